@@ -4,7 +4,7 @@ cmake_path(ABSOLUTE_PATH root BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
 
 # Debian's packages of what is compiled in.
 set(packages libcli11-dev libfmt-dev liblz4-dev libopenblas-serial-dev libre2-dev libstdc++6 libtomlplusplus-dev
-  libzstd-dev nlohmann-json3-dev rapidjson-dev)
+  libxbyak-dev libzstd-dev nlohmann-json3-dev rapidjson-dev)
 
 if(bundles_libraries)
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR needed

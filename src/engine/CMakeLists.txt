@@ -1,4 +1,5 @@
 cuwhy_component(engine USES cuwhy_memory cuwhy_ptx)
+target_include_directories(cuwhy_engine SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR})
 # Instructions are written as scalar functions and vectorised by the compiler. Fusing a multiplication
 # with an addition would change their bits, and nothing reads errno. A stray floating-point flag only costs a search
 # for NaNs. Addresses are computed before they are checked, so they must be allowed to wrap.

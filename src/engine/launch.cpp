@@ -88,6 +88,7 @@ class Launch::Scheduler {
   std::vector<Fault> dead_reads;
   bool changed_memory = false;
   std::atomic<bool> met_invalid = false;
+  std::atomic<u64> shortcuts_taken = 0;
 
  private:
   struct Parked {
@@ -199,7 +200,9 @@ class Launch::Scheduler {
       });
     }
     note_float_flags();
-    if (block) SpareBlocks::instance().give_back(std::move(block));
+    if (!block) return;
+    shortcuts_taken += block->shortcuts.taken();
+    SpareBlocks::instance().give_back(std::move(block));
   }
 
   void wake_parked() {
@@ -278,6 +281,7 @@ bool Launch::may_have_made_nan() const {
   return scheduler_->met_invalid || config().kernel->program->has_nan_constant;
 }
 
+u64 Launch::shortcuts_taken() const { return scheduler_->shortcuts_taken; }
 const LaunchConfig& Launch::config() const { return scheduler_->config; }
 const std::optional<Fault>& Launch::fault() const { return scheduler_->fault; }
 const std::vector<Fault>& Launch::dead_reads() const { return scheduler_->dead_reads; }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/compilation.h"
 #include "engine/fault.h"
 #include "engine/module.h"
 #include "engine/vector_unit.h"
@@ -58,6 +59,7 @@ struct LaunchConfig {
   bool cooperative = false;
   u64 grid_workspace = 0;  // Set by the launch itself: where `grid.sync()` keeps its counter.
   VectorUnit vectors = best_vector_unit();
+  Compilation compilation = default_compilation();
   // What printf writes, and what a failed assertion does. One call at a time.
   std::function<void(std::string_view)> print;
   std::function<void(std::string_view)> print_error;
@@ -87,6 +89,8 @@ class Launch {
   bool changed_memory() const;
   // If not, any NaN that it wrote came from memory or from its parameters.
   bool may_have_made_nan() const;
+  // How often compiled code ran, without counting blocks that had to wait for others.
+  u64 shortcuts_taken() const;
   const LaunchConfig& config() const;
   // The fault of the lowest block that had one, so the same on every run.
   const std::optional<Fault>& fault() const;

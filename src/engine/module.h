@@ -13,6 +13,7 @@
 namespace cuwhy::engine {
 
 struct Program;
+class ShortcutStore;
 
 struct Parameter {
   u32 offset = 0;
@@ -29,6 +30,7 @@ struct Kernel {
   std::array<u32, 3> required_block{};  // From `.reqntid`; zeros when it has none.
   int target = 0;                       // The module's `.target`, as 10 x major + minor.
   std::shared_ptr<const Program> program;
+  std::shared_ptr<ShortcutStore> shortcuts;
 };
 
 // Safe to use from many threads.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/fault.h"
+#include "engine/primitive.h"
 #include "ptx/syntax.h"
 
 namespace cuwhy::engine {
@@ -40,6 +41,7 @@ struct Lanewise {
   u8 arity;
   bool wide_result;
   u8 wide_inputs;  // A bit for each.
+  Primitive primitive;  // Unless an op's meaning tells it.
 };
 
 // What an op does, for those who reason about it: the affine rules, dead reads and the walk back.
@@ -131,6 +133,12 @@ struct BasicBlock {
   u32 gather_position = ptx::Position::kNone;
 };
 
+// Before an op of a basic block, or with its `end_op`, before it branches.
+struct Place {
+  u32 block = 0;
+  u32 op = 0;
+};
+
 // A register whose value is set before a block starts.
 struct Preset {
   // clang-format off
@@ -163,6 +171,8 @@ struct Routine {
   std::vector<u32> parameters;
   std::vector<u32> results;
   std::vector<Slot> registers;  // To save when it is entered again before it returned.
+
+  bool has(u32 block) const { return block - entry < end - entry; }
 };
 
 struct CallSite {
@@ -205,5 +215,15 @@ struct Program {
   // Before sm_70, the lanes of a warp ran in step.
   bool has_independent_threads() const { return target >= 70; }
 };
+
+// Calls `visit` with a reference to each edge's target.
+template <class AnyProgram, class Visit>
+void for_each_edge(AnyProgram& program, u32 from, Visit visit) {
+  auto& block = program.blocks[from];
+  if (block.taken != BasicBlock::kNone) visit(block.taken);
+  if (block.next != BasicBlock::kNone) visit(block.next);
+  if (block.jump_table == BasicBlock::kNone) return;
+  for (auto& target : program.jump_tables[block.jump_table]) visit(target);
+}
 
 }  // namespace cuwhy::engine

@@ -35,9 +35,10 @@ struct Vectorized<Loop> {
   static Result run(VectorUnit unit, Args... args) { return kVariants[static_cast<size_t>(unit)](args...); }
 };
 
+inline constexpr size_t kCacheLine = 64;
+
 template <size_t Size>
 void prefetch(const u8* bytes) {
-  constexpr size_t kCacheLine = 64;
 #pragma GCC unroll 8
   for (size_t line = 0; line < Size; line += kCacheLine) __builtin_prefetch(bytes + line, 0, 2);
 }

@@ -42,15 +42,23 @@ bool translate(const void* lanes, const ActiveLanes* active, const Translation* 
   return static_cast<i64>(outside) >= 0 && (low_bits & to.alignment_mask) == 0;
 }
 
+u64 generic_address(const AccessPattern& pattern, u64 held) {
+  const u64 address = (pattern.address.wide ? held : static_cast<u32>(held)) + pattern.offset;
+  return pattern.space == Space::Shared ? kSharedWindow + static_cast<u32>(address) : address;
+}
+
+u64 window_or_zero(u64 address) { return is_in_window(address) ? window_of(address) : 0; }
+
+bool holds_all_lanes(const Region& region, u64 base, u64 stride_bits, const Reach& reach, u32 size) {
+  return ((base | stride_bits) & (size - 1)) == 0 && region.contains(base + reach.low, reach.high - reach.low + size);
+}
+
 bool locate_strided(const Block& block, const AccessPattern& pattern, const Region& region, u64 first,
                     Targets& targets) {
   const Affine& address = block.registers[pattern.address].value;
   const u64 base = first - (address.at(block.active().first_lane()) - address.base);
   const Reach reach = reach_of(address, block.active());
-  if (((base | address.per_lane | address.per_warp) & (pattern.size - 1)) != 0 ||
-      !region.contains(base + reach.low, reach.high - reach.low + pattern.size)) {
-    return false;
-  }
+  if (!holds_all_lanes(region, base, address.per_lane | address.per_warp, reach, pattern.size)) return false;
   targets.strided = true;
   targets.base = region.pointer(base, 0);
   targets.per_lane = address.per_lane + static_cast<i64>(region.lane_pitch);
@@ -214,8 +222,30 @@ Targets find_targets(Block& block, const Op& op, const AccessPattern& pattern) {
 }  // namespace
 
 u64 address_of(const Block& block, const AccessPattern& pattern, u32 lane) {
-  const u64 address = block.registers.value(pattern.address, lane) + pattern.offset;
-  return pattern.space == Space::Shared ? kSharedWindow + static_cast<u32>(address) : address;
+  return generic_address(pattern, block.registers.value(pattern.address, lane));
+}
+
+StridedAccess plan_strided(const Program& program, const AccessPattern& pattern, const Affine& address, const ActiveLanes& active) {
+  const u64 held = address.at(active.first_lane());
+  const u64 window = window_or_zero(generic_address(pattern, held));
+  return {.pattern = pattern,
+          .to_first_lane = held - address.base,
+          .reach = reach_of(address, active),
+          .stride_bits = static_cast<u64>(address.per_lane | address.per_warp),
+          .window = window,
+          .lane_pitch = window == kLocalWindow ? program.frame_bytes : 0};
+}
+
+// Nothing can be thrown through compiled code. The interpreter will meet the same failure.
+u8* locate_planned(Block* block, const StridedAccess* access, u64 base) noexcept try {
+  const AccessPattern& pattern = access->pattern;
+  const u64 first = generic_address(pattern, base + access->to_first_lane);
+  if (window_or_zero(first) != access->window) return nullptr;
+  const Region region = block->memory.region_at(first, pattern.space, pattern.kind);
+  const u64 start = first - access->to_first_lane;
+  return holds_all_lanes(region, start, access->stride_bits, access->reach, pattern.size) ? region.pointer(start, 0) : nullptr;
+} catch (...) {
+  return nullptr;
 }
 
 Targets locate(Block& block, const Op& op, const AccessPattern& pattern) {

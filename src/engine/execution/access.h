@@ -56,6 +56,20 @@ struct MemoryAccess {
   u64 offset(u32 of_lane) const { return targets.at(of_lane) - region.data; }
 };
 
+// An access whose strides and lanes stay the same from block to block.
+struct StridedAccess {
+  AccessPattern pattern;
+  u64 to_first_lane = 0;
+  Reach reach;
+  u64 stride_bits = 0;
+  u64 window = 0;  // 0 for global memory.
+  u64 lane_pitch = 0;
+};
+
+StridedAccess plan_strided(const Program& program, const AccessPattern& pattern, const Affine& address, const ActiveLanes& active);
+// Where lane 0's bytes would be, given the address's base. Null where `locate` is needed.
+u8* locate_planned(Block* block, const StridedAccess* access, u64 base) noexcept;
+
 // The generic address that a lane uses.
 u64 address_of(const Block& block, const AccessPattern& pattern, u32 lane);
 

@@ -1,5 +1,7 @@
 #include "engine/execution/block.h"
 
+#include "engine/compiler/trace.h"
+#include "engine/execution/float_mode.h"
 #include "engine/execution/presets.h"
 
 namespace cuwhy::engine {
@@ -23,6 +25,7 @@ void Block::start_launch(const LaunchConfig& config) {
   registers.start_launch(program_->register_count, warps, config.vectors);
   registers.active = whole_block_;
   memory.start_launch(*program_, config, warps * kWarpSize);
+  shortcuts.start_launch(config);
   settled_.assign(program_->blocks.size(), 0);
   first_block_preset_ = 0;
   for (const Preset& preset : program_->presets) {
@@ -87,12 +90,12 @@ void Block::run_group() {
   continue_with(lanes.ready.earliest().lanes);
   lanes.ready.pop();
   while (true) {
-    const BasicBlock& code = current();
-    if (code.gather != BasicBlock::Gather::None) {
-      if (!active().everyone && !gather(code)) return;
-      if (checker_ != nullptr) checker_->gathered(*this, code);
+    if (current().gather != BasicBlock::Gather::None) {
+      if (!active().everyone && !gather(current())) return;
+      if (checker_ != nullptr) checker_->gathered(*this, current());
     }
-    run_ops(code);
+    run_basic_block();
+    const BasicBlock& code = current();
     if (code.end == BasicBlock::End::Exit) return lanes.retire(active().mask);
     if (code.end == BasicBlock::End::Handled && active().empty()) return;
     const u32 next = code.end == BasicBlock::End::Branch ? branch(code) : code.next;
@@ -103,12 +106,19 @@ void Block::run_group() {
   }
 }
 
-inline void Block::run_ops(const BasicBlock& code) {
+// Up to its branch, or by a shortcut, up to that of another.
+inline void Block::run_basic_block() {
+  const BasicBlock& code = current();
   steps_ += code.end_op - code.first_op + 1;
   if (settled_[at_] == 0 || !listeners_.empty()) [[unlikely]]
-    run_invariants(code);
-  const Op* const end = program_->ops.data() + code.end_op;
-  for (const Op* op = program_->ops.data() + code.first_varying_op; op != end; ++op) {
+    run_invariants(at_);
+  if (may_take_shortcut()) return run_with_shortcuts();
+  run_ops(code.first_varying_op, code.end_op);
+}
+
+inline void Block::run_ops(u32 first, u32 end) {
+  const Op* const last = program_->ops.data() + end;
+  for (const Op* op = program_->ops.data() + first; op != last; ++op) {
     if (!listeners_.empty()) [[unlikely]]
       tell(&Listener::before, *op);
     op->run(*this, *op);
@@ -118,11 +128,54 @@ inline void Block::run_ops(const BasicBlock& code) {
   }
 }
 
+// Listeners must hear of every op, and only the interpreter ends a slice.
+inline bool Block::may_take_shortcut() const {
+  return shortcuts.are_enabled() && active().everyone && listeners_.empty() && program_->routines[0].has(at_) &&
+         lanes.all_barriers_idle() && iterations_ < kIterationsInSlice;
+}
+
+void Block::run_with_shortcuts() {
+  u32 op = current().first_varying_op;
+  do {
+    if (!may_take_shortcut()) return run_ops(op, current().end_op);
+    if (const Outcome* outcome = shortcuts.take({at_, op}, *this)) {
+      accept(*outcome);
+      op = outcome->end.op;
+    } else {
+      const u32 end = std::min(shortcuts.next_chance({at_, op}), current().end_op);
+      run_ops(std::exchange(op, end), end);
+    }
+  } while (op != current().end_op);
+}
+
+// Waiting is judged at the ends of loops, and by what stores change.
+bool Block::prepare_for(const Outcome& outcome) {
+  if ((outcome.loop_turns != 0 && polled_) || (outcome.stores_globally && watches_stores_)) return false;
+  return std::ranges::all_of(outcome.invariant_blocks, [this](u32 block) { return settle(block); });
+}
+
+void Block::accept(const Outcome& outcome) {
+  at_ = outcome.end.block;
+  steps_ += outcome.steps;
+  iterations_ += outcome.loop_turns;
+  if (outcome.stores) note_progress(outcome.stores_globally);
+  if (outcome.met_invalid) FloatMode::note_invalid();
+  if (!outcome.retires) return;
+  lanes.retire(outcome.retired);
+  continue_with(lanes.alive());
+}
+
 void Block::tell(void (Listener::*event)(Block&, const Op&), const Op& op) {
   for (Listener* listener : listeners_) (listener->*event)(*this, op);
 }
 
-void Block::run_invariants(const BasicBlock& code) {
+bool Block::settle(u32 block) {
+  if (settled_[block] == 0) run_invariants(block);
+  return settled_[block] != 0;
+}
+
+void Block::run_invariants(u32 block) {
+  const BasicBlock& code = program_->blocks[block];
   const auto holds = [this](Slot slot) { return registers.holds_for_launch(slot); };
   bool settled = true;
   for (const Op& op : program_->ops_of(code).first(code.first_varying_op - code.first_op)) {
@@ -141,7 +194,7 @@ void Block::run_invariants(const BasicBlock& code) {
     }
     tell(&Listener::after, op);
   }
-  settled_[at_] = settled ? 1 : 0;
+  settled_[block] = settled ? 1 : 0;
 }
 
 // Returns where the active lanes go.

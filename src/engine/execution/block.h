@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "engine/compiler/shortcuts.h"
 #include "engine/execution/block_memory.h"
 #include "engine/execution/checker.h"
 #include "engine/execution/dead_reads.h"
@@ -73,7 +74,13 @@ class Block {
   bool changed_memory() const { return changed_memory_; }
   u64 read_clock();
 
+  // Gives a basic block's invariants their values for this launch. False if one of their inputs has none yet.
+  bool settle(u32 block);
+  // False if a shortcut with this outcome may not be taken now.
+  bool prepare_for(const Outcome& outcome);
+
   Registers registers;
+  Shortcuts shortcuts;
   Prefetcher prefetcher;
   BlockMemory memory;
   LaneScheduler lanes;
@@ -88,8 +95,12 @@ class Block {
 
  private:
   void run_group();
-  void run_ops(const BasicBlock& code);
-  void run_invariants(const BasicBlock& code);
+  void run_basic_block();
+  void run_ops(u32 first, u32 end);
+  void run_invariants(u32 block);
+  bool may_take_shortcut() const;
+  void run_with_shortcuts();
+  void accept(const Outcome& outcome);
   void tell(void (Listener::*event)(Block&, const Op&), const Op& op);
   u32 branch(const BasicBlock& code);
   u32 branch_by_lane(const BasicBlock& code);

@@ -24,6 +24,7 @@ class FloatMode {
 
   // Whether an operation since the mode was set had no valid result, as 0 / 0 has not.
   static bool met_invalid() { return (_mm_getcsr() & kInvalid) != 0; }
+  static void note_invalid() { _mm_setcsr(_mm_getcsr() | kInvalid); }
 
  private:
   static constexpr u32 kInvalid = 1;

@@ -65,6 +65,7 @@ class LaneScheduler {
   // The lanes arrive at a barrier, and wait to go on at `block` unless it is kNone.
   // `expected` is a number of threads, or 0 for all that are alive. `votes` are for `bar.red`.
   void arrive(u32 barrier, u32 expected, const LaneMask& lanes, u32 block, const LaneMask* votes);
+  bool all_barriers_idle() const { return busy_barriers_ == 0; }
   bool barrier_idle(u32 barrier) const { return (busy_barriers_ >> barrier & 1) == 0; }
 
   struct Tally {

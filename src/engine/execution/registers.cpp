@@ -82,7 +82,7 @@ bool follows(const Affine* value, const Lane* lanes, u32 first_warp, u32 end_war
 
 // Three lanes give the only candidate, and a fourth refutes nearly all wrong ones.
 template <class Lane>
-std::optional<Affine> affine_form(const Lane* lanes, const ActiveLanes& active, VectorUnit unit) {
+std::optional<Affine> form_of(const Lane* lanes, const ActiveLanes& active, VectorUnit unit) {
   const u32 first = active.first_warp * kWarpSize;
   const u32 last = active.end_warp * kWarpSize - 1;
   const auto stride = [&](u32 distance) { return static_cast<i32>(lanes[first + distance] - lanes[first]); };
@@ -97,18 +97,22 @@ std::optional<Affine> affine_form(const Lane* lanes, const ActiveLanes& active, 
 
 }  // namespace
 
+std::optional<Affine> affine_form(const void* lanes, bool wide, const ActiveLanes& active, VectorUnit unit) {
+  if (!active.dense) return std::nullopt;
+  return wide ? form_of(static_cast<const u64*>(lanes), active, unit) : form_of(static_cast<const u32*>(lanes), active, unit);
+}
+
 u64 fold_bytes(u64 hash, const void* bytes, size_t size) {
   return scramble(hash + std::hash<std::string_view>{}({static_cast<const char*>(bytes), size}));
 }
 
 void Registers::start_launch(u32 count, u32 warps, VectorUnit unit) {
-  constexpr size_t kCacheLine = 64;
   count_ = count;
   warps_ = warps;
   unit_ = unit;
   // The extra line keeps registers from competing for the same cache sets.
   pitch_ = size_t{warps} * kWarpSize * sizeof(u64) + kCacheLine;
-  if (const size_t needed = (size_t{count} + 1) * pitch_; needed > capacity_) {
+  if (const size_t needed = (size_t{count} + kSpares) * pitch_; needed > capacity_) {
     capacity_ = 0;
     storage_.reset(static_cast<u8*>(std::aligned_alloc(kCacheLine, needed)));
     if (!storage_) throw std::bad_alloc();
@@ -172,9 +176,8 @@ Registers::Votes Registers::vote(Slot predicate, LaneMask& holds) {
 
 void Registers::recognize(Slot slot) {
   Register& held = registers_[slot.index];
-  if (held.shape != kVector || !active.dense || !(active.everyone || slot.transient)) return;
-  const auto value =
-      slot.wide ? affine_form(lanes<u64>(slot), active, unit_) : affine_form(lanes<u32>(slot), active, unit_);
+  if (held.shape != kVector || !(active.everyone || slot.transient)) return;
+  const auto value = affine_form(storage(slot), slot.wide, active, unit_);
   if (!value) return;
   held.value = *value;
   held.shape = value->uniform() ? kUniform : kAffine;

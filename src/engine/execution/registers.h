@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/execution/affine.h"
@@ -22,6 +23,9 @@ struct Register {
 
 class Registers {
  public:
+  // Beyond the program's, with lanes but no shape.
+  static constexpr u32 kSpares = 10;
+
   void start_launch(u32 count, u32 warps, VectorUnit unit);
   void start_block() { block_epoch_ = ++last_epoch_; }
 
@@ -61,9 +65,8 @@ class Registers {
   void recognize(Slot slot);
 
   // Whether the inactive lanes of this register hold nothing that is still needed.
-  bool may_overwrite(Slot slot) const {
-    return active.everyone || slot.transient || registers_[slot.index].epoch != block_epoch_;
-  }
+  bool may_overwrite(Slot slot) const { return active.everyone || slot.transient || !is_written(slot); }
+  bool is_written(Slot slot) const { return registers_[slot.index].epoch == block_epoch_; }
 
   void write(Slot slot, const Affine& value) {
     if (!may_overwrite(slot)) return merge(slot, value);
@@ -108,7 +111,7 @@ class Registers {
   // Room for one register's lanes; `write_scratch` copies the active ones.
   template <class Lane = void>
   Lane* scratch() {
-    return static_cast<Lane*>(storage({.index = count_}));
+    return static_cast<Lane*>(storage(spare(0, false)));
   }
   void write_scratch(Slot slot) { write_active(slot, scratch()); }
   void write_active(Slot slot, const void* lanes);
@@ -118,8 +121,15 @@ class Registers {
 
   u64 fingerprint() const;
 
+  // For compiled code.
+  Slot spare(u32 number, bool wide) const { return {.index = count_ + number, .wide = wide}; }
+  size_t offset_of(Slot slot) const { return size_t{slot.index} * pitch_; }
+  Register* descriptors() { return registers_.data(); }
+  u8* all_storage() { return storage_.get(); }
+  u64 block_epoch() const { return block_epoch_; }
+
  private:
-  void* storage(Slot slot) const { return storage_.get() + size_t{slot.index} * pitch_; }
+  void* storage(Slot slot) const { return storage_.get() + offset_of(slot); }
   void fill(Slot slot);
   void spread(const Affine& value, bool wide, void* lanes, u32 first_warp, u32 end_warp) const;
   void merge(Slot slot, Affine value);
@@ -139,6 +149,9 @@ class Registers {
   u64 launch_epoch_ = 0;
   u64 block_epoch_ = 0;
 };
+
+// If the active warps are full, and their lanes have one.
+std::optional<Affine> affine_form(const void* lanes, bool wide, const ActiveLanes& active, VectorUnit unit);
 
 // Folds bytes into a hash, to tell whether a block's state repeats.
 u64 fold_bytes(u64 hash, const void* bytes, size_t size);

@@ -2,6 +2,7 @@
 // these stay inside its bounds, and give the same bits on every vector unit.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -10,22 +11,20 @@
 
 namespace cuwhy::engine {
 
+// Adding it leaves the nearest integer in the low bits.
+inline constexpr float kExp2Rounder = 0x1.8p23F;
+// The factors of 2^x = the sum of (x ln 2)^k / k!, from k = 7 down.
+inline constexpr std::array kExp2Series = {1.525273380e-5F, 1.540353039e-4F, 1.333355815e-3F, 9.618129108e-3F, 5.550410866e-2F, 2.402265070e-1F, 6.931471806e-1F, 1.0F};
+
 inline float approximate_exp2(float x) {
-  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
   const float bounded = x > -152.0F ? (x < 129.0F ? x : 129.0F) : -152.0F;
-  const float shifted = bounded + kRounder;
-  const float rest = bounded - (shifted - kRounder);
-  // The series of 2^rest, whose terms are (rest ln 2)^k / k!.
-  float sum = 1.525273380e-5F;
-  sum = std::fma(sum, rest, 1.540353039e-4F);
-  sum = std::fma(sum, rest, 1.333355815e-3F);
-  sum = std::fma(sum, rest, 9.618129108e-3F);
-  sum = std::fma(sum, rest, 5.550410866e-2F);
-  sum = std::fma(sum, rest, 2.402265070e-1F);
-  sum = std::fma(sum, rest, 6.931471806e-1F);
-  sum = std::fma(sum, rest, 1.0F);
+  const float shifted = bounded + kExp2Rounder;
+  const float rest = bounded - (shifted - kExp2Rounder);
+  float sum = kExp2Series[0];
+#pragma GCC unroll 8
+  for (size_t term = 1; term < kExp2Series.size(); ++term) sum = std::fma(sum, rest, kExp2Series[term]);
   // In two steps, since the result may be subnormal or infinite.
-  const i32 whole = std::bit_cast<i32>(shifted) - std::bit_cast<i32>(kRounder);
+  const i32 whole = std::bit_cast<i32>(shifted) - std::bit_cast<i32>(kExp2Rounder);
   const auto power = [](i32 exponent) { return std::bit_cast<float>((exponent + 127) << 23); };
   const float result = sum * power(whole >> 1) * power(whole - (whole >> 1));
   return std::isnan(x) ? canonical(x) : result;

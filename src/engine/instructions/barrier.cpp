@@ -1,4 +1,6 @@
 // PTX ISA, "bar", "barrier", "bar.warp.sync" and "barrier.cluster".
+#include "engine/instructions/barrier.h"
+
 #include "engine/execution/block.h"
 #include "engine/instructions/families.h"
 #include "engine/instructions/lanewise.h"
@@ -6,7 +8,6 @@
 namespace cuwhy::engine {
 namespace {
 
-enum Arrival : u8 { kWaits, kGoesOn, kVotes };
 enum Tally : u8 { kCount, kAll, kAny };
 
 // Inputs: the barrier, the number of threads or 0, and a vote. Warps may name different barriers.

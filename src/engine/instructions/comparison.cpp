@@ -35,20 +35,21 @@ Relation take_relation(Modifiers& modifiers) {
 
 template <class T>
 const Lanewise* float_comparison(Relation relation) {
-  constexpr std::array kFunctions = {&lanewise<equal<T>>,
-                                     &lanewise<ordered_unequal<T>>,
-                                     &lanewise<less<T>>,
-                                     &lanewise<less<T>>,
-                                     &lanewise<less_equal<T>>,
-                                     &lanewise<less_equal<T>>,
-                                     &lanewise<unordered_equal<T>>,
-                                     &lanewise<not_equal<T>>,
-                                     &lanewise<not_less<T>>,
-                                     &lanewise<not_less<T>>,
-                                     &lanewise<not_less_equal<T>>,
-                                     &lanewise<not_less_equal<T>>,
-                                     &lanewise<ordered<T>>,
-                                     &lanewise<unordered<T>>};
+  using enum Primitive;
+  constexpr std::array kFunctions = {&lanewise<equal<T>, FloatEqual>,
+                                     &lanewise<ordered_unequal<T>, OrderedUnequal>,
+                                     &lanewise<less<T>, FloatLess>,
+                                     &lanewise<less<T>, FloatLess>,
+                                     &lanewise<less_equal<T>, FloatLessEqual>,
+                                     &lanewise<less_equal<T>, FloatLessEqual>,
+                                     &lanewise<unordered_equal<T>, UnorderedEqual>,
+                                     &lanewise<not_equal<T>, FloatNotEqual>,
+                                     &lanewise<not_less<T>, NotLess>,
+                                     &lanewise<not_less<T>, NotLess>,
+                                     &lanewise<not_less_equal<T>, NotLessEqual>,
+                                     &lanewise<not_less_equal<T>, NotLessEqual>,
+                                     &lanewise<ordered<T>, Ordered>,
+                                     &lanewise<unordered<T>, Unordered>};
   return kFunctions.at(relation);
 }
 
@@ -89,7 +90,7 @@ Slots outcomes_of(Builder& builder, Type type) {
 // With `.and`, `.or` or `.xor` and a fourth operand.
 void combine(Builder& builder, Slots& outcomes) {
   constexpr std::array kFunctions = {&lanewise<bit_and<u32>>, &lanewise<bit_or<u32>>,
-                                     &lanewise<bit_xor<u32>>};
+                                     &lanewise<bit_xor<u32>, Primitive::Xor>};
   constexpr std::array kMeanings = {Meaning::And, Meaning::Or, Meaning::Compute};
   const auto how = builder.modifiers.take_one({"and", "or", "xor"});
   if (!how) return;

@@ -198,7 +198,7 @@ void lower_cvt(Builder& builder) {
   // Clamping before a rounding gives the same as after it, since 0 and 1 are exact.
   if (modifiers.take("sat")) {
     values[0] =
-        builder.compute(typed<float, double>(to_small ? from : to, CUWHY_LANEWISE(saturate)), {values[0]});
+        builder.compute(typed<float, double>(to_small ? from : to, CUWHY_PRIMITIVE(saturate, Saturate)), {values[0]});
   }
   builder.define(to_small ? to_small_floats(builder, values, to, from) : values[0], to);
 }

@@ -78,7 +78,7 @@ Functions both(Make make, bool flush_inputs = false) {
 }
 
 Slot clamped(Builder& builder, Slot value, bool saturates, bool rectifies) {
-  if (saturates) return builder.compute(&lanewise<saturate<float>>, {value});
+  if (saturates) return builder.compute(&lanewise<saturate<float>, Primitive::Saturate>, {value});
   return rectifies ? builder.compute(&lanewise<rectified>, {value}) : value;
 }
 
@@ -118,38 +118,38 @@ void lower_with(Builder& builder, Functions functions) {
   lower_as(builder, builder.modifiers.take_type(), functions);
 }
 
-void lower_add(Builder& builder) { lower_with(builder, both(CUWHY_LANEWISE(sum))); }
-void lower_sub(Builder& builder) { lower_with(builder, both(CUWHY_LANEWISE(difference))); }
-void lower_mul(Builder& builder) { lower_with(builder, both(CUWHY_LANEWISE(product))); }
-void lower_abs(Builder& builder) { lower_with(builder, both(CUWHY_LANEWISE(absolute), true)); }
-void lower_neg(Builder& builder) { lower_with(builder, both(CUWHY_LANEWISE(negated), true)); }
-void lower_copysign(Builder& builder) { lower_with(builder, both(CUWHY_LANEWISE(with_sign_of_first))); }
+void lower_add(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(sum, Sum))); }
+void lower_sub(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(difference, Difference))); }
+void lower_mul(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(product, Product))); }
+void lower_abs(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(absolute, Absolute), true)); }
+void lower_neg(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(negated, Negated), true)); }
+void lower_copysign(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(with_sign_of_first, WithSignOfFirst))); }
 
 void lower_fma(Builder& builder) {
   const Type type = builder.modifiers.take_type();
-  lower_as(builder, type, is_half(type) ? Functions{&lanewise<fused_to_odd>} : both(CUWHY_LANEWISE(fused)));
+  lower_as(builder, type, is_half(type) ? Functions{&lanewise<fused_to_odd>} : both(CUWHY_PRIMITIVE(fused, Fused)));
 }
 
 void lower_div(Builder& builder) {
   builder.modifiers.ignore({"full"});
   lower_with(builder, builder.modifiers.take("approx") ? Functions{&lanewise<approximate_quotient>}
-                                                       : both(CUWHY_LANEWISE(quotient)));
+                                                       : both(CUWHY_PRIMITIVE(quotient, Quotient)));
 }
 
 void lower_rcp(Builder& builder) {
-  Functions functions = both(CUWHY_LANEWISE(reciprocal));
+  Functions functions = both(CUWHY_PRIMITIVE(reciprocal, Reciprocal));
   if (builder.modifiers.take("approx")) functions.wide = &lanewise<coarse<reciprocal<double>>>;
   lower_with(builder, functions);
 }
 
 void lower_sqrt(Builder& builder) {
   builder.modifiers.ignore({"approx"});
-  lower_with(builder, both(CUWHY_LANEWISE(root)));
+  lower_with(builder, both(CUWHY_PRIMITIVE(root, Root)));
 }
 
 void lower_rsqrt(Builder& builder) {
   require(builder.modifiers.take("approx"));
-  Functions functions = both(CUWHY_LANEWISE(reciprocal_root));
+  Functions functions = both(CUWHY_PRIMITIVE(reciprocal_root, ReciprocalRoot));
   if (Modifiers(builder.modifiers).take("ftz")) functions.wide = &lanewise<coarse<reciprocal_root<double>>>;
   lower_with(builder, functions);
 }
@@ -164,8 +164,9 @@ template <bool Largest>
 void lower_extreme(Builder& builder) {
   if (builder.modifiers.take("NaN"))
     return lower_with(builder, {&lanewise<extreme<float, Largest, true>>, nullptr, true});
+  constexpr Primitive kPrimitive = Largest ? Primitive::Larger : Primitive::Smaller;
   lower_with(builder,
-             {&lanewise<extreme<float, Largest, false>>, &lanewise<extreme<double, Largest, false>>, true});
+             {&lanewise<extreme<float, Largest, false>, kPrimitive>, &lanewise<extreme<double, Largest, false>>, true});
 }
 
 // `classes` has a bit for each of: NaN, infinite, zero, subnormal, normal.
@@ -202,7 +203,7 @@ constexpr InstructionRow kRows[] = {
     {"copysign", lower_copysign},
     {"min", lower_extreme<false>},
     {"max", lower_extreme<true>},
-    {"ex2", lower_approximation<&lanewise<approximate_exp2>, false>},
+    {"ex2", lower_approximation<&lanewise<approximate_exp2, Primitive::FlushedExp2>, false>},
     {"lg2", lower_approximation<&lanewise<approximate_log2>, false>},
     {"sin", lower_approximation<&lane_by_lane<sine>, true>},
     {"cos", lower_approximation<&lane_by_lane<cosine>, true>},

@@ -66,16 +66,17 @@ struct Lifted<Function> {
     }
   }
 
-  static constexpr Lanewise with(std::array<Lanewise::Loop, 3> loops) {
+  static constexpr Lanewise with(std::array<Lanewise::Loop, 3> loops, Primitive primitive = Primitive::None) {
     u8 wide_inputs = 0;
     u8 arity = 0;
     ((wide_inputs |= (sizeof(Args) == 8 ? 1 : 0) << arity++), ...);
-    return {scalar, loops, arity, sizeof(Result) == 8, wide_inputs};
+    return {scalar, loops, arity, sizeof(Result) == 8, wide_inputs, primitive};
   }
 };
 
-template <auto Function>
-inline constexpr Lanewise lanewise = Lifted<Function>::with(Vectorized<Lifted<Function>::loop>::kVariants);
+// The primitive counts only for a function of 32-bit values.
+template <auto Function, Primitive Compiled = Primitive::None>
+inline constexpr Lanewise lanewise = Lifted<Function>::with(Vectorized<Lifted<Function>::loop>::kVariants, Compiled);
 
 // For a function that is rare, or that no vector unit would speed up.
 template <auto Function>
@@ -100,6 +101,7 @@ const Lanewise* typed(ptx::Type type, Make make) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a template's name.
 #define CUWHY_LANEWISE(function) []<class T>(T) { return &lanewise<function<T>>; }
+#define CUWHY_PRIMITIVE(function, primitive) []<class T>(T) { return &lanewise<function<T>, Primitive::primitive>; }
 #define CUWHY_LANE_BY_LANE(function) []<class T>(T) { return &lane_by_lane<function<T>>; }
 // NOLINTEND(bugprone-macro-parentheses)
 

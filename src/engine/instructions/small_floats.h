@@ -9,7 +9,9 @@
 namespace cuwhy::engine {
 
 // A GPU makes this NaN of every 32-bit result. x86 makes a negative one, which a radix sort puts first.
-inline float canonical(float value) { return std::isnan(value) ? std::bit_cast<float>(0x7FFFFFFFU) : value; }
+inline constexpr u32 kCanonicalNan = 0x7FFFFFFF;
+
+inline float canonical(float value) { return std::isnan(value) ? std::bit_cast<float>(kCanonicalNan) : value; }
 inline double canonical(double value) { return value; }
 
 inline float flush_subnormal(float value) {

@@ -33,11 +33,6 @@ Targets staging_of(Block& block) {
           .per_warp = i64{Block::kWidestAccess} * kWarpSize};
 }
 
-// The next blocks mostly go on where this one ends. Their memory can arrive while this one computes.
-size_t prefetch_distance(size_t size, const ActiveLanes& active) {
-  return std::max<size_t>(4096, size * kWarpSize * active.end_warp);
-}
-
 // Where the lanes' words follow one another in each warp.
 std::optional<avx2::Rows> rows_of(Block& block, const Targets& targets, i64 size) {
   const ActiveLanes& active = block.active();
@@ -86,6 +81,20 @@ void for_each_target(const ActiveLanes& active, const Targets targets, Move move
 }
 
 template <class Element, size_t... N>
+void copy_to_lanes(const ActiveLanes& active, const Targets& targets, std::array<LaneOf<Element>*, sizeof...(N)> lanes) {
+  for_each_target<sizeof(Element) * sizeof...(N)>(active, targets, [lanes](size_t lane, const u8* bytes) {
+    ((lanes[N][lane] = to_lane(reinterpret_cast<const Element*>(bytes)[N])), ...);
+  });
+}
+
+template <class Element, size_t... N>
+void copy_from_lanes(const ActiveLanes& active, const Targets& targets, std::array<const LaneOf<Element>*, sizeof...(N)> lanes) {
+  for_each_target<sizeof(Element) * sizeof...(N)>(active, targets, [lanes](size_t lane, u8* bytes) {
+    ((reinterpret_cast<Element*>(bytes)[N] = static_cast<Element>(lanes[N][lane])), ...);
+  });
+}
+
+template <class Element, size_t... N>
 void load(Block& block, const Op& op) {
   using Lane = LaneOf<Element>;
   Targets targets = locate(block, op, pattern_of(op, AccessKind::Read));
@@ -104,10 +113,7 @@ void load(Block& block, const Op& op) {
   if constexpr (kHasRows<Element, sizeof...(N)>) {
     if (const auto rows = rows_of(block, targets, op.size)) return avx2::load(outputs, *rows);
   }
-  for_each_target<sizeof(Element) * sizeof...(N)>(
-      block.active(), targets, [outputs](size_t lane, const u8* bytes) {
-        ((outputs[N][lane] = to_lane(reinterpret_cast<const Element*>(bytes)[N])), ...);
-      });
+  copy_to_lanes<Element, N...>(block.active(), targets, outputs);
 }
 
 void publish(Block& block, const Op& op, const Targets& targets) {
@@ -129,46 +135,68 @@ void store(Block& block, const Op& op) {
     if (const auto rows = rows_of(block, targets, op.size); rows && !staged)
       return avx2::store(inputs, *rows);
   }
-  for_each_target<sizeof(Element) * sizeof...(N)>(
-      block.active(), staged ? staging_of(block) : targets, [inputs](size_t lane, u8* bytes) {
-        ((reinterpret_cast<Element*>(bytes)[N] = static_cast<Element>(inputs[N][lane])), ...);
-      });
+  copy_from_lanes<Element, N...>(block.active(), staged ? staging_of(block) : targets, inputs);
   if (staged) publish(block, op, targets);
 }
 
-template <class Element>
-Handler load_of(u32 count) {
-  if constexpr (sizeof(Element) == 4) {
-    if (count == 8) return load<Element, 0, 1, 2, 3, 4, 5, 6, 7>;
+template <bool Loads, class Element, size_t... N>
+void move(const Strides* strides, u8* base, void* first, void* second, void* third, void* fourth) {
+  const Targets targets{true, strides->global, base, strides->per_lane, strides->per_warp};
+  const std::array all = {first, second, third, fourth};
+  if constexpr (Loads) {
+    copy_to_lanes<Element, N...>(strides->active, targets, {static_cast<LaneOf<Element>*>(all[N])...});
+  } else {
+    copy_from_lanes<Element, N...>(strides->active, targets, {static_cast<LaneOf<Element>*>(all[N])...});
   }
-  if (count == 4) return load<Element, 0, 1, 2, 3>;
-  if (count == 2) return load<Element, 0, 1>;
-  return count == 1 ? load<Element, 0> : nullptr;
 }
 
-template <class Element>
-Handler store_of(u32 count) {
-  if constexpr (sizeof(Element) == 4) {
-    if (count == 8) return store<Element, 0, 1, 2, 3, 4, 5, 6, 7>;
+struct Forms {
+  Handler handler = nullptr;
+  Mover mover = nullptr;
+};
+
+template <bool Loads, class Element, size_t... N>
+Forms forms_of(std::index_sequence<N...> /*elements*/) {
+  Forms forms;
+  if constexpr (Loads) {
+    forms.handler = load<Element, N...>;
+  } else {
+    forms.handler = store<Element, N...>;
   }
-  if (count == 4) return store<Element, 0, 1, 2, 3>;
-  if (count == 2) return store<Element, 0, 1>;
-  return count == 1 ? store<Element, 0> : nullptr;
+  if constexpr (sizeof...(N) <= 4) forms.mover = move<Loads, Element, N...>;
+  return forms;
+}
+
+template <bool Loads, class Element>
+Forms forms_of(u32 count) {
+  if constexpr (sizeof(Element) == 4) {
+    if (count == 8) return forms_of<Loads, Element>(std::make_index_sequence<8>{});
+  }
+  if (count == 4) return forms_of<Loads, Element>(std::make_index_sequence<4>{});
+  if (count == 2) return forms_of<Loads, Element>(std::make_index_sequence<2>{});
+  return count == 1 ? forms_of<Loads, Element>(std::make_index_sequence<1>{}) : Forms{};
+}
+
+Forms load_forms(ptx::Type type, u32 count) {
+  if (size_of(type) == 8) return forms_of<true, u64>(count);
+  if (size_of(type) == 4) return forms_of<true, u32>(count);
+  if (size_of(type) == 2) return is_signed(type) ? forms_of<true, i16>(count) : forms_of<true, u16>(count);
+  return is_signed(type) ? forms_of<true, i8>(count) : forms_of<true, u8>(count);
+}
+
+Forms store_forms(ptx::Type type, u32 count) {
+  if (size_of(type) == 8) return forms_of<false, u64>(count);
+  if (size_of(type) == 4) return forms_of<false, u32>(count);
+  return size_of(type) == 2 ? forms_of<false, u16>(count) : forms_of<false, u8>(count);
 }
 
 }  // namespace
 
-Handler load_handler(ptx::Type type, u32 count) {
-  if (size_of(type) == 8) return load_of<u64>(count);
-  if (size_of(type) == 4) return load_of<u32>(count);
-  if (size_of(type) == 2) return is_signed(type) ? load_of<i16>(count) : load_of<u16>(count);
-  return is_signed(type) ? load_of<i8>(count) : load_of<u8>(count);
-}
+Handler load_handler(ptx::Type type, u32 count) { return load_forms(type, count).handler; }
+Handler store_handler(ptx::Type type, u32 count) { return store_forms(type, count).handler; }
 
-Handler store_handler(ptx::Type type, u32 count) {
-  if (size_of(type) == 8) return store_of<u64>(count);
-  if (size_of(type) == 4) return store_of<u32>(count);
-  return size_of(type) == 2 ? store_of<u16>(count) : store_of<u8>(count);
+Mover mover_of(const Op& op) {
+  return (op.meaning == Meaning::Load ? load_forms : store_forms)(op.type, op.size / size_of(op.type)).mover;
 }
 
 }  // namespace cuwhy::engine

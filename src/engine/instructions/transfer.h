@@ -1,6 +1,9 @@
 // Moves the bytes of loads and stores between memory and registers.
 #pragma once
 
+#include <algorithm>
+
+#include "engine/lane_mask.h"
 #include "engine/program.h"
 
 namespace cuwhy::engine {
@@ -11,5 +14,22 @@ Handler load_handler(ptx::Type type, u32 count);
 Handler store_handler(ptx::Type type, u32 count);
 
 inline constexpr u32 kIndivisible = 1;
+
+// How the bytes of an access lie, once they have been located.
+struct Strides {
+  ActiveLanes active;
+  i64 per_lane;
+  i64 per_warp;
+  bool global;
+};
+
+// Only moves the bytes of a load or a store of up to four elements, with a register's lanes for each.
+using Mover = void (*)(const Strides* strides, u8* base, void* first, void* second, void* third, void* fourth);
+Mover mover_of(const Op& op);
+
+// The next blocks mostly go on where this one ends. Their memory can arrive while this one computes.
+inline size_t prefetch_distance(size_t size, const ActiveLanes& active) {
+  return std::max<size_t>(4096, size * kWarpSize * active.end_warp);
+}
 
 }  // namespace cuwhy::engine

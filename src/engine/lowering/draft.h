@@ -54,14 +54,4 @@ class Draft {
   std::map<const void*, u32> shared_arrays_;
 };
 
-// Calls `visit` with a reference to each edge's target.
-template <class AnyProgram, class Visit>
-void for_each_edge(AnyProgram& program, u32 from, Visit visit) {
-  auto& block = program.blocks[from];
-  if (block.taken != BasicBlock::kNone) visit(block.taken);
-  if (block.next != BasicBlock::kNone) visit(block.next);
-  if (block.jump_table == BasicBlock::kNone) return;
-  for (auto& target : program.jump_tables[block.jump_table]) visit(target);
-}
-
 }  // namespace cuwhy::engine

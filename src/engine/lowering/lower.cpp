@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/compiler/shortcut_store.h"
 #include "engine/instructions/families.h"
 #include "engine/windows.h"
 #include "ptx/parser.h"
@@ -206,6 +207,7 @@ Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 f
   kernel.static_shared_bytes = draft.program.static_shared_bytes;
   kernel.local_bytes = draft.program.frame_bytes;
   kernel.program = std::make_shared<const Program>(std::move(draft.program));
+  kernel.shortcuts = std::make_shared<ShortcutStore>();
   return kernel;
 } catch (const Error& failure) {
   return failure;

@@ -1,0 +1,17 @@
+// A trace as x86-64 code with AVX2.
+#pragma once
+
+#include <memory>
+
+#include "engine/compiler/code_pages.h"
+#include "engine/compiler/trace.h"
+
+namespace cuwhy::engine {
+
+// False if the trace does not fit the block, which is then unchanged. `cells` has room for each scalar step.
+using TraceFunction = bool (*)(Block* block, Register* registers, u8* storage, u64* cells, u64 epoch);
+
+// For blocks with registers laid out as these are. The code starts with a TraceFunction. Null if it cannot be had.
+std::unique_ptr<CodePages> assemble(const Trace& trace, const Registers& layout);
+
+}  // namespace cuwhy::engine

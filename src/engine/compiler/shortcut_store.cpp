@@ -1,0 +1,39 @@
+#include "engine/compiler/shortcut_store.h"
+
+#include "engine/compiler/tracer.h"
+
+namespace cuwhy::engine {
+
+Junction* ShortcutStore::junctions(const LaunchConfig& config) const {
+  for (const Variant* variant = newest_; variant != nullptr; variant = variant->older) {
+    if (variant->block == config.block && variant->vectors == config.vectors) return variant->junctions.get();
+  }
+  return nullptr;
+}
+
+Junction* ShortcutStore::add_variant(const LaunchConfig& config) {
+  variants_.push_back({config.block, config.vectors,
+                       std::make_unique<Junction[]>(junction_count(*config.kernel->program)), newest_});
+  newest_ = &variants_.back();
+  return variants_.back().junctions.get();
+}
+
+void ShortcutStore::compile(Place start, Block& block, u32 fewest_ops) {
+  const std::unique_lock lock(compiling_, std::try_to_lock);
+  if (!lock) return;
+  if (!facts_) facts_.emplace(block.program());
+  Junction* const known = junctions(block.config());
+  Junction& junction = (known != nullptr ? known : add_variant(block.config()))[junction_number(start)];
+  ++junction.attempts;
+  const auto [trace, reached] = trace_from(start, block, *facts_, fewest_ops);
+  if (!trace) {
+    if (reached.block == start.block) junction.next_junction = reached.op + 1;
+    return;
+  }
+  auto code = assemble(*trace, block.registers);
+  if (!code) return;
+  shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code), junction.newest});
+  junction.newest = &shortcuts_.back();
+}
+
+}  // namespace cuwhy::engine

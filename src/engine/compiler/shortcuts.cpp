@@ -1,0 +1,77 @@
+#include "engine/compiler/shortcuts.h"
+
+#include "engine/compiler/shortcut_store.h"
+
+namespace cuwhy::engine {
+namespace {
+
+// Compiling takes about as long as interpreting a few dozen times. Each further attempt waits twice as long.
+constexpr u32 kMissesToCompile = 32;
+constexpr u32 kMostDoublings = 5;
+constexpr u32 kMostAttempts = 12;
+constexpr u32 kFewestOps = 5;
+
+}  // namespace
+
+void Shortcuts::start_launch(const LaunchConfig& config) {
+  const Program& program = *config.kernel->program;
+  config_ = &config;
+  taken_ = 0;
+  enabled_ = config.compilation != Compilation::Never && config.vectors != VectorUnit::Portable &&
+             !(config.observer != nullptr && config.observer->wants_bytes) &&
+             RegisterFacts::are_affordable(program);
+  if (!enabled_) return;
+  junctions_ = config.kernel->shortcuts->junctions(config);
+  tallies_.assign(junction_count(program), {});
+  cells_.resize(Trace::kMostScalarSteps);
+}
+
+bool Shortcuts::fits_and_ran(const Shortcut& shortcut, Block& block) {
+  if (!(shortcut.lanes == block.lanes.alive()) || !block.prepare_for(shortcut.outcome)) return false;
+  Registers& registers = block.registers;
+  return std::bit_cast<TraceFunction>(shortcut.code->start())(
+      &block, registers.descriptors(), registers.all_storage(), cells_.data(), registers.block_epoch());
+}
+
+const Outcome* Shortcuts::try_each(u32 junction, Block& block) {
+  if (junctions_ == nullptr) return nullptr;
+  for (const Shortcut* shortcut = junctions_[junction].newest; shortcut != nullptr; shortcut = shortcut->older) {
+    if (!fits_and_ran(*shortcut, block)) continue;
+    Tally& tally = tallies_[junction];
+    tally.hits += tally.hits < std::numeric_limits<u16>::max() ? 1 : 0;
+    ++taken_;
+    return &shortcut->outcome;
+  }
+  return nullptr;
+}
+
+bool Shortcuts::is_time_to_compile(u32 junction) {
+  const u32 attempts = junctions_ != nullptr ? junctions_[junction].attempts.load() : 0;
+  const bool may_attempt = attempts < kMostAttempts;
+  if (config_->compilation == Compilation::Always) return may_attempt;
+  Tally& tally = tallies_[junction];
+  if (++tally.misses < kMissesToCompile << (may_attempt ? std::min(attempts, kMostDoublings) : 0)) return false;
+  tally = {.given_up = !may_attempt && tally.hits < tally.misses};
+  return may_attempt;
+}
+
+const Outcome* Shortcuts::take(Place place, Block& block) {
+  const u32 junction = junction_number(place);
+  if (tallies_[junction].given_up) return nullptr;
+  if (const Outcome* outcome = try_each(junction, block)) return outcome;
+  if (!is_time_to_compile(junction)) return nullptr;
+  ShortcutStore& store = *config_->kernel->shortcuts;
+  store.compile(place, block, config_->compilation == Compilation::Always ? 1 : kFewestOps);
+  junctions_ = store.junctions(*config_);
+  if (junctions_ == nullptr) return nullptr;
+  const Junction& shared = junctions_[junction];
+  tallies_[junction].given_up = shared.attempts != 0 && shared.newest == nullptr;
+  return try_each(junction, block);
+}
+
+u32 Shortcuts::next_chance(Place place) const {
+  const u32 next = junctions_ != nullptr ? junctions_[junction_number(place)].next_junction.load() : 0;
+  return next != 0 ? next : BasicBlock::kNone;
+}
+
+}  // namespace cuwhy::engine

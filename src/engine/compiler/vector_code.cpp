@@ -1,0 +1,243 @@
+// The code of a trace's vector steps: fused loops, and between them the interpreter's own loops.
+#include <algorithm>
+
+#include "engine/compiler/fused_loop.h"
+#include "engine/compiler/primitive_code.h"
+#include "engine/instructions/avx2_moves.h"
+#include "engine/instructions/transfer.h"
+
+namespace cuwhy::engine {
+namespace {
+
+using namespace Xbyak::util;
+using Kind = VectorStep::Kind;
+using Xbyak::Ymm;
+
+// Steps that run as one loop, or a step that cannot be fused.
+struct Stage {
+  std::span<const VectorStep> steps;
+  std::optional<u16> float_mode;  // None if any will do.
+  bool loads = false;
+  bool stores = false;
+};
+
+Stage stage_of(const VectorStep& step) {
+  const bool minds_mode =
+      step.kind == Kind::Compute && (step.primitive == Primitive::None || reads_floats(step.primitive));
+  return {{&step, 1},
+          minds_mode ? std::optional(step.float_mode) : std::nullopt,
+          step.kind == Kind::Load,
+          step.kind == Kind::Store};
+}
+
+// A store is its loop's only access. Otherwise later lanes could see it where the interpreter's would not.
+bool can_join(const Stage& stage, const Stage& next) {
+  const VectorStep& first = stage.steps[0];
+  const VectorStep& step = next.steps[0];
+  return can_fuse(first) && can_fuse(step) && first.active.first_warp == step.active.first_warp &&
+         first.active.end_warp == step.active.end_warp &&
+         (!stage.float_mode || !next.float_mode || stage.float_mode == next.float_mode) &&
+         !(stage.stores && (next.loads || next.stores)) && !(stage.loads && next.stores);
+}
+
+std::vector<Stage> stages_of(std::span<const VectorStep> steps) {
+  std::vector<Stage> stages;
+  for (const VectorStep& step : steps) {
+    const Stage next = stage_of(step);
+    if (stages.empty() || !can_join(stages.back(), next)) {
+      stages.push_back(next);
+      continue;
+    }
+    Stage& stage = stages.back();
+    stage = {{stage.steps.data(), stage.steps.size() + 1},
+             stage.float_mode ? stage.float_mode : next.float_mode,
+             stage.loads || next.loads,
+             stage.stores || next.stores};
+  }
+  return stages;
+}
+
+// For each stage, the slots whose storage is read after it.
+std::vector<SlotSet> needed_after(std::span<const Stage> stages, const Trace& trace, const Registers& layout) {
+  SlotSet needed(layout.spare(Registers::kSpares, false).index);
+  for (const Handover& handover : trace.handovers) {
+    if (std::holds_alternative<Handover::InLanes>(handover.state)) needed.add(handover.slot);
+  }
+  std::vector<SlotSet> by_stage(stages.size(), needed);
+  for (size_t stage = stages.size(); stage-- > 0;) {
+    by_stage[stage] = needed;
+    for (auto step = stages[stage].steps.rbegin(); step != stages[stage].steps.rend(); ++step) {
+      for (const Slot output : step->outputs) {
+        if (!step->keeps_other_lanes) needed.remove(output);
+      }
+      for (const Operand& input : step->inputs) {
+        if (const auto* slot = std::get_if<Slot>(&input)) needed.add(*slot);
+      }
+    }
+  }
+  return by_stage;
+}
+
+// The lanes that a warp's lanes read, if that is known and the same in each warp.
+std::optional<std::span<const u32>> pattern_of(const VectorStep& shuffle) {
+  const auto* table = std::get_if<Table>(&shuffle.inputs[1]);
+  if (table == nullptr) return std::nullopt;
+  const auto of_warp = [&](size_t warp) { return std::span(**table).subspan(warp * kWarpSize, kWarpSize); };
+  for (u32 warp = shuffle.active.first_warp + 1; warp < shuffle.active.end_warp; ++warp) {
+    if (!std::ranges::equal(of_warp(warp), of_warp(warp - 1))) return std::nullopt;
+  }
+  return of_warp(shuffle.active.first_warp);
+}
+
+class VectorCode {
+ public:
+  explicit VectorCode(Assembler& code) : code_(code) {}
+
+  void add(const Stage& stage, const SlotSet& needed) {
+    if (stage.float_mode) set_float_mode(*stage.float_mode);
+    const VectorStep& step = stage.steps[0];
+    if (can_fuse(step)) return emit_fused_loop(code_, stage.steps, needed);
+    spread_numbers(step);
+    if (step.kind == Kind::Compute) return call_loop(step);
+    if (step.kind != Kind::Shuffle) return call_mover(step);
+    if (const auto pattern = pattern_of(step)) return permute(step, *pattern);
+    call_permute(step);
+  }
+
+  void finish() {
+    set_float_mode(0);
+    code_.vzeroupper();
+  }
+
+ private:
+  // The flags that tell of NaNs stay.
+  void set_float_mode(u16 mode) {
+    if (mode == float_mode_) return;
+    code_.vstmxcsr(ptr[rsp]);
+    code_.xor_(dword[rsp], mode ^ std::exchange(float_mode_, mode));
+    code_.vldmxcsr(ptr[rsp]);
+  }
+
+  // Calls `body` for a loop in which rcx is where each warp starts.
+  template <class Body>
+  void for_each_warp(const ActiveLanes& active, size_t warp_bytes, Body body) {
+    Xbyak::Label turn;
+    code_.mov(rcx, active.first_warp * warp_bytes);
+    code_.L(turn);
+    body();
+    code_.add(rcx, warp_bytes);
+    code_.cmp(rcx, active.end_warp * warp_bytes);
+    code_.jne(turn);
+  }
+
+  // Outside a fused loop every operand needs lanes.
+  void spread_numbers(const VectorStep& step) {
+    for (u32 input = 0; input < step.inputs.size(); ++input) {
+      const auto* number = std::get_if<Number>(&step.inputs[input]);
+      if (number == nullptr) continue;
+      const bool wide = step.is_wide(input);
+      const Xbyak::Address source = number->known() ? code_.constant(number->sample) : code_.cell(number->step);
+      wide ? code_.vbroadcastsd(ymm0, source) : code_.vbroadcastss(ymm0, source);
+      const size_t warp_bytes = Assembler::kWarpBytes * (wide ? 2 : 1);
+      for_each_warp(step.active, warp_bytes, [&] {
+        for (size_t part = 0; part < warp_bytes; part += Assembler::kVectorBytes)
+          code_.vmovaps(ptr[code_.lanes_of(code_.layout.spare(kFirstNumber + input, wide)) + rcx + part], ymm0);
+      });
+    }
+  }
+
+  void point_at_input(const Xbyak::Reg64& pointer, const VectorStep& step, u32 input) {
+    const Operand& operand = step.inputs[input];
+    if (const auto* table = std::get_if<Table>(&operand)) return code_.lea(pointer, code_.constant(*table));
+    const auto* slot = std::get_if<Slot>(&operand);
+    point_at(pointer, slot != nullptr ? *slot : code_.layout.spare(kFirstNumber + input, false));
+  }
+
+  void point_at(const Xbyak::Reg64& pointer, Slot slot) { code_.lea(pointer, ptr[code_.lanes_of(slot)]); }
+
+  template <class Function>
+  void call(Function* function) {
+    code_.vzeroupper();
+    code_.call_out(function);
+  }
+
+  static u64 warps_of(const VectorStep& step) {
+    return std::bit_cast<u64>(Lanewise::Warps{step.active.first_warp, step.active.end_warp});
+  }
+
+  void call_loop(const VectorStep& step) {
+    point_at(rdi, step.outputs[0]);
+    const std::array arguments = {rsi, rdx, rcx, r8};
+    for (u32 input = 0; input < step.inputs.size(); ++input) point_at_input(arguments.at(input), step, input);
+    code_.mov(r9, warps_of(step));
+    call(step.function->loops[static_cast<size_t>(code_.layout.unit())]);
+  }
+
+  void call_mover(const VectorStep& step) {
+    const Strides strides{step.active, step.pointer.per_lane, step.pointer.per_warp, step.global};
+    code_.lea(rdi, code_.constant(strides));
+    code_.load(rsi, step.pointer.base);
+    const std::array arguments = {rdx, rcx, r8, r9};
+    for (u32 input = 0; input < step.inputs.size(); ++input) point_at_input(arguments.at(input), step, input);
+    for (u32 output = 0; output < step.outputs.size(); ++output)
+      point_at(arguments.at(output), step.outputs[output]);
+    call(mover_of(*step.access));
+  }
+
+  void call_permute(const VectorStep& step) {
+    point_at(rdi, step.outputs[0]);
+    point_at_input(rsi, step, 0);
+    point_at_input(rdx, step, 1);
+    code_.mov(rcx, warps_of(step));
+    call(avx2::permute);
+  }
+
+  // A warp is four vectors. Each of the results blends those that it reads from.
+  void permute(const VectorStep& step, std::span<const u32> pattern) {
+    constexpr u32 kWidth = 8;
+    constexpr int kParts = kWarpSize / kWidth;
+    point_at_input(rsi, step, 0);
+    for_each_warp(step.active, Assembler::kWarpBytes, [&] {
+      for (int part = 0; part < kParts; ++part)
+        code_.vmovaps(Ymm(part), ptr[rsi + rcx + part * Assembler::kVectorBytes]);
+      for (size_t part = 0; part < kParts; ++part) {
+        const Ymm result = gather_part(pattern.subspan(part * kWidth, kWidth));
+        code_.vmovaps(ptr[code_.lanes_of(step.outputs[0]) + rcx + part * Assembler::kVectorBytes], result);
+      }
+    });
+  }
+
+  Ymm gather_part(std::span<const u32> sources) {
+    std::array<u8, 4> readers{};
+    bool moves_within = false;
+    for (u32 lane = 0; lane < sources.size(); ++lane) {
+      readers.at(sources[lane] / sources.size()) |= 1 << lane;
+      moves_within |= sources[lane] % sources.size() != lane;
+    }
+    if (moves_within) code_.vmovaps(ymm4, code_.constant(sources.data(), sources.size_bytes()));
+    std::optional<Ymm> result;
+    for (int part = 0; part < static_cast<int>(readers.size()); ++part) {
+      if (readers.at(part) == 0) continue;
+      const Ymm piece = !moves_within ? Ymm(part) : result ? kSecondScratch : kFirstScratch;
+      if (moves_within) code_.vpermps(piece, ymm4, Ymm(part));
+      if (result) code_.vblendps(kFirstScratch, *result, piece, readers.at(part));
+      result = result ? kFirstScratch : piece;
+    }
+    return *result;
+  }
+
+  Assembler& code_;
+  u16 float_mode_ = 0;
+};
+
+}  // namespace
+
+void emit_vector_steps(Assembler& code, const Trace& trace) {
+  const std::vector<Stage> stages = stages_of(trace.vector_steps);
+  const std::vector<SlotSet> needed = needed_after(stages, trace, code.layout);
+  VectorCode vectors(code);
+  for (size_t stage = 0; stage < stages.size(); ++stage) vectors.add(stages[stage], needed[stage]);
+  vectors.finish();
+}
+
+}  // namespace cuwhy::engine

@@ -1,0 +1,27 @@
+// The lanewise functions of 32-bit values for which the compiler has instructions of its own.
+#pragma once
+
+#include "support/integers.h"
+
+namespace cuwhy::engine {
+
+// clang-format off
+enum class Primitive : u8 {
+  None,
+  // Of bits.
+  Copy, Add, Subtract, Multiply, MultiplyAdd, And, Or, Xor, Not, ShiftLeft, ShiftRight, SignedShiftRight,
+  Minimum, SignedMinimum, Maximum, SignedMaximum, Equal, NotEqual, Less, SignedLess, LessEqual,
+  SignedLessEqual, Select, WithSignOfFirst,
+  // Of floats, where one NaN is as good as another.
+  FloatEqual, FloatNotEqual, FloatLess, FloatLessEqual, NotLess, NotLessEqual, OrderedUnequal, UnorderedEqual,
+  Ordered, Unordered, Saturate,
+  // The same, and the result may be NaN.
+  Sum, Difference, Product, Fused, Quotient, Reciprocal, Root, ReciprocalRoot, Absolute, Negated, Smaller,
+  Larger, FlushedExp2,
+};
+// clang-format on
+
+constexpr bool reads_floats(Primitive primitive) { return primitive >= Primitive::FloatEqual; }
+constexpr bool makes_any_nan(Primitive primitive) { return primitive >= Primitive::Sum; }
+
+}  // namespace cuwhy::engine
