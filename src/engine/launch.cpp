@@ -18,6 +18,7 @@ namespace {
 
 // Time slices for which a worker lets a block wait for another worker's.
 constexpr u32 kPatience = 512;
+constexpr u64 kLargestBatch = 256;
 constexpr u64 kNoBlock = ~u64{0};
 
 // A block's registers are large, and slow to touch for the first time.
@@ -172,11 +173,11 @@ class Launch::Scheduler {
   }
 
   // Neighbouring blocks use neighbouring memory, so a worker takes many, and fewer towards the end. But a
-  // block that polls may wait for the one before it.
+  // block that waits may be waiting for the one before it.
   u64 next_batch() const {
-    if (config.kernel->program->polls) return 1;
+    if (config.kernel->program->may_wait) return 1;
     const u64 left = block_count_ - std::min(block_count_, next_block_.load(std::memory_order_relaxed));
-    return std::clamp<u64>(left / (u64{4} * worker_count()), 1, 32);
+    return std::clamp<u64>(left / (u64{4} * worker_count()), 1, kLargestBatch);
   }
 
   // Blocks before a faulty one still run, since one of them may hold the first fault.

@@ -9,15 +9,17 @@ namespace cuwhy::engine {
 enum class Primitive : u8 {
   None,
   // Of bits.
-  Copy, Add, Subtract, Multiply, MultiplyAdd, And, Or, Xor, Not, ShiftLeft, ShiftRight, SignedShiftRight,
+  Copy, Add, Subtract, Multiply, MultiplyAdd, MultiplyHigh, And, Or, Xor, Not, ShiftLeft, ShiftRight, SignedShiftRight,
   Minimum, SignedMinimum, Maximum, SignedMaximum, Equal, NotEqual, Less, SignedLess, LessEqual,
-  SignedLessEqual, Select, WithSignOfFirst,
+  SignedLessEqual, Select, WithSignOfFirst, HighHalf, JoinHalves, FromBfloat,
   // Of floats, where one NaN is as good as another.
   FloatEqual, FloatNotEqual, FloatLess, FloatLessEqual, NotLess, NotLessEqual, OrderedUnequal, UnorderedEqual,
-  Ordered, Unordered, Saturate,
+  Ordered, Unordered, Saturate, ToHalf, ToBfloat,
   // The same, and the result may be NaN.
   Sum, Difference, Product, Fused, Quotient, Reciprocal, Root, ReciprocalRoot, Absolute, Negated, Smaller,
-  Larger, FlushedExp2,
+  Larger, FromHalf,
+  // These do without their ops' float modes, which are slow to switch to.
+  FlushedExp2, FusedDownToWhole,
 };
 // clang-format on
 

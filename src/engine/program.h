@@ -199,7 +199,7 @@ struct Program {
   u32 frame_bytes = 0;
 
   int target = 0;
-  bool polls = false;
+  bool may_wait = false;  // It polls in a loop.
   bool has_nan_constant = false;
   // What we cannot execute. Reaching one of them is a Fault::Kind::Unsupported.
   std::vector<std::string> unsupported;

@@ -1,14 +1,22 @@
 #include "engine/vector_unit.h"
 
+#include <cpuid.h>
+
 #include <algorithm>
 #include <cstdlib>
 
 namespace cuwhy::engine {
 namespace {
 
+// Not every compiler has a name for it.
+bool has_half_conversions() {
+  std::array<u32, 4> words{};
+  return __get_cpuid(1, &words[0], &words[1], &words[2], &words[3]) != 0 && (words[2] & bit_F16C) != 0;
+}
+
 VectorUnit widest_supported() {
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) {
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2") || !has_half_conversions()) {
     return VectorUnit::Portable;
   }
   const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&

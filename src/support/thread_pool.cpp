@@ -10,6 +10,8 @@
 #include <cstdlib>
 #include <mutex>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace cuwhy {
 namespace {
@@ -21,7 +23,11 @@ class Pool {
     if (!in_use) return work();
     {
       const std::lock_guard lock(mutex_);
-      for (; threads_ < helpers; ++threads_) start_thread("cuwhy-worker", [this] { serve(); });
+      while (threads_.size() < helpers) {
+        threads_.push_back(start_thread("cuwhy-worker", [this] { serve(); }));
+        avoided_core_ = kNoCore;
+      }
+      keep_off_this_core();
       work_ = &work;
       vacancies_ = helpers;
     }
@@ -33,6 +39,19 @@ class Pool {
   }
 
  private:
+  static constexpr int kNoCore = -1;
+
+  // OpenMP's idle threads spin for a while after each CPU operator. No core then looks free, and the system
+  // would often wake a worker on the one that its caller is busy on.
+  void keep_off_this_core() {
+    const int core = sched_getcpu();
+    cpu_set_t others;
+    if (core == std::exchange(avoided_core_, core) || core == kNoCore || sched_getaffinity(0, sizeof others, &others) != 0) return;
+    CPU_CLR(core, &others);
+    if (CPU_COUNT(&others) < static_cast<int>(threads_.size())) return;
+    for (const pthread_t thread : threads_) pthread_setaffinity_np(thread, sizeof others, &others);
+  }
+
   void serve() {
     std::unique_lock lock(mutex_);
     while (true) {
@@ -51,7 +70,8 @@ class Pool {
   std::condition_variable posted_;
   std::condition_variable finished_;
   const std::function<void()>* work_ = nullptr;
-  unsigned threads_ = 0;
+  std::vector<pthread_t> threads_;
+  int avoided_core_ = kNoCore;
   unsigned vacancies_ = 0;
   unsigned running_ = 0;
 };
@@ -67,15 +87,17 @@ Pool& pool() {
 
 }  // namespace
 
-void start_thread(const char* name, std::function<void()> work) {
+pthread_t start_thread(const char* name, std::function<void()> work) {
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
   std::thread thread(std::move(work));
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  pthread_setname_np(thread.native_handle(), name);
+  const pthread_t handle = thread.native_handle();
+  pthread_setname_np(handle, name);
   thread.detach();
+  return handle;
 }
 
 unsigned worker_count() {

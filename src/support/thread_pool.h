@@ -1,11 +1,13 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <functional>
 
 namespace cuwhy {
 
 // A detached thread that takes no signals: the program's handlers expect to run on the program's threads.
-void start_thread(const char* name, std::function<void()> work);
+pthread_t start_thread(const char* name, std::function<void()> work);
 
 // How many threads `run_on_workers` can use, the caller included: the cores that this process may run
 // on, or CUWHY_THREADS.

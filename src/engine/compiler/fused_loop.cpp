@@ -152,7 +152,7 @@ class FusedLoop {
     }
     const Xbyak::RegExp rows = rax + position_ * static_cast<int>(per_lane / sizeof(u32));
     for (size_t line = 0; step.global && line < per_lane * kLanesInTurn; line += kCacheLine)
-      code_.prefetcht1(ptr[rows + prefetch_distance(per_lane, step.active) + line]);
+      code_.prefetcht1(ptr[rows + prefetch_distance(per_lane, per_warp, step.active) + line]);
     return rows;
   }
 
@@ -206,13 +206,8 @@ class FusedLoop {
 
 }  // namespace
 
-bool can_fuse(const VectorStep& step) {
-  if (step.access == nullptr) return step.primitive != Primitive::None;
-  return step.active.dense && size_of(step.access->type) == 4 && step.pointer.per_lane == step.access->size;
-}
-
-void emit_fused_loop(Assembler& code, std::span<const VectorStep> steps, const SlotSet& needed) {
-  FusedLoop(code, needed).emit(steps);
+void emit_fused_loop(Assembler& code, const Stage& stage) {
+  FusedLoop(code, stage.needed).emit(stage.steps);
 }
 
 }  // namespace cuwhy::engine

@@ -3,13 +3,10 @@
 #pragma once
 
 #include "engine/compiler/assembler.h"
-#include "engine/compiler/register_facts.h"
+#include "engine/compiler/stages.h"
 
 namespace cuwhy::engine {
 
-bool can_fuse(const VectorStep& step);
-
-// The steps are for the same warps. `needed` are the slots whose lanes are read after the loop.
-void emit_fused_loop(Assembler& code, std::span<const VectorStep> steps, const SlotSet& needed);
+void emit_fused_loop(Assembler& code, const Stage& stage);
 
 }  // namespace cuwhy::engine

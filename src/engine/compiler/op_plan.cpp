@@ -1,6 +1,7 @@
 #include "engine/compiler/op_plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "engine/execution/float_mode.h"
@@ -112,6 +113,46 @@ std::optional<Value> OpPlan::fold(const Op& op, std::span<const Value> inputs) c
   return std::make_shared<const std::vector<u32>>(std::move(result));
 }
 
+// Kernels divide by multiplying and shifting. The steps are not affine.
+std::optional<HighProduct> OpPlan::start_of_division(const Op& op, std::span<const Value> inputs) {
+  if (op.function->primitive == Primitive::MultiplyHigh) {
+    const auto* a = std::get_if<Strided>(&inputs[0]);
+    const auto* b = std::get_if<Strided>(&inputs[1]);
+    if (a == nullptr || b == nullptr || a->uniform() == b->uniform()) return std::nullopt;
+    return a->uniform() ? HighProduct{*b, a->base} : HighProduct{*a, b->base};
+  }
+  for (u32 input = 0; op.meaning == Meaning::Add && input < 2; ++input) {
+    const auto product = registers_.description(op.input(input));
+    const auto* other = std::get_if<Strided>(&inputs[1 - input]);
+    if (product && !product->adds_dividend && other != nullptr && *other == product->dividend)
+      return HighProduct{product->dividend, product->factor, true};
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> OpPlan::shared_quotient(const Op& op, std::span<const Value> inputs) {
+  if (op.meaning != Meaning::ShiftRight || op.type != ptx::Type::U32) return std::nullopt;
+  const auto product = registers_.description(op.input(0));
+  const auto* count = std::get_if<Strided>(&inputs[1]);
+  if (!product || count == nullptr || !count->uniform()) return std::nullopt;
+  return scalars_.shared_quotient(*product, count->base, active());
+}
+
+// CUDA's `expf` scales a value from 0 to 1, and adds a constant so large that only whole numbers are left.
+bool OpPlan::rounds_down_to_whole(const Op& op, std::span<const Value> inputs) const {
+  if (primitive_of(op) != Primitive::Fused || op.float_mode != kRoundDown || trace_.vector_steps.empty()) return false;
+  const VectorStep& last = trace_.vector_steps.back();
+  const auto is_within = [&](size_t input, float least, float greatest) {
+    const auto* value = std::get_if<Strided>(&inputs[input]);
+    if (value == nullptr || !value->uniform() || !value->base.known()) return false;
+    const auto number = std::bit_cast<float>(static_cast<u32>(value->base.sample));
+    return std::isgreaterequal(number, least) && std::islessequal(number, greatest);
+  };
+  return std::holds_alternative<Slot>(inputs[0]) && last.primitive == Primitive::Saturate && !last.keeps_other_lanes &&
+         last.outputs[0].index == op.input(0).index && last.active.mask == active().mask &&
+         is_within(1, 0, 0x1p20F) && is_within(2, 0x1p23F, 0x1.Cp23F);
+}
+
 bool OpPlan::add_lanewise(const Op& op) {
   std::vector<Value> inputs;
   std::vector<Strided> strided;
@@ -129,17 +170,20 @@ bool OpPlan::add_lanewise(const Op& op) {
     }
   }
   if (!result) result = fold(op, inputs);
+  if (!result) result = shared_quotient(op, inputs);
   if (result) {
     registers_.write(op.output(), *result);
     return true;
   }
-  const Primitive primitive = primitive_of(op);
-  const u16 float_mode = primitive == Primitive::FlushedExp2 ? 0 : op.float_mode;
+  const Primitive primitive = rounds_down_to_whole(op, inputs) ? Primitive::FusedDownToWhole : primitive_of(op);
+  const u16 float_mode = primitive >= Primitive::FlushedExp2 ? 0 : op.float_mode;
+  const auto half_done = start_of_division(op, inputs);
   registers_.write(op.output(), VectorStep{.inputs = operands(inputs, op.inputs()),
                                            .active = active(),
                                            .function = op.function,
                                            .primitive = primitive,
                                            .float_mode = float_mode});
+  if (half_done) registers_.describe(op.output(), *half_done);
   return true;
 }
 
@@ -151,12 +195,11 @@ bool OpPlan::add_shuffle(const Op& op) {
     return true;
   }
   const Table sources = registers_.table(inputs[1], false);
-  registers_.write_exactly({.kind = VectorStep::Kind::Shuffle,
+  return registers_.write_exactly({.kind = VectorStep::Kind::Shuffle,
                             .outputs = {op.output()},
                             .inputs = {registers_.operand(inputs[0], false, 0),
                                        sources ? sources : registers_.operand(inputs[1], false, 1)},
                             .active = active()});
-  return true;
 }
 
 void OpPlan::load_uniform(const Op& op, Number pointer) {
@@ -174,6 +217,8 @@ bool OpPlan::add_access(const Op& op) {
   if (address == nullptr || op.size > kMostOperands * size_of(op.type)) return false;
   const auto access = plan_strided(block_.program(), pattern_of(op, loads ? AccessKind::Read : AccessKind::Write),
                                    address->sample(), active());
+  // No lane may get here, and then nobody must be told that an allocation was reached.
+  if (registers_.audience.arm && access.window == 0) return false;
   const u8* const bytes = locate_planned(&block_, &access, address->base.sample);
   if (bytes == nullptr) return false;
   const auto pitch = static_cast<i64>(access.lane_pitch);
@@ -202,8 +247,7 @@ bool OpPlan::add_access(const Op& op) {
     trace_.outcome.stores = true;
     trace_.outcome.stores_globally |= step.global;
   }
-  registers_.write_exactly(std::move(step));
-  return true;
+  return registers_.write_exactly(std::move(step));
 }
 
 }  // namespace cuwhy::engine

@@ -17,6 +17,9 @@ class OpPlan {
   const ActiveLanes& active() const { return registers_.audience.active; }
   std::vector<Operand> operands(std::span<const Value> values, std::span<const Slot> slots);
   std::optional<Value> fold(const Op& op, std::span<const Value> inputs) const;
+  std::optional<HighProduct> start_of_division(const Op& op, std::span<const Value> inputs);
+  std::optional<Value> shared_quotient(const Op& op, std::span<const Value> inputs);
+  bool rounds_down_to_whole(const Op& op, std::span<const Value> inputs) const;
   bool add_lanewise(const Op& op);
   bool add_shuffle(const Op& op);
   bool add_access(const Op& op);

@@ -22,6 +22,7 @@ class PrimitiveCode {
       case Subtract: return code.vpsubd(result, a, b);
       case Multiply: return code.vpmulld(result, a, b);
       case MultiplyAdd: code.vpmulld(result, a, b); return code.vpaddd(result, result, c);
+      case MultiplyHigh: return multiply_high();
       case And: return code.vpand(result, a, b);
       case Or: return code.vpor(result, a, b);
       case Xor: return code.vpxor(result, a, b);
@@ -42,6 +43,9 @@ class PrimitiveCode {
       case SignedLessEqual: code.vpcmpgtd(result, a, b); return invert(result);
       case Select: return code.vblendvps(result, b, a, c);
       case WithSignOfFirst: return copy_sign();
+      case HighHalf: return code.vpsrld(result, a, 16);
+      case JoinHalves: code.vpslld(result, b, 16); return code.vpblendw(result, a, result, 0xAA);
+      case FromBfloat: return code.vpslld(result, a, 16);
       default: return code.vmovaps(result, a);
     }
     // clang-format on
@@ -62,6 +66,8 @@ class PrimitiveCode {
       case Ordered: return code.vcmpordps(result, a, b);
       case Unordered: return code.vcmpunordps(result, a, b);
       case Saturate: return bound(result, 0, 1);
+      case ToHalf: return to_half();
+      case ToBfloat: return to_bfloat();
       case Sum: return code.vaddps(result, a, b);
       case Difference: return code.vsubps(result, a, b);
       case Product: return code.vmulps(result, a, b);
@@ -74,6 +80,8 @@ class PrimitiveCode {
       case Negated: return code.vxorps(result, a, code.in_all_lanes(kSignBit));
       case Smaller: code.vminps(result, a, b); code.vorps(other, a, b); return settle_extreme();
       case Larger: code.vmaxps(result, a, b); code.vandps(other, a, b); return settle_extreme();
+      case FromHalf: return from_half();
+      case FusedDownToWhole: return fused_down_to_whole();
       default: return flushed_exp2();
     }
     // clang-format on
@@ -85,6 +93,52 @@ class PrimitiveCode {
   void at_most(const Ymm& left, const Ymm& right) const {
     code.vpminud(result, left, right);
     code.vpcmpeqd(result, result, left);
+  }
+
+  // The even lanes, then the odd ones.
+  void multiply_high() const {
+    code.vpmuludq(result, a, b);
+    code.vpsrlq(result, result, 32);
+    code.vpsrlq(scratch, a, 32);
+    code.vpsrlq(other, b, 32);
+    code.vpmuludq(scratch, scratch, other);
+    code.vpblendd(result, result, scratch, 0xAA);
+  }
+
+  void from_half() const {
+    code.vpand(result, a, code.in_all_lanes(0xFFFFU));
+    code.vpackusdw(result, result, result);
+    code.vpermq(result, result, 0x08);
+    code.vcvtph2ps(result, Xbyak::Xmm(result.getIdx()));
+  }
+
+  void to_half() const {
+    constexpr u8 kToNearest = 0;
+    code.vmovaps(result, a);
+    make_nan_canonical(code, result);
+    code.vcvtps2ph(Xbyak::Xmm(result.getIdx()), result, kToNearest);
+    code.vpmovzxwd(result, Xbyak::Xmm(result.getIdx()));
+  }
+
+  // Adding just under a half, and the last bit that is kept, rounds ties to even.
+  void to_bfloat() const {
+    code.vpsrld(result, a, 16);
+    code.vpand(result, result, code.in_all_lanes(1U));
+    code.vpaddd(result, result, code.in_all_lanes(0x7FFFU));
+    code.vpaddd(result, result, a);
+    code.vcmpunordps(scratch, a, a);
+    code.vblendvps(result, result, code.in_all_lanes(kCanonicalNan), scratch);
+    code.vpsrld(result, result, 16);
+  }
+
+  // The result and `c` are whole and close, so their difference is exact, and tells whether it was rounded up.
+  void fused_down_to_whole() const {
+    code.vmovaps(result, a);
+    code.vfmadd213ps(result, b, c);
+    code.vsubps(scratch, c, result);
+    code.vfmadd231ps(scratch, a, b);
+    code.vcmplt_oqps(scratch, scratch, code.in_all_lanes(0.0F));
+    code.vpaddd(result, result, scratch);
   }
 
   void copy_sign() const {

@@ -51,6 +51,7 @@ class ScalarCode {
     if (step.kind == And) code_.and_(rax, rcx);
     if (step.kind == Or) code_.or_(rax, rcx);
     if (step.kind == Xor) code_.xor_(rax, rcx);
+    if (step.kind == ShiftRight) code_.shr(rax, cl);
     if (step.kind == Equal) code_.cmp(rax, 1);
     // Spreads the borrow over a predicate.
     if (step.kind == Below || step.kind == Equal) code_.sbb(eax, eax);

@@ -13,7 +13,7 @@ using Kind = Arithmetic::Kind;
 constexpr bool kNarrow = false;
 
 u64 evaluate(Kind kind, u64 a, u64 b) {
-  const std::array<u64, 8> results = {a + b, a - b, a * b, a & b, a | b, a ^ b, truth(a < b), truth(a == b)};
+  const std::array<u64, 9> results = {a + b, a - b, a * b, a & b, a | b, a ^ b, a >> b % 64, truth(a < b), truth(a == b)};
   return results.at(static_cast<size_t>(kind));
 }
 
@@ -175,6 +175,30 @@ std::optional<Strided> ScalarPlan::compute(const Op& op, std::span<const Strided
     base = std::ranges::all_of(step.bases, &Number::known) ? Number{result.base} : add(step, result.base);
   }
   return Strided{*base, result.per_lane, result.per_warp};
+}
+
+// It is, if the least and the greatest dividend agree, and the sum for the greatest has 32 bits.
+std::optional<Strided> ScalarPlan::shared_quotient(const HighProduct& product, Number count, const ActiveLanes& active) {
+  constexpr u64 kBits = 32;
+  constexpr u64 kMost = ~0U;
+  const Reach reach = reach_of(product.dividend.sample(), active);
+  const u64 least = static_cast<u32>(product.dividend.base.sample + reach.low);
+  if (count.sample >= kBits || least + (reach.high - reach.low) > kMost) return std::nullopt;
+  const auto unshifted = [&](Number dividend, Number factor) {
+    const Number high = arithmetic(Kind::ShiftRight, arithmetic(Kind::Multiply, dividend, factor), {kBits});
+    return product.adds_dividend ? arithmetic(Kind::Add, high, dividend) : high;
+  };
+  const u64 lowest = unshifted({least}, {product.factor.sample}).sample;
+  const u64 highest = unshifted({least + (reach.high - reach.low)}, {product.factor.sample}).sample;
+  if (highest > kMost || lowest >> count.sample != highest >> count.sample) return std::nullopt;
+
+  const Range range = range_of(product.dividend, ptx::Type::U32, active);
+  const Number greatest = unshifted(arithmetic(Kind::Add, range.low, {range.span}), product.factor);
+  const Number quotient = arithmetic(Kind::ShiftRight, unshifted(range.low, product.factor), count);
+  pin(arithmetic(Kind::Below, count, {kBits}));
+  pin(arithmetic(Kind::Below, {kMost}, greatest));
+  pin(arithmetic(Kind::Equal, quotient, arithmetic(Kind::ShiftRight, greatest, count)));
+  return Strided{quotient};
 }
 
 }  // namespace cuwhy::engine

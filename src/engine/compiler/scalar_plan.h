@@ -7,6 +7,13 @@
 
 namespace cuwhy::engine {
 
+// The upper 32 bits of an unsigned product. It does not fall as the dividend rises.
+struct HighProduct {
+  Strided dividend;
+  Number factor;
+  bool adds_dividend = false;
+};
+
 class ScalarPlan {
  public:
   explicit ScalarPlan(std::vector<ScalarStep>& steps) : steps_(steps) {}
@@ -19,6 +26,8 @@ class ScalarPlan {
 
   // The result of a lanewise op, if that is affine in the active lanes.
   std::optional<Strided> compute(const Op& op, std::span<const Strided> inputs, const ActiveLanes& active);
+  // `product >> count`, if that is the same in all active lanes.
+  std::optional<Strided> shared_quotient(const HighProduct& product, Number count, const ActiveLanes& active);
 
  private:
   // The least value of any active lane, in unsigned order, and how far above it the greatest is.

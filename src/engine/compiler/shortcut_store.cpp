@@ -18,22 +18,20 @@ Junction* ShortcutStore::add_variant(const LaunchConfig& config) {
   return variants_.back().junctions.get();
 }
 
-void ShortcutStore::compile(Place start, Block& block, u32 fewest_ops) {
+bool ShortcutStore::compile(Place start, Block& block, u32 fewest_ops) {
   const std::unique_lock lock(compiling_, std::try_to_lock);
-  if (!lock) return;
+  if (!lock) return false;
   if (!facts_) facts_.emplace(block.program());
   Junction* const known = junctions(block.config());
   Junction& junction = (known != nullptr ? known : add_variant(block.config()))[junction_number(start)];
   ++junction.attempts;
   const auto [trace, reached] = trace_from(start, block, *facts_, fewest_ops);
-  if (!trace) {
-    if (reached.block == start.block) junction.next_junction = reached.op + 1;
-    return;
+  if (!trace && reached.block == start.block) junction.next_junction = reached.op + 1;
+  if (auto code = trace ? assemble(*trace, block.registers) : nullptr) {
+    shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code), junction.newest});
+    junction.newest = &shortcuts_.back();
   }
-  auto code = assemble(*trace, block.registers);
-  if (!code) return;
-  shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code), junction.newest});
-  junction.newest = &shortcuts_.back();
+  return true;
 }
 
 }  // namespace cuwhy::engine

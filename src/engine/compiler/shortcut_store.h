@@ -33,8 +33,8 @@ class ShortcutStore {
   // By number; null until something was compiled for blocks of this size.
   Junction* junctions(const LaunchConfig& config) const;
 
-  // Tries to add a shortcut for the way that this block is about to go. Does nothing while another thread does.
-  void compile(Place start, Block& block, u32 fewest_ops);
+  // Tries to add a shortcut for the way that this block is about to go. False if another thread is compiling.
+  bool compile(Place start, Block& block, u32 fewest_ops);
 
  private:
   struct Variant {

@@ -61,11 +61,13 @@ const Outcome* Shortcuts::take(Place place, Block& block) {
   if (const Outcome* outcome = try_each(junction, block)) return outcome;
   if (!is_time_to_compile(junction)) return nullptr;
   ShortcutStore& store = *config_->kernel->shortcuts;
-  store.compile(place, block, config_->compilation == Compilation::Always ? 1 : kFewestOps);
+  // Another worker may have been the first to compile anything for this launch.
+  if (junctions_ == nullptr && (junctions_ = store.junctions(*config_)) != nullptr) {
+    if (const Outcome* outcome = try_each(junction, block)) return outcome;
+  }
+  if (!store.compile(place, block, config_->compilation == Compilation::Always ? 1 : kFewestOps)) return nullptr;
   junctions_ = store.junctions(*config_);
-  if (junctions_ == nullptr) return nullptr;
-  const Junction& shared = junctions_[junction];
-  tallies_[junction].given_up = shared.attempts != 0 && shared.newest == nullptr;
+  tallies_[junction].given_up = junctions_[junction].newest == nullptr;
   return try_each(junction, block);
 }
 

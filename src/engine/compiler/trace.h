@@ -37,8 +37,8 @@ struct Strided {
 using Table = std::shared_ptr<const std::vector<u32>>;
 
 struct Arithmetic {
-  // Comparisons are unsigned, and give a predicate.
-  enum class Kind : u8 { Add, Subtract, Multiply, And, Or, Xor, Below, Equal };
+  // A shift counts modulo 64. Comparisons are unsigned, and give a predicate.
+  enum class Kind : u8 { Add, Subtract, Multiply, And, Or, Xor, ShiftRight, Below, Equal };
 
   Kind kind;
   bool wide;  // Otherwise the result is cut to 32 bits.

@@ -167,8 +167,9 @@ void TracedRegisters::write_in_both_arms(Slot slot, VectorStep step) {
   note_in_storage(slot);
 }
 
-void TracedRegisters::write_exactly(VectorStep step) {
+bool TracedRegisters::write_exactly(VectorStep step) {
   for (const Slot output : step.outputs) {
+    if (other_arm_needs(output)) return false;
     if (others_need(output)) {
       store_in_all_lanes(output);
       step.keeps_other_lanes = true;
@@ -176,6 +177,15 @@ void TracedRegisters::write_exactly(VectorStep step) {
     note_in_storage(output);
   }
   trace_.vector_steps.push_back(std::move(step));
+  return true;
+}
+
+void TracedRegisters::describe(Slot slot, const HighProduct& product) {
+  if (!others_need(slot) && !other_arm_needs(slot)) held_.at(slot.index).description = product;
+}
+
+std::optional<HighProduct> TracedRegisters::description(Slot slot) const {
+  return held_.at(slot.index).description;
 }
 
 void TracedRegisters::keep_predicate(Slot predicate) {

@@ -36,13 +36,16 @@ class TracedRegisters {
   void write(Slot slot, const Value& value);
   // A step that computes the slot's lanes.
   void write(Slot slot, VectorStep step);
-  // For a step that writes the active lanes and no others.
-  void write_exactly(VectorStep step);
+  // For a step that writes the active lanes and no others. False if some of those must keep what they have.
+  bool write_exactly(VectorStep step);
 
   // An operand for the active lanes. `position` tells it from the step's other operands.
   Operand operand(const Value& value, bool wide, u32 position);
   // If its lanes are known.
   Table table(const Value& value, bool wide) const;
+  // What the lanes that were just written are. It is forgotten if any of them kept another value.
+  void describe(Slot slot, const HighProduct& product);
+  std::optional<HighProduct> description(Slot slot) const;
   void keep_predicate(Slot predicate);
   void hand_over(const SlotSet& live);
 
@@ -52,6 +55,7 @@ class TracedRegisters {
     Value value;
     bool written = false;
     bool storage_written = false;
+    std::optional<HighProduct> description;
   };
 
   Value read_actual(Slot slot);

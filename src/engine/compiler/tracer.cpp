@@ -15,14 +15,16 @@ constexpr u32 kMostMoves = 1500;
 constexpr u32 kMostMovesToUnroll = 600;
 constexpr u32 kMostOpsInArm = 32;
 
-// Basic blocks that only compute, each jumping forward to the next. The last is the first that does more.
+bool changes_only_registers(const Op& op) { return op.is_lanewise() || op.meaning == Meaning::Load; }
+
+// Basic blocks that change only registers, each jumping forward to the next. The last is the first that does more.
 std::vector<u32> plain_path_from(const Program& program, u32 block) {
   std::vector<u32> path = {block};
   for (size_t ops = 0;; path.push_back(block = program.blocks[block].next)) {
     const BasicBlock& code = program.blocks[block];
     ops += code.end_op - code.first_op + 1;
     if (code.end != BasicBlock::End::Jump || code.gather != BasicBlock::Gather::None || code.next <= block ||
-        ops > kMostOpsInArm || !std::ranges::all_of(program.ops_of(code), &Op::is_lanewise)) {
+        ops > kMostOpsInArm || !std::ranges::all_of(program.ops_of(code), changes_only_registers)) {
       return path;
     }
   }
@@ -109,14 +111,14 @@ class Tracer {
     return send(from.taken, taken) && send(from.next, active().mask.without(taken)) && take_earliest();
   }
 
-  // Where the data decides, short arms that only compute are both run, and each lane keeps its own results.
+  // Where the data decides, short arms that change only registers are both run, and each lane keeps its own results.
   bool pass_both_arms() {
     const BasicBlock& from = code();
     if (std::min(from.taken, from.next) <= at_.block) return false;
     const std::vector<u32> if_so = plain_path_from(program_, from.taken);
     const std::vector<u32> if_not = plain_path_from(program_, from.next);
     const auto join = std::ranges::find_first_of(if_so, if_not);
-    if (join == if_so.end()) return false;
+    if (join == if_so.end() || (!ready_.empty() && ready_.earliest().block < *join)) return false;
     registers_.keep_predicate(from.condition);
     return pass_arm({if_so.begin(), join}, {true, from.next}) &&
            pass_arm({if_not.begin(), std::ranges::find(if_not, *join)}, {false, *join}) &&

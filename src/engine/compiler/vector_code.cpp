@@ -13,71 +13,6 @@ using namespace Xbyak::util;
 using Kind = VectorStep::Kind;
 using Xbyak::Ymm;
 
-// Steps that run as one loop, or a step that cannot be fused.
-struct Stage {
-  std::span<const VectorStep> steps;
-  std::optional<u16> float_mode;  // None if any will do.
-  bool loads = false;
-  bool stores = false;
-};
-
-Stage stage_of(const VectorStep& step) {
-  const bool minds_mode =
-      step.kind == Kind::Compute && (step.primitive == Primitive::None || reads_floats(step.primitive));
-  return {{&step, 1},
-          minds_mode ? std::optional(step.float_mode) : std::nullopt,
-          step.kind == Kind::Load,
-          step.kind == Kind::Store};
-}
-
-// A store is its loop's only access. Otherwise later lanes could see it where the interpreter's would not.
-bool can_join(const Stage& stage, const Stage& next) {
-  const VectorStep& first = stage.steps[0];
-  const VectorStep& step = next.steps[0];
-  return can_fuse(first) && can_fuse(step) && first.active.first_warp == step.active.first_warp &&
-         first.active.end_warp == step.active.end_warp &&
-         (!stage.float_mode || !next.float_mode || stage.float_mode == next.float_mode) &&
-         !(stage.stores && (next.loads || next.stores)) && !(stage.loads && next.stores);
-}
-
-std::vector<Stage> stages_of(std::span<const VectorStep> steps) {
-  std::vector<Stage> stages;
-  for (const VectorStep& step : steps) {
-    const Stage next = stage_of(step);
-    if (stages.empty() || !can_join(stages.back(), next)) {
-      stages.push_back(next);
-      continue;
-    }
-    Stage& stage = stages.back();
-    stage = {{stage.steps.data(), stage.steps.size() + 1},
-             stage.float_mode ? stage.float_mode : next.float_mode,
-             stage.loads || next.loads,
-             stage.stores || next.stores};
-  }
-  return stages;
-}
-
-// For each stage, the slots whose storage is read after it.
-std::vector<SlotSet> needed_after(std::span<const Stage> stages, const Trace& trace, const Registers& layout) {
-  SlotSet needed(layout.spare(Registers::kSpares, false).index);
-  for (const Handover& handover : trace.handovers) {
-    if (std::holds_alternative<Handover::InLanes>(handover.state)) needed.add(handover.slot);
-  }
-  std::vector<SlotSet> by_stage(stages.size(), needed);
-  for (size_t stage = stages.size(); stage-- > 0;) {
-    by_stage[stage] = needed;
-    for (auto step = stages[stage].steps.rbegin(); step != stages[stage].steps.rend(); ++step) {
-      for (const Slot output : step->outputs) {
-        if (!step->keeps_other_lanes) needed.remove(output);
-      }
-      for (const Operand& input : step->inputs) {
-        if (const auto* slot = std::get_if<Slot>(&input)) needed.add(*slot);
-      }
-    }
-  }
-  return by_stage;
-}
-
 // The lanes that a warp's lanes read, if that is known and the same in each warp.
 std::optional<std::span<const u32>> pattern_of(const VectorStep& shuffle) {
   const auto* table = std::get_if<Table>(&shuffle.inputs[1]);
@@ -93,10 +28,10 @@ class VectorCode {
  public:
   explicit VectorCode(Assembler& code) : code_(code) {}
 
-  void add(const Stage& stage, const SlotSet& needed) {
+  void add(const Stage& stage) {
     if (stage.float_mode) set_float_mode(*stage.float_mode);
     const VectorStep& step = stage.steps[0];
-    if (can_fuse(step)) return emit_fused_loop(code_, stage.steps, needed);
+    if (can_fuse(step)) return emit_fused_loop(code_, stage);
     spread_numbers(step);
     if (step.kind == Kind::Compute) return call_loop(step);
     if (step.kind != Kind::Shuffle) return call_mover(step);
@@ -233,10 +168,8 @@ class VectorCode {
 }  // namespace
 
 void emit_vector_steps(Assembler& code, const Trace& trace) {
-  const std::vector<Stage> stages = stages_of(trace.vector_steps);
-  const std::vector<SlotSet> needed = needed_after(stages, trace, code.layout);
   VectorCode vectors(code);
-  for (size_t stage = 0; stage < stages.size(); ++stage) vectors.add(stages[stage], needed[stage]);
+  for (const Stage& stage : stages_of(trace, code.layout)) vectors.add(stage);
   vectors.finish();
 }
 

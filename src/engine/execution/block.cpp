@@ -44,7 +44,7 @@ void Block::start(u64 index) {
   for (const Preset& preset : std::span(program_->presets).subspan(first_block_preset_)) {
     registers.write(preset.slot, {block_preset(preset, *config_, index)});
   }
-  lanes.start(*program_, threads_);
+  lanes.start(*program_, whole_block_.mask);
   listeners_.clear();
   checker_ = nullptr;
   dead_reads.clear();

@@ -6,15 +6,15 @@
 
 namespace cuwhy::engine {
 
-void LaneScheduler::start(const Program& program, u32 threads) {
+void LaneScheduler::start(const Program& program, const LaneMask& threads) {
   program_ = &program;
-  alive_ = LaneMask::first(threads);
+  alive_ = threads;
   cluster_arrived_ = {};
   ready.clear();
   gathering.clear();
   yielded.clear();
   for_each_bit(std::exchange(busy_barriers_, 0), [this](u32 number) { barriers_[number] = {}; });
-  ready.add(program.routines[0].entry, alive_);
+  ready.add(program.routines[0].entry, threads);
 }
 
 void LaneScheduler::resume(u32 block, const LaneMask& lanes) {

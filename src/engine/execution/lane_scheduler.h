@@ -56,7 +56,7 @@ class LaneScheduler {
  public:
   static constexpr u32 kBarriers = 16;
 
-  void start(const Program& program, u32 threads);
+  void start(const Program& program, const LaneMask& threads);
 
   const LaneMask& alive() const { return alive_; }
   void resume(u32 block, const LaneMask& lanes);

@@ -132,7 +132,7 @@ Slot to_small_floats(Builder& builder, Slots values, Type to, Type from) {
     value = builder.compute(function, {value, builder.constant(std::bit_cast<u32>(encoding))});
   return values.size() == 1
              ? values[0]
-             : builder.compute(is_half(to) ? &lanewise<join_halves> : &lanewise<join_bytes>, values);
+             : builder.compute(is_half(to) ? &lanewise<join_halves, Primitive::JoinHalves> : &lanewise<join_bytes>, values);
 }
 
 // As floats, doubles or integers of at least 32 bits, which `from` then says.

@@ -19,10 +19,10 @@ std::vector<Slots> floats_of_halves(Builder& builder, const Slots& operands, Typ
   std::vector<Slots> elements(is_half_pair(type) ? 2 : 1);
   for (size_t element = 0; element < elements.size(); ++element) {
     for (Slot half : operands) {
-      if (element == 1) half = builder.compute(&lanewise<high_half>, {half});
+      if (element == 1) half = builder.compute(&lanewise<high_half, Primitive::HighHalf>, {half});
       if (flushes) half = flushed(builder, half, type);
       elements[element].push_back(
-          builder.compute(is_bfloat(type) ? &lanewise<from_bfloat> : &lanewise<from_half>, {half},
+          builder.compute(is_bfloat(type) ? &lanewise<from_bfloat, Primitive::FromBfloat> : &lanewise<from_half, Primitive::FromHalf>, {half},
                           {Meaning::Compute, is_bfloat(type) ? Type::BF16 : Type::F16}));
     }
   }
@@ -32,10 +32,10 @@ std::vector<Slots> floats_of_halves(Builder& builder, const Slots& operands, Typ
 Slot halves_of_floats(Builder& builder, const Slots& floats, Type type, bool flushes) {
   Slots halves;
   for (const Slot value : floats) {
-    halves.push_back(builder.compute(is_bfloat(type) ? &lanewise<to_bfloat> : &lanewise<to_half>, {value}));
+    halves.push_back(builder.compute(is_bfloat(type) ? &lanewise<to_bfloat, Primitive::ToBfloat> : &lanewise<to_half, Primitive::ToHalf>, {value}));
     if (flushes) halves.back() = flushed(builder, halves.back(), type);
   }
-  return halves.size() == 1 ? halves[0] : builder.compute(&lanewise<join_halves>, halves);
+  return halves.size() == 1 ? halves[0] : builder.compute(&lanewise<join_halves, Primitive::JoinHalves>, halves);
 }
 
 u16 take_rounding_mode(Modifiers& modifiers) {

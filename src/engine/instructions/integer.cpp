@@ -137,7 +137,8 @@ Slot product_of(Builder& builder, Type& type) {
                            {Meaning::Multiply, own});
   }
   if (builder.modifiers.take("hi")) {
-    return builder.compute(typed<u16, u32, u64, i16, i32, i64>(own, CUWHY_LANEWISE(multiply_high)), in);
+    if (own == Type::U32) return builder.compute(&lanewise<multiply_high<u32>, Primitive::MultiplyHigh>, in);
+    return builder.compute(typed<u16, u64, i16, i32, i64>(own, CUWHY_LANEWISE(multiply_high)), in);
   }
   require(builder.modifiers.take("wide"));
   type = ptx::integer_type(2 * size_of(own), is_signed(own));

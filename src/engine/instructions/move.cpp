@@ -16,7 +16,7 @@ Slot pack(Builder& builder, std::span<const ptx::Operand> items, u32 size) {
   const Slot low = pack(builder, items.first(items.size() / 2), size / 2);
   const Slot high = pack(builder, items.subspan(items.size() / 2), size / 2);
   return builder.compute(size == 8   ? &lanewise<join_words>
-                         : size == 4 ? &lanewise<join_halves>
+                         : size == 4 ? &lanewise<join_halves, Primitive::JoinHalves>
                                      : &lanewise<join_bytes>,
                          {low, high});
 }
@@ -26,7 +26,7 @@ void unpack(Builder& builder, std::span<const ptx::Operand> items, Slot whole, u
   if (items.size() == 1) return builder.define(items[0], whole, type);
   require(size > 1 && items.size() % 2 == 0);
   const Slot high = builder.compute(size == 8   ? &lanewise<high_word>
-                                    : size == 4 ? &lanewise<high_half>
+                                    : size == 4 ? &lanewise<high_half, Primitive::HighHalf>
                                                 : &lanewise<second_byte>,
                                     {whole});
   unpack(builder, items.first(items.size() / 2), builder.resize(whole, type, false), size / 2);

@@ -40,7 +40,7 @@ std::optional<avx2::Rows> rows_of(Block& block, const Targets& targets, i64 size
       block.registers.unit() == VectorUnit::Portable) {
     return std::nullopt;
   }
-  size_t ahead = targets.global ? prefetch_distance(size, active) : 0;
+  size_t ahead = targets.global ? prefetch_distance(size, targets.per_warp, active) : 0;
   if (ahead != 0 && targets.per_warp == size * kWarpSize) {
     block.prefetcher.add(targets.base + targets.per_warp * active.first_warp + std::exchange(ahead, 0),
                          targets.per_warp * (active.end_warp - active.first_warp));
@@ -55,7 +55,7 @@ constexpr bool kHasRows = sizeof(Element) == 4 && (Count == 1 || Count == 4);
 template <size_t Size, class Move>
 void for_each_target(const ActiveLanes& active, const Targets targets, Move move) {
   const u32 end_warp = active.end_warp;
-  const size_t ahead = prefetch_distance(Size, active);
+  const size_t ahead = prefetch_distance(Size, targets.per_warp, active);
   for (size_t warp = active.first_warp; warp < end_warp; ++warp) {
     const size_t first = warp * kWarpSize;
     const u32 bits = active.mask.warps[warp];

@@ -28,8 +28,11 @@ using Mover = void (*)(const Strides* strides, u8* base, void* first, void* seco
 Mover mover_of(const Op& op);
 
 // The next blocks mostly go on where this one ends. Their memory can arrive while this one computes.
-inline size_t prefetch_distance(size_t size, const ActiveLanes& active) {
-  return std::max<size_t>(4096, size * kWarpSize * active.end_warp);
+inline size_t prefetch_distance(size_t size, i64 per_warp, const ActiveLanes& active) {
+  constexpr i64 kLeast = 4096;
+  constexpr i64 kLongestRow = 16 << 10;
+  const i64 row = per_warp > kLongestRow ? 0 : per_warp;
+  return std::max(kLeast, std::max<i64>(size * kWarpSize, row) * active.end_warp);
 }
 
 }  // namespace cuwhy::engine

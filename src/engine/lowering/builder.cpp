@@ -30,7 +30,7 @@ Op& Builder::emit_access(Handler handler, const Slots& outputs, const Address& w
   return op;
 }
 
-void Builder::mark_polling() { draft.program.polls = draft.program.ops.back().polls = true; }
+void Builder::mark_polling() { draft.program.ops.back().polls = true; }
 
 Slot Builder::compute(const Lanewise* function, const Slots& from, Computation how) {
   require(function != nullptr && from.size() == function->arity);

@@ -181,6 +181,16 @@ class FunctionLowering {
   std::vector<bool> is_target_;
 };
 
+// The basic blocks of a loop lie together, from the target of a backward edge to its source.
+bool may_poll_in_loop(const Program& program) {
+  u32 loop_start = program.call_sites.empty() ? BasicBlock::kNone : 0;
+  for (u32 block = program.blocks.size(); block-- > 0;) {
+    for_each_edge(program, block, [&](u32 target) { loop_start = std::min(loop_start, target); });
+    if (loop_start <= block && std::ranges::any_of(program.ops_of(program.blocks[block]), &Op::polls)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 function_number) try {
@@ -204,6 +214,7 @@ Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 f
   simplify(draft);
   find_invariants(draft, kernel.parameter_bytes);
   allocate_registers(draft);
+  draft.program.may_wait = may_poll_in_loop(draft.program);
   kernel.static_shared_bytes = draft.program.static_shared_bytes;
   kernel.local_bytes = draft.program.frame_bytes;
   kernel.program = std::make_shared<const Program>(std::move(draft.program));
