@@ -58,6 +58,10 @@ enum class Meaning : u8 {
 };
 // clang-format on
 
+constexpr bool divides(Meaning meaning) {
+  return meaning == Meaning::Divide || meaning == Meaning::Remainder || meaning == Meaning::ShiftRight;
+}
+
 // What the checks must know of an op beyond its meaning.
 enum class Effect : u8 {
   None,

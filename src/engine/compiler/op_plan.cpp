@@ -165,7 +165,9 @@ bool OpPlan::add_lanewise(const Op& op) {
     result = inputs[0];
   } else if (strided.size() == inputs.size()) {
     result = scalars_.compute(op, strided, active());
-    if (!result && arranges_lanes(block_.program(), op) && !registers_.audience.arm) {
+    if (!result && arranges_lanes(block_.program(), op)) {
+      // This is a block at some edge. Its code would fit no other, or be slow for those that are not.
+      if (std::ranges::any_of(strided, [](const Strided& input) { return input.base.varies; })) return false;
       for (Value& input : inputs) std::get<Strided>(input).base = scalars_.pin(std::get<Strided>(input).base);
     }
   }
@@ -176,6 +178,8 @@ bool OpPlan::add_lanewise(const Op& op) {
     return true;
   }
   const Primitive primitive = rounds_down_to_whole(op, inputs) ? Primitive::FusedDownToWhole : primitive_of(op);
+  // Such a step is slow. The interpreter may skip it, if no lane takes the arm, or find a quotient affine.
+  if (primitive == Primitive::None && (registers_.audience.arm || divides(op.meaning))) return false;
   const u16 float_mode = primitive >= Primitive::FlushedExp2 ? 0 : op.float_mode;
   const auto half_done = start_of_division(op, inputs);
   registers_.write(op.output(), VectorStep{.inputs = operands(inputs, op.inputs()),
@@ -202,11 +206,11 @@ bool OpPlan::add_shuffle(const Op& op) {
                             .active = active()});
 }
 
-void OpPlan::load_uniform(const Op& op, Number pointer) {
+void OpPlan::load_uniform(const Op& op, Number pointer, bool varies) {
   for (u32 element = 0; element < op.output_count; ++element) {
     const u32 offset = element * size_of(op.type);
     const u64 sample = read_element(std::bit_cast<const u8*>(pointer.sample) + offset, op.type);
-    registers_.write(op.output(element), Strided{scalars_.add(LoadUniform{pointer, offset, op.type}, sample)});
+    registers_.write(op.output(element), Strided{scalars_.add(LoadUniform{pointer, offset, op.type}, sample, varies)});
   }
 }
 
@@ -227,7 +231,7 @@ bool OpPlan::add_access(const Op& op) {
   if (loads && pointer.uniform()) {
     // Scalar steps come before all stores.
     if (std::ranges::count(stored_windows_, access.window) == 0) {
-      load_uniform(op, pointer.base);
+      load_uniform(op, pointer.base, access.window != kParamWindow || address->base.varies);
       return true;
     }
     // The next trace can start with it.

@@ -23,7 +23,7 @@ class OpPlan {
   bool add_lanewise(const Op& op);
   bool add_shuffle(const Op& op);
   bool add_access(const Op& op);
-  void load_uniform(const Op& op, Number pointer);
+  void load_uniform(const Op& op, Number pointer, bool varies);
 
   Block& block_;
   ScalarPlan& scalars_;

@@ -12,9 +12,10 @@ bool RegisterFacts::are_affordable(const Program& program) {
 RegisterFacts::RegisterFacts(const Program& program)
     : program_(program),
       live_into_(program.blocks.size(), SlotSet(program.register_count)),
-      fixed_(program.register_count) {
+      fixed_(program.register_count), varying_(program.register_count) {
   find_live();
   find_fixed();
+  find_varying();
 }
 
 SlotSet RegisterFacts::live_at(Place place) const {
@@ -53,6 +54,24 @@ void RegisterFacts::find_fixed() {
     if (op.invariant && op.is_lanewise() &&
         std::ranges::all_of(op.inputs(), [this](Slot input) { return fixed_.has(input); })) {
       fixed_.add(op.output());
+    }
+  }
+}
+
+// A transient slot holds one value after another, each only within its basic block.
+void RegisterFacts::find_varying() {
+  for (const Preset& preset : program_.presets) {
+    if (preset.differs_by_block()) varying_.add(preset.slot);
+  }
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const Op& op : program_.ops) {
+      const bool varies = !op.invariant && (!op.is_lanewise() || std::ranges::any_of(op.inputs(), [this](Slot input) { return varying_.has(input); }));
+      for (const Slot output : op.outputs()) {
+        changed |= varies && !output.transient && !varying_.has(output);
+        if (varies) varying_.add(output);
+        if (!varies && output.transient) varying_.remove(output);
+      }
     }
   }
 }

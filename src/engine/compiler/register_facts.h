@@ -41,14 +41,18 @@ class RegisterFacts {
 
   // It follows from constants and the block's dimensions alone.
   bool is_fixed(Slot slot) const { return fixed_.has(slot); }
+  // It may be computed from the block's index or from memory.
+  bool may_vary(Slot slot) const { return slot.transient || varying_.has(slot); }
 
  private:
   void find_live();
   void find_fixed();
+  void find_varying();
 
   const Program& program_;
   std::vector<SlotSet> live_into_;
   SlotSet fixed_;
+  SlotSet varying_;
 };
 
 }  // namespace cuwhy::engine

@@ -33,10 +33,10 @@ u64 call_function(const Op* op, const u64* inputs) {
   return op->function->scalar(inputs);
 }
 
-Number ScalarPlan::add(ScalarStep step, u64 sample) {
+Number ScalarPlan::add(ScalarStep step, u64 sample, bool varies) {
   steps_.push_back(step);
   pinned_.push_back(false);
-  return {sample, static_cast<u32>(steps_.size() - 1)};
+  return {sample, static_cast<u32>(steps_.size() - 1), varies};
 }
 
 Number ScalarPlan::refreshed(Number number) const {
@@ -57,7 +57,7 @@ Number ScalarPlan::arithmetic(Kind kind, Number a, Number b, bool wide) {
   const u64 sample = wide ? whole : static_cast<u32>(whole);
   if (a.known() && b.known()) return {sample};
   if (b.known() && changes_nothing(kind, b.sample)) return a;
-  return add(Arithmetic{kind, wide, a, b}, sample);
+  return add(Arithmetic{kind, wide, a, b}, sample, a.varies || b.varies);
 }
 
 Number ScalarPlan::call(const Op& op, std::span<const Strided> inputs) {
@@ -68,7 +68,7 @@ Number ScalarPlan::call(const Op& op, std::span<const Strided> inputs) {
     samples.at(input) = inputs[input].base.sample;
   }
   const u64 sample = call_function(&op, samples.data());
-  return std::ranges::all_of(step.inputs, &Number::known) ? Number{sample} : add(step, sample);
+  return std::ranges::all_of(step.inputs, &Number::known) ? Number{sample} : add(step, sample, std::ranges::any_of(step.inputs, &Number::varies));
 }
 
 // A factor of the strides must be known.
@@ -172,7 +172,7 @@ std::optional<Strided> ScalarPlan::compute(const Op& op, std::span<const Strided
   auto base = base_by_arithmetic(op, inputs, active);
   if (!base) {
     const ApplyRule step{{&op, {samples[0], samples[1]}, result, active}, {inputs[0].base, inputs[1].base}};
-    base = std::ranges::all_of(step.bases, &Number::known) ? Number{result.base} : add(step, result.base);
+    base = std::ranges::all_of(step.bases, &Number::known) ? Number{result.base} : add(step, result.base, std::ranges::any_of(step.bases, &Number::varies));
   }
   return Strided{*base, result.per_lane, result.per_warp};
 }

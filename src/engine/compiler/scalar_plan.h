@@ -18,7 +18,7 @@ class ScalarPlan {
  public:
   explicit ScalarPlan(std::vector<ScalarStep>& steps) : steps_(steps) {}
 
-  Number add(ScalarStep step, u64 sample = 0);
+  Number add(ScalarStep step, u64 sample = 0, bool varies = false);
   // From here on the number is known, and the trace fits only where it has this value.
   Number pin(Number number);
   // Known, if it has been pinned since it was made.

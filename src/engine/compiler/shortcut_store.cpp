@@ -24,12 +24,15 @@ bool ShortcutStore::compile(Place start, Block& block, u32 fewest_ops) {
   if (!facts_) facts_.emplace(block.program());
   Junction* const known = junctions(block.config());
   Junction& junction = (known != nullptr ? known : add_variant(block.config()))[junction_number(start)];
+  if (junction.count == Junction::kMostShortcuts) return true;
   ++junction.attempts;
   const auto [trace, reached] = trace_from(start, block, *facts_, fewest_ops);
   if (!trace && reached.block == start.block) junction.next_junction = reached.op + 1;
   if (auto code = trace ? assemble(*trace, block.registers) : nullptr) {
-    shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code), junction.newest});
-    junction.newest = &shortcuts_.back();
+    shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code)});
+    if (!junction.list) junction.list = std::make_unique<std::array<const Shortcut*, Junction::kMostShortcuts>>();
+    junction.list->at(junction.count) = &shortcuts_.back();
+    ++junction.count;
   }
   return true;
 }

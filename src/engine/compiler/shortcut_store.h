@@ -14,12 +14,20 @@ struct Shortcut {
   LaneMask lanes;  // The threads that must be alive.
   Outcome outcome;
   std::unique_ptr<CodePages> code;
-  const Shortcut* older = nullptr;
 };
 
 // A place at which shortcuts start.
 struct Junction {
-  std::atomic<const Shortcut*> newest = nullptr;
+  static constexpr u32 kMostShortcuts = 8;
+
+  // The oldest comes first. It is most likely that of the usual block, which a later one may fit more slowly.
+  std::span<const Shortcut* const> shortcuts() const {
+    const u32 ready = count;
+    return {ready == 0 ? nullptr : list->data(), ready};
+  }
+
+  std::unique_ptr<std::array<const Shortcut*, kMostShortcuts>> list;
+  std::atomic<u32> count = 0;
   std::atomic<u32> attempts = 0;
   // If a trace from here was cut short within its basic block: the op after the one that stopped it.
   std::atomic<u32> next_junction = 0;

@@ -1,5 +1,7 @@
 #include "engine/compiler/shortcuts.h"
 
+#include <algorithm>
+
 #include "engine/compiler/shortcut_store.h"
 
 namespace cuwhy::engine {
@@ -8,8 +10,10 @@ namespace {
 // Compiling takes about as long as interpreting a few dozen times. Each further attempt waits twice as long.
 constexpr u32 kMissesToCompile = 32;
 constexpr u32 kMostDoublings = 5;
-constexpr u32 kMostAttempts = 12;
 constexpr u32 kFewestOps = 5;
+// Trying in vain costs a part of what a shortcut saves.
+constexpr int kCreditForFit = 3;
+constexpr int kMostCredit = 1000;
 
 }  // namespace
 
@@ -35,10 +39,11 @@ bool Shortcuts::fits_and_ran(const Shortcut& shortcut, Block& block) {
 
 const Outcome* Shortcuts::try_each(u32 junction, Block& block) {
   if (junctions_ == nullptr) return nullptr;
-  for (const Shortcut* shortcut = junctions_[junction].newest; shortcut != nullptr; shortcut = shortcut->older) {
-    if (!fits_and_ran(*shortcut, block)) continue;
-    Tally& tally = tallies_[junction];
-    tally.hits += tally.hits < std::numeric_limits<u16>::max() ? 1 : 0;
+  i16& credit = tallies_[junction].credit;
+  for (const Shortcut* shortcut : junctions_[junction].shortcuts()) {
+    const bool fits = fits_and_ran(*shortcut, block);
+    credit = static_cast<i16>(std::clamp(credit + (fits ? kCreditForFit : -1), -kMostCredit, kMostCredit));
+    if (!fits) continue;
     ++taken_;
     return &shortcut->outcome;
   }
@@ -47,12 +52,12 @@ const Outcome* Shortcuts::try_each(u32 junction, Block& block) {
 
 bool Shortcuts::is_time_to_compile(u32 junction) {
   const u32 attempts = junctions_ != nullptr ? junctions_[junction].attempts.load() : 0;
-  const bool may_attempt = attempts < kMostAttempts;
-  if (config_->compilation == Compilation::Always) return may_attempt;
+  if (config_->compilation == Compilation::Always) return attempts < Junction::kMostShortcuts;
   Tally& tally = tallies_[junction];
-  if (++tally.misses < kMissesToCompile << (may_attempt ? std::min(attempts, kMostDoublings) : 0)) return false;
-  tally = {.given_up = !may_attempt && tally.hits < tally.misses};
-  return may_attempt;
+  if (++tally.misses < kMissesToCompile << std::min(attempts, kMostDoublings)) return false;
+  tally.misses = 0;
+  tally.given_up = tally.credit == -kMostCredit;
+  return true;
 }
 
 const Outcome* Shortcuts::take(Place place, Block& block) {
@@ -67,7 +72,7 @@ const Outcome* Shortcuts::take(Place place, Block& block) {
   }
   if (!store.compile(place, block, config_->compilation == Compilation::Always ? 1 : kFewestOps)) return nullptr;
   junctions_ = store.junctions(*config_);
-  tallies_[junction].given_up = junctions_[junction].newest == nullptr;
+  tallies_[junction].given_up |= junctions_[junction].count == 0;
   return try_each(junction, block);
 }
 

@@ -26,8 +26,8 @@ class Shortcuts {
  private:
   // Of one junction in this launch.
   struct Tally {
-    u16 hits = 0;
-    u16 misses = 0;
+    u16 misses = 0;  // Since the last attempt to compile.
+    i16 credit = 0;  // Rises with each shortcut that fits, and falls with each that does not.
     bool given_up = false;
   };
 

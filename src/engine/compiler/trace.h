@@ -17,6 +17,7 @@ struct Number {
 
   u64 sample = 0;     // Its value in the block that is being traced.
   u32 step = kKnown;  // Each step has a cell for its result.
+  bool varies = false;  // It depends on the block's index or on memory, so is not likely to repeat.
 
   bool known() const { return step == kKnown; }
   bool operator==(const Number&) const = default;

@@ -42,7 +42,7 @@ Value TracedRegisters::read_actual(Slot slot) {
   }
   scalars_.add(ExpectShape{slot, actual.shape, value});
   if (actual.shape == kVector) return slot;
-  return Strided{scalars_.add(ReadBase{slot}, base), value.per_lane, value.per_warp};
+  return Strided{scalars_.add(ReadBase{slot}, base, facts_.may_vary(slot)), value.per_lane, value.per_warp};
 }
 
 Value TracedRegisters::read(Slot slot) {

@@ -93,8 +93,7 @@ void run_in_float_mode(Block& block, const Op& op) {
 
 Handler lanewise_handler(u32 arity, Meaning meaning, bool sets_float_mode) {
   if (meaning == Meaning::Move) return run_move;
-  if (meaning == Meaning::ShiftRight || meaning == Meaning::Divide || meaning == Meaning::Remainder)
-    return run_division;
+  if (divides(meaning)) return run_division;
   constexpr std::array<Handler, 4> kPlain = {run_lanewise<1>, run_lanewise<2>, run_lanewise<3>,
                                              run_lanewise<4>};
   constexpr std::array<Handler, 3> kInMode = {run_in_float_mode<1>, run_in_float_mode<2>,
