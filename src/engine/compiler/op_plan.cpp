@@ -174,6 +174,9 @@ bool OpPlan::add_lanewise(const Op& op) {
   if (!result) result = fold(op, inputs);
   if (!result) result = shared_quotient(op, inputs);
   if (result) {
+    // An index would lose its form when the arms meet, where the interpreter may find that all lanes agree.
+    const auto* index = std::get_if<Strided>(&*result);
+    if (registers_.audience.arm && index != nullptr && !index->uniform() && !op.output().transient && !index->base.known()) return false;
     registers_.write(op.output(), *result);
     return true;
   }

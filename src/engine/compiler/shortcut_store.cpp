@@ -18,7 +18,7 @@ Junction* ShortcutStore::add_variant(const LaunchConfig& config) {
   return variants_.back().junctions.get();
 }
 
-bool ShortcutStore::compile(Place start, Block& block, u32 fewest_ops) {
+bool ShortcutStore::compile(Place start, Block& block) {
   const std::unique_lock lock(compiling_, std::try_to_lock);
   if (!lock) return false;
   if (!facts_) facts_.emplace(block.program());
@@ -26,7 +26,7 @@ bool ShortcutStore::compile(Place start, Block& block, u32 fewest_ops) {
   Junction& junction = (known != nullptr ? known : add_variant(block.config()))[junction_number(start)];
   if (junction.count == Junction::kMostShortcuts) return true;
   ++junction.attempts;
-  const auto [trace, reached] = trace_from(start, block, *facts_, fewest_ops);
+  const auto [trace, reached] = trace_from(start, block, *facts_);
   if (!trace && reached.block == start.block) junction.next_junction = reached.op + 1;
   if (auto code = trace ? assemble(*trace, block.registers) : nullptr) {
     shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code)});

@@ -42,7 +42,7 @@ class ShortcutStore {
   Junction* junctions(const LaunchConfig& config) const;
 
   // Tries to add a shortcut for the way that this block is about to go. False if another thread is compiling.
-  bool compile(Place start, Block& block, u32 fewest_ops);
+  bool compile(Place start, Block& block);
 
  private:
   struct Variant {

@@ -10,7 +10,6 @@ namespace {
 // Compiling takes about as long as interpreting a few dozen times. Each further attempt waits twice as long.
 constexpr u32 kMissesToCompile = 32;
 constexpr u32 kMostDoublings = 5;
-constexpr u32 kFewestOps = 5;
 // Trying in vain costs a part of what a shortcut saves.
 constexpr int kCreditForFit = 3;
 constexpr int kMostCredit = 1000;
@@ -70,7 +69,7 @@ const Outcome* Shortcuts::take(Place place, Block& block) {
   if (junctions_ == nullptr && (junctions_ = store.junctions(*config_)) != nullptr) {
     if (const Outcome* outcome = try_each(junction, block)) return outcome;
   }
-  if (!store.compile(place, block, config_->compilation == Compilation::Always ? 1 : kFewestOps)) return nullptr;
+  if (!store.compile(place, block)) return nullptr;
   junctions_ = store.junctions(*config_);
   tallies_[junction].given_up |= junctions_[junction].count == 0;
   return try_each(junction, block);

@@ -201,17 +201,27 @@ class Tracer {
   u32 last_guess_ = 0;
 };
 
+// A step without a primitive is a little slower than in the interpreter, which keeps constants spread out.
+bool pays(const Trace& trace, size_t ops) {
+  constexpr size_t kFewestOps = 5;
+  const size_t slow_steps = std::ranges::count_if(trace.vector_steps, [](const VectorStep& step) {
+    return step.kind == VectorStep::Kind::Compute && step.primitive == Primitive::None;
+  });
+  return ops >= kFewestOps + 2 * slow_steps;
+}
+
 }  // namespace
 
 // A scout finds where to stop, since what was planned past that place cannot be taken back.
-Tracing trace_from(Place start, Block& block, const RegisterFacts& facts, u32 fewest_ops) {
+Tracing trace_from(Place start, Block& block, const RegisterFacts& facts) {
   const Tracer::Stop stop = Tracer(start, block, facts).follow(kMostMoves);
-  if (stop.ops < fewest_ops) return {std::nullopt, stop.place};
+  if (stop.ops == 0) return {std::nullopt, stop.place};
   const FloatMode mode;
   std::optional<Trace> trace;
   Tracer tracer(start, block, facts);
   // Another block may have changed memory that the scout read.
   if (tracer.follow(stop.moves).moves == stop.moves) trace = tracer.finish();
+  if (trace && block.config().compilation != Compilation::Always && !pays(*trace, stop.ops)) trace.reset();
   return {std::move(trace), stop.place};
 }
 

@@ -9,11 +9,11 @@
 namespace cuwhy::engine {
 
 struct Tracing {
-  std::optional<Trace> trace;  // None if it would be too short.
+  std::optional<Trace> trace;  // None if it would not pay.
   Place reached;
 };
 
 // No thread of the block may be waiting, and the same holds where the trace ends.
-Tracing trace_from(Place start, Block& block, const RegisterFacts& facts, u32 fewest_ops);
+Tracing trace_from(Place start, Block& block, const RegisterFacts& facts);
 
 }  // namespace cuwhy::engine
