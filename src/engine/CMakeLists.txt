@@ -9,7 +9,7 @@ target_compile_options(cuwhy_engine PRIVATE
 set_source_files_properties(execution/access.cpp execution/affine.cpp instructions/lanewise.cpp
   PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 # Its products are exact, so fusing changes no bit.
-set_source_files_properties(instructions/half_products.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(instructions/tile_products.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 if(CUWHY_SANITIZE)
   # GCC reports that wrapping even where it is defined.
   target_compile_options(cuwhy_engine PRIVATE -fno-sanitize=pointer-overflow)

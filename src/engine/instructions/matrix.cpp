@@ -65,7 +65,7 @@ double Fragment::get(u32 lane, u32 index) const {
     case Element::BF16:
       return from_bfloat(raw);
     case Element::TF32:
-      return std::bit_cast<float>(static_cast<u32>(raw & 0xFFFFE000));
+      return from_tf32(raw);
     case Element::F32:
       return std::bit_cast<float>(static_cast<u32>(raw));
     case Element::F64:

@@ -4,8 +4,8 @@
 
 #include "engine/execution/access.h"
 #include "engine/instructions/families.h"
-#include "engine/instructions/half_products.h"
 #include "engine/instructions/matrix.h"
+#include "engine/instructions/tile_products.h"
 
 namespace cuwhy::engine {
 namespace {
@@ -46,7 +46,7 @@ u32 sparse_column(const MatrixProduct& shape, const u32* metadata, u32 selector,
 void multiply(Block& block, const Op& op) {
   const auto shape = std::bit_cast<MatrixProduct>(op.offset);
   const bool sparse = op.detail != kDense;
-  if (!sparse && block.active().dense && is_half_product(shape)) return multiply_halves(block, op, shape);
+  if (!sparse && block.active().dense && is_tile_product(shape)) return multiply_tiles(block, op, shape);
   const RegisterCounts counts = registers_for(shape, sparse);
   Fragment a(shape.a, op.inputs().first(counts.a));
   Fragment b(shape.b, op.inputs().subspan(counts.a, counts.b));

@@ -11,7 +11,9 @@ namespace cuwhy::engine {
 // A GPU makes this NaN of every 32-bit result. x86 makes a negative one, which a radix sort puts first.
 inline constexpr u32 kCanonicalNan = 0x7FFFFFFF;
 
-inline float canonical(float value) { return std::isnan(value) ? std::bit_cast<float>(kCanonicalNan) : value; }
+inline float canonical(float value) {
+  return std::isnan(value) ? std::bit_cast<float>(kCanonicalNan) : value;
+}
 inline double canonical(double value) { return value; }
 
 inline float flush_subnormal(float value) {
@@ -33,6 +35,7 @@ inline float from_half(u16 half) {
 }
 
 inline float from_bfloat(u16 bfloat) { return std::bit_cast<float>(u32{bfloat} << 16); }
+inline float from_tf32(u32 word) { return std::bit_cast<float>(word & 0xFFFFE000); }
 
 // These two round to the nearest, ties to even.
 inline u32 to_half(float value) {

@@ -109,21 +109,22 @@ TEST(Mma, GivesTheSameBitsOnItsFastPath) {
   std::mt19937 random(5);
   std::vector<u32> words(size_t{96} * 12);
   for (u32& word : words) word = random() & 0xBFFFBFFF;
-  for (const char* type : {"f16", "bf16"}) {
-    const auto sums_without_warp = [&](u32 absent) {
+  for (const std::string_view type : {"f16", "bf16", "tf32"}) {
+    const auto sums_without_warp = [&](u32 absent, engine::VectorUnit unit) {
       Rig rig(fmt::format(
           R"(shr.u32 %r20, %t, 5; setp.eq.u32 %p1, %r20, {1}; @%p1 ret; mad.wide.u32 %d1, %t, 48, %a1;
           ld.v4.b32 {{%r0,%r1,%r2,%r3}}, [%d1]; ld.v2.b32 {{%r4,%r5}}, [%d1+16]; ld.v4.b32 {2}, [%d1+32];
-          mma.sync.aligned.m16n8k16.row.col.f32.{0}.{0}.f32 {2}, {{%r0,%r1,%r2,%r3}}, {{%r4,%r5}}, {2};
+          mma.sync.aligned.m16n8k{3}.row.col.f32.{0}.{0}.f32 {2}, {{%r0,%r1,%r2,%r3}}, {{%r4,%r5}}, {2};
           setp.eq.u32 %p2, %r20, 2; mad.wide.u32 %d2, %t, 16, %a0; @%p2 st.v4.b32 [%d2], {2};)",
-          type, absent, "{%r8,%r9,%r10,%r11}"));
+          type, absent, "{%r8,%r9,%r10,%r11}", type == "tf32" ? 8 : 16));
+      rig.config.vectors = unit;
       const u64 out = rig.upload(std::vector<u32>(size_t{96} * 4));
       EXPECT_EQ(rig.run(1, 96, {out, rig.upload(words)}), engine::LaunchState::Finished);
       return rig.download<u32>(out);
     };
-    const std::vector<u32> sums = sums_without_warp(1);
+    const std::vector<u32> sums = sums_without_warp(1, engine::VectorUnit::Portable);
     EXPECT_NE(sums.back(), 0U);
-    EXPECT_EQ(sums_without_warp(0), sums) << type;
+    for (const engine::VectorUnit unit : vector_units()) EXPECT_EQ(sums_without_warp(0, unit), sums) << type;
   }
 }
 
