@@ -40,7 +40,7 @@ struct Lanewise {
   std::array<Loop, 3> loops;  // By VectorUnit.
   u8 arity;
   bool wide_result;
-  u8 wide_inputs;  // A bit for each.
+  u8 wide_inputs;       // A bit for each.
   Primitive primitive;  // Unless an op's meaning tells it.
 };
 

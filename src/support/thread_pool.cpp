@@ -46,7 +46,9 @@ class Pool {
   void keep_off_this_core() {
     const int core = sched_getcpu();
     cpu_set_t others;
-    if (core == std::exchange(avoided_core_, core) || core == kNoCore || sched_getaffinity(0, sizeof others, &others) != 0) return;
+    if (core == std::exchange(avoided_core_, core) || core == kNoCore ||
+        sched_getaffinity(0, sizeof others, &others) != 0)
+      return;
     CPU_CLR(core, &others);
     if (CPU_COUNT(&others) < static_cast<int>(threads_.size())) return;
     for (const pthread_t thread : threads_) pthread_setaffinity_np(thread, sizeof others, &others);

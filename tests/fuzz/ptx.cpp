@@ -21,7 +21,10 @@ void run(const engine::Kernel& kernel, memory::AddressSpace& memory) {
     std::memcpy(config.parameters.data() + parameter.offset, &value,
                 std::min<size_t>(parameter.size, sizeof value));
   }
-  engine::Launch(std::move(config)).run();
+  for (const auto compilation : {engine::Compilation::Never, engine::Compilation::Always}) {
+    config.compilation = compilation;
+    engine::Launch(config).run();
+  }
   memory.free(buffer, nullptr);
 }
 

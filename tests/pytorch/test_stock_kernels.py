@@ -1,6 +1,8 @@
 """The engine on the PTX that PyTorch ships."""
 
+import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,21 @@ def test_sorts_scans_and_attention_give_the_cpus_results(torch_run, environment)
     run.assert_clean()
     assert run.report["coverage"]["launches"] > 50
     assert run.report["coverage"].get("host_operators", 0) == 0
+
+
+@pytest.mark.parametrize("environment", ["torch-1.10", "torch-2.10"])
+def test_compiled_kernels_give_the_interpreters_bits(torch_run, environment):
+    def outcome(**variables):
+        run = torch_run(environment, "kernels", "result_digests.py", env=tuple(variables.items()))
+        assert run.verdict == "clean", run.stderr
+        return json.loads(run.stdout)
+
+    interpreted = outcome(CUWHY_COMPILE="never")
+    assert not interpreted["generated"]
+    assert outcome(CUWHY_VECTORS="portable") == interpreted
+    compiled = {**interpreted, "generated": "avx2" in Path("/proc/cpuinfo").read_text()}
+    assert outcome() == compiled
+    assert outcome(CUWHY_COMPILE="always") == compiled
 
 
 @pytest.mark.slow

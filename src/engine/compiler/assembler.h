@@ -45,8 +45,7 @@ class Assembler : public Xbyak::CodeGenerator {
   }
   Xbyak::Address constant(const Table& table) { return constant(table->data(), table->size() * sizeof(u32)); }
   template <class Plain>
-    requires std::is_trivially_copyable_v<Plain>
-  Xbyak::Address constant(const Plain& value) {
+  requires std::is_trivially_copyable_v<Plain> Xbyak::Address constant(const Plain& value) {
     return constant(&value, sizeof value);
   }
   template <class Word>

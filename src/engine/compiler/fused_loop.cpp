@@ -128,10 +128,12 @@ class FusedLoop {
     if (step.kind == VectorStep::Kind::Load) load_rows(rows_of(step), results);
     if (step.kind == VectorStep::Kind::Store) store_rows(rows_of(step), inputs, results);
 
-    for (size_t input = 0; input < inputs.size(); ++input) cached(inputs[input]).next_read = futures[input].next_read;
+    for (size_t input = 0; input < inputs.size(); ++input)
+      cached(inputs[input]).next_read = futures[input].next_read;
     for (size_t output = 0; output < step.outputs.size(); ++output) {
       const Future& future = futures[inputs.size() + output];
-      cached(results[output]) = {step.outputs[output], future.next_read, false, true, makes_any_nan(step.primitive)};
+      cached(results[output]) = {step.outputs[output], future.next_read, false, true,
+                                 makes_any_nan(step.primitive)};
       if (!future.overwritten && needed_.has(step.outputs[output])) save(results[output]);
     }
     for (Cached& entry : cache_) {
@@ -206,8 +208,6 @@ class FusedLoop {
 
 }  // namespace
 
-void emit_fused_loop(Assembler& code, const Stage& stage) {
-  FusedLoop(code, stage.needed).emit(stage.steps);
-}
+void emit_fused_loop(Assembler& code, const Stage& stage) { FusedLoop(code, stage.needed).emit(stage.steps); }
 
 }  // namespace cuwhy::engine

@@ -15,7 +15,7 @@ void emit_handover(Assembler& code, const Handover& handover) {
     return code.mov(qword[held + offsetof(Register, epoch)], 0);
   const auto* strided = std::get_if<Strided>(&handover.state);
   code.mov(qword[held + offsetof(Register, epoch)], code.epoch);
-  code.mov(byte[held + offsetof(Register, shape)], strided == nullptr  ? kVector
+  code.mov(byte[held + offsetof(Register, shape)], strided == nullptr   ? kVector
                                                    : strided->uniform() ? kUniform
                                                                         : kAffine);
   code.mov(byte[held + offsetof(Register, filled)], strided == nullptr ? 1 : 0);

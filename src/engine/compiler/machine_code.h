@@ -11,7 +11,8 @@ namespace cuwhy::engine {
 // False if the trace does not fit the block, which is then unchanged. `cells` has room for each scalar step.
 using TraceFunction = bool (*)(Block* block, Register* registers, u8* storage, u64* cells, u64 epoch);
 
-// For blocks with registers laid out as these are. The code starts with a TraceFunction. Null if it cannot be had.
+// For blocks with registers laid out as these are. The code starts with a TraceFunction. Null if it cannot be
+// had.
 std::unique_ptr<CodePages> assemble(const Trace& trace, const Registers& layout);
 
 }  // namespace cuwhy::engine

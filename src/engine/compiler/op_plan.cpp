@@ -105,8 +105,8 @@ std::optional<Value> OpPlan::fold(const Op& op, std::span<const Value> inputs) c
   {
     std::optional<FloatMode> mode;
     if (op.float_mode != 0) mode.emplace(op.float_mode);
-    op.function->loops[static_cast<size_t>(actual.unit())](result.data(), lanes(0), lanes(1), lanes(2), lanes(3),
-                                                           {active().first_warp, active().end_warp});
+    op.function->loops[static_cast<size_t>(actual.unit())](
+        result.data(), lanes(0), lanes(1), lanes(2), lanes(3), {active().first_warp, active().end_warp});
   }
   if (const auto affine = affine_form(result.data(), wide, active(), actual.unit()))
     return Strided{{affine->base}, affine->per_lane, affine->per_warp};
@@ -140,7 +140,8 @@ std::optional<Value> OpPlan::shared_quotient(const Op& op, std::span<const Value
 
 // CUDA's `expf` scales a value from 0 to 1, and adds a constant so large that only whole numbers are left.
 bool OpPlan::rounds_down_to_whole(const Op& op, std::span<const Value> inputs) const {
-  if (primitive_of(op) != Primitive::Fused || op.float_mode != kRoundDown || trace_.vector_steps.empty()) return false;
+  if (primitive_of(op) != Primitive::Fused || op.float_mode != kRoundDown || trace_.vector_steps.empty())
+    return false;
   const VectorStep& last = trace_.vector_steps.back();
   const auto is_within = [&](size_t input, float least, float greatest) {
     const auto* value = std::get_if<Strided>(&inputs[input]);
@@ -148,9 +149,9 @@ bool OpPlan::rounds_down_to_whole(const Op& op, std::span<const Value> inputs) c
     const auto number = std::bit_cast<float>(static_cast<u32>(value->base.sample));
     return std::isgreaterequal(number, least) && std::islessequal(number, greatest);
   };
-  return std::holds_alternative<Slot>(inputs[0]) && last.primitive == Primitive::Saturate && !last.keeps_other_lanes &&
-         last.outputs[0].index == op.input(0).index && last.active.mask == active().mask &&
-         is_within(1, 0, 0x1p20F) && is_within(2, 0x1p23F, 0x1.Cp23F);
+  return std::holds_alternative<Slot>(inputs[0]) && last.primitive == Primitive::Saturate &&
+         !last.keeps_other_lanes && last.outputs[0].index == op.input(0).index &&
+         last.active.mask == active().mask && is_within(1, 0, 0x1p20F) && is_within(2, 0x1p23F, 0x1.Cp23F);
 }
 
 bool OpPlan::add_lanewise(const Op& op) {
@@ -176,11 +177,14 @@ bool OpPlan::add_lanewise(const Op& op) {
   if (result) {
     // An index would lose its form when the arms meet, where the interpreter may find that all lanes agree.
     const auto* index = std::get_if<Strided>(&*result);
-    if (registers_.audience.arm && index != nullptr && !index->uniform() && !op.output().transient && !index->base.known()) return false;
+    if (registers_.audience.arm && index != nullptr && !index->uniform() && !op.output().transient &&
+        !index->base.known())
+      return false;
     registers_.write(op.output(), *result);
     return true;
   }
-  const Primitive primitive = rounds_down_to_whole(op, inputs) ? Primitive::FusedDownToWhole : primitive_of(op);
+  const Primitive primitive =
+      rounds_down_to_whole(op, inputs) ? Primitive::FusedDownToWhole : primitive_of(op);
   // Such a step is slow. The interpreter may skip it, if no lane takes the arm, or find a quotient affine.
   if (primitive == Primitive::None && (registers_.audience.arm || divides(op.meaning))) return false;
   const u16 float_mode = primitive >= Primitive::FlushedExp2 ? 0 : op.float_mode;
@@ -203,17 +207,18 @@ bool OpPlan::add_shuffle(const Op& op) {
   }
   const Table sources = registers_.table(inputs[1], false);
   return registers_.write_exactly({.kind = VectorStep::Kind::Shuffle,
-                            .outputs = {op.output()},
-                            .inputs = {registers_.operand(inputs[0], false, 0),
-                                       sources ? sources : registers_.operand(inputs[1], false, 1)},
-                            .active = active()});
+                                   .outputs = {op.output()},
+                                   .inputs = {registers_.operand(inputs[0], false, 0),
+                                              sources ? sources : registers_.operand(inputs[1], false, 1)},
+                                   .active = active()});
 }
 
 void OpPlan::load_uniform(const Op& op, Number pointer, bool varies) {
   for (u32 element = 0; element < op.output_count; ++element) {
     const u32 offset = element * size_of(op.type);
     const u64 sample = read_element(std::bit_cast<const u8*>(pointer.sample) + offset, op.type);
-    registers_.write(op.output(element), Strided{scalars_.add(LoadUniform{pointer, offset, op.type}, sample, varies)});
+    registers_.write(op.output(element),
+                     Strided{scalars_.add(LoadUniform{pointer, offset, op.type}, sample, varies)});
   }
 }
 
@@ -222,8 +227,9 @@ bool OpPlan::add_access(const Op& op) {
   const Value held = registers_.read(op.input(0));
   const auto* address = std::get_if<Strided>(&held);
   if (address == nullptr || op.size > kMostOperands * size_of(op.type)) return false;
-  const auto access = plan_strided(block_.program(), pattern_of(op, loads ? AccessKind::Read : AccessKind::Write),
-                                   address->sample(), active());
+  const auto access =
+      plan_strided(block_.program(), pattern_of(op, loads ? AccessKind::Read : AccessKind::Write),
+                   address->sample(), active());
   // No lane may get here, and then nobody must be told that an allocation was reached.
   if (registers_.audience.arm && access.window == 0) return false;
   const u8* const bytes = locate_planned(&block_, &access, address->base.sample);

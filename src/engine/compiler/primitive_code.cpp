@@ -131,7 +131,8 @@ class PrimitiveCode {
     code.vpsrld(result, result, 16);
   }
 
-  // The result and `c` are whole and close, so their difference is exact, and tells whether it was rounded up.
+  // The result and `c` are whole and close, so their difference is exact, and tells whether it was rounded
+  // up.
   void fused_down_to_whole() const {
     code.vmovaps(result, a);
     code.vfmadd213ps(result, b, c);

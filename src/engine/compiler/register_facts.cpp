@@ -12,7 +12,8 @@ bool RegisterFacts::are_affordable(const Program& program) {
 RegisterFacts::RegisterFacts(const Program& program)
     : program_(program),
       live_into_(program.blocks.size(), SlotSet(program.register_count)),
-      fixed_(program.register_count), varying_(program.register_count) {
+      fixed_(program.register_count),
+      varying_(program.register_count) {
   find_live();
   find_fixed();
   find_varying();
@@ -66,7 +67,10 @@ void RegisterFacts::find_varying() {
   for (bool changed = true; changed;) {
     changed = false;
     for (const Op& op : program_.ops) {
-      const bool varies = !op.invariant && (!op.is_lanewise() || std::ranges::any_of(op.inputs(), [this](Slot input) { return varying_.has(input); }));
+      const bool varies =
+          !op.invariant && (!op.is_lanewise() || std::ranges::any_of(op.inputs(), [this](Slot input) {
+            return varying_.has(input);
+          }));
       for (const Slot output : op.outputs()) {
         changed |= varies && !output.transient && !varying_.has(output);
         if (varies) varying_.add(output);

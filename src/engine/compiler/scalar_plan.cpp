@@ -13,7 +13,8 @@ using Kind = Arithmetic::Kind;
 constexpr bool kNarrow = false;
 
 u64 evaluate(Kind kind, u64 a, u64 b) {
-  const std::array<u64, 9> results = {a + b, a - b, a * b, a & b, a | b, a ^ b, a >> b % 64, truth(a < b), truth(a == b)};
+  const std::array<u64, 9> results = {a + b, a - b,       a * b,        a & b,        a | b,
+                                      a ^ b, a >> b % 64, truth(a < b), truth(a == b)};
   return results.at(static_cast<size_t>(kind));
 }
 
@@ -68,7 +69,9 @@ Number ScalarPlan::call(const Op& op, std::span<const Strided> inputs) {
     samples.at(input) = inputs[input].base.sample;
   }
   const u64 sample = call_function(&op, samples.data());
-  return std::ranges::all_of(step.inputs, &Number::known) ? Number{sample} : add(step, sample, std::ranges::any_of(step.inputs, &Number::varies));
+  return std::ranges::all_of(step.inputs, &Number::known)
+             ? Number{sample}
+             : add(step, sample, std::ranges::any_of(step.inputs, &Number::varies));
 }
 
 // A factor of the strides must be known.
@@ -172,13 +175,16 @@ std::optional<Strided> ScalarPlan::compute(const Op& op, std::span<const Strided
   auto base = base_by_arithmetic(op, inputs, active);
   if (!base) {
     const ApplyRule step{{&op, {samples[0], samples[1]}, result, active}, {inputs[0].base, inputs[1].base}};
-    base = std::ranges::all_of(step.bases, &Number::known) ? Number{result.base} : add(step, result.base, std::ranges::any_of(step.bases, &Number::varies));
+    base = std::ranges::all_of(step.bases, &Number::known)
+               ? Number{result.base}
+               : add(step, result.base, std::ranges::any_of(step.bases, &Number::varies));
   }
   return Strided{*base, result.per_lane, result.per_warp};
 }
 
 // It is, if the least and the greatest dividend agree, and the sum for the greatest has 32 bits.
-std::optional<Strided> ScalarPlan::shared_quotient(const HighProduct& product, Number count, const ActiveLanes& active) {
+std::optional<Strided> ScalarPlan::shared_quotient(const HighProduct& product, Number count,
+                                                   const ActiveLanes& active) {
   constexpr u64 kBits = 32;
   constexpr u64 kMost = ~0U;
   const Reach reach = reach_of(product.dividend.sample(), active);

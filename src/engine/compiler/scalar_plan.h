@@ -42,7 +42,8 @@ class ScalarPlan {
   Range range_of(const Strided& value, ptx::Type type, const ActiveLanes& active);
   Strided widened(const Strided& value, ptx::Type type, const ActiveLanes& active);
   Number ordered(const Op& op, const Strided& a, const Strided& b, const ActiveLanes& active);
-  std::optional<Number> base_by_arithmetic(const Op& op, std::span<const Strided> in, const ActiveLanes& active);
+  std::optional<Number> base_by_arithmetic(const Op& op, std::span<const Strided> in,
+                                           const ActiveLanes& active);
 
   std::vector<ScalarStep>& steps_;
   std::vector<bool> pinned_;  // By step.

@@ -30,7 +30,8 @@ bool ShortcutStore::compile(Place start, Block& block) {
   if (!trace && reached.block == start.block) junction.next_junction = reached.op + 1;
   if (auto code = trace ? assemble(*trace, block.registers) : nullptr) {
     shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code)});
-    if (!junction.list) junction.list = std::make_unique<std::array<const Shortcut*, Junction::kMostShortcuts>>();
+    if (!junction.list)
+      junction.list = std::make_unique<std::array<const Shortcut*, Junction::kMostShortcuts>>();
     junction.list->at(junction.count) = &shortcuts_.back();
     ++junction.count;
   }

@@ -8,7 +8,8 @@ namespace {
 using Kind = VectorStep::Kind;
 
 std::optional<u16> float_mode_of(const VectorStep& step) {
-  const bool minds = step.kind == Kind::Compute && (step.primitive == Primitive::None || reads_floats(step.primitive));
+  const bool minds =
+      step.kind == Kind::Compute && (step.primitive == Primitive::None || reads_floats(step.primitive));
   return minds ? std::optional(step.float_mode) : std::nullopt;
 }
 
@@ -16,8 +17,8 @@ std::optional<u16> float_mode_of(const VectorStep& step) {
 bool can_join(const Stage& stage, const VectorStep& step) {
   const VectorStep& member = stage.steps[0];
   const std::optional<u16> mode = float_mode_of(step);
-  return can_fuse(member) && can_fuse(step) &&
-         member.active.first_warp == step.active.first_warp && member.active.end_warp == step.active.end_warp &&
+  return can_fuse(member) && can_fuse(step) && member.active.first_warp == step.active.first_warp &&
+         member.active.end_warp == step.active.end_warp &&
          (!stage.float_mode || !mode || stage.float_mode == mode) &&
          !(stage.stores && step.access != nullptr) && !(stage.loads && step.kind == Kind::Store);
 }
@@ -48,7 +49,9 @@ std::vector<Stage> stages_of(const Trace& trace, const Registers& layout) {
   std::vector<Stage> stages;
   for (size_t number = trace.vector_steps.size(); number-- > 0;) {
     const VectorStep& step = trace.vector_steps[number];
-    if (step.kind != Kind::Store && std::ranges::none_of(step.outputs, [&](Slot slot) { return needed.has(slot); })) continue;
+    if (step.kind != Kind::Store &&
+        std::ranges::none_of(step.outputs, [&](Slot slot) { return needed.has(slot); }))
+      continue;
     if (stages.empty() || !can_join(stages.back(), step)) stages.push_back({.needed = needed});
     Stage& stage = stages.back();
     stage.steps.push_back(step);

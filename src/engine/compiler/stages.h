@@ -11,7 +11,7 @@ namespace cuwhy::engine {
 // Steps that run as one loop, or one step that cannot be fused.
 struct Stage {
   std::vector<VectorStep> steps;
-  SlotSet needed;  // The slots whose storage is read after it.
+  SlotSet needed;                 // The slots whose storage is read after it.
   std::optional<u16> float_mode;  // None if any will do.
   bool loads = false;
   bool stores = false;

@@ -15,8 +15,8 @@ namespace cuwhy::engine {
 struct Number {
   static constexpr u32 kKnown = ~0U;
 
-  u64 sample = 0;     // Its value in the block that is being traced.
-  u32 step = kKnown;  // Each step has a cell for its result.
+  u64 sample = 0;       // Its value in the block that is being traced.
+  u32 step = kKnown;    // Each step has a cell for its result.
   bool varies = false;  // It depends on the block's index or on memory, so is not likely to repeat.
 
   bool known() const { return step == kKnown; }
@@ -102,9 +102,9 @@ inline constexpr u32 kMostOperands = 4;
 
 // What the spare registers are for.
 enum Spare : u32 {
-  kFirstOperand = 0,  // The lanes of affine operands.
+  kFirstOperand = 0,                             // The lanes of affine operands.
   kFirstNumber = kFirstOperand + kMostOperands,  // Those of uniform ones, outside a fused loop.
-  kUnmerged = kFirstNumber + kMostOperands,  // A result of which only some lanes are wanted.
+  kUnmerged = kFirstNumber + kMostOperands,      // A result of which only some lanes are wanted.
   kPredicate,
 };
 static_assert(kPredicate < Registers::kSpares);

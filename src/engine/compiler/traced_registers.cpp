@@ -55,7 +55,8 @@ Value TracedRegisters::read(Slot slot) {
 
 // A register that the block has not written yet holds nothing, even where the text may read it.
 bool TracedRegisters::is_needed(Slot slot, std::span<const u32> blocks) {
-  if (std::ranges::none_of(blocks, [&](u32 block) { return facts_.live_into(block).has(slot); })) return false;
+  if (std::ranges::none_of(blocks, [&](u32 block) { return facts_.live_into(block).has(slot); }))
+    return false;
   if (held_.contains(slot.index) || actual_.is_written(slot)) return true;
   scalars_.add(ExpectUnwritten{slot});
   return false;
@@ -196,7 +197,8 @@ void TracedRegisters::hand_over(const SlotSet& live) {
   for (auto& [index, held] : held_) {
     if (!held.written) continue;
     if (!live.has(held.slot)) {
-      if (held.storage_written && !held.slot.transient) trace_.handovers.push_back({held.slot, Handover::Dead{}});
+      if (held.storage_written && !held.slot.transient)
+        trace_.handovers.push_back({held.slot, Handover::Dead{}});
     } else if (const auto* strided = std::get_if<Strided>(&held.value)) {
       trace_.handovers.push_back({held.slot, *strided});
     } else {

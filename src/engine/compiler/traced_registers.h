@@ -19,7 +19,7 @@ struct Audience {
 
   // In one arm of a branch that is not decided until the code runs. All active lanes execute both arms.
   struct Arm {
-    bool when;           // The predicate's value in the lanes that belong here.
+    bool when;  // The predicate's value in the lanes that belong here.
     u32 others_go_on_at;
   };
   std::optional<Arm> arm;

@@ -17,7 +17,8 @@ constexpr u32 kMostOpsInArm = 32;
 
 bool changes_only_registers(const Op& op) { return op.is_lanewise() || op.meaning == Meaning::Load; }
 
-// Basic blocks that change only registers, each jumping forward to the next. The last is the first that does more.
+// Basic blocks that change only registers, each jumping forward to the next. The last is the first that does
+// more.
 std::vector<u32> plain_path_from(const Program& program, u32 block) {
   std::vector<u32> path = {block};
   for (size_t ops = 0;; path.push_back(block = program.blocks[block].next)) {
@@ -111,7 +112,8 @@ class Tracer {
     return send(from.taken, taken) && send(from.next, active().mask.without(taken)) && take_earliest();
   }
 
-  // Where the data decides, short arms that change only registers are both run, and each lane keeps its own results.
+  // Where the data decides, short arms that change only registers are both run, and each lane keeps its own
+  // results.
   bool pass_both_arms() {
     const BasicBlock& from = code();
     if (std::min(from.taken, from.next) <= at_.block) return false;

@@ -71,12 +71,14 @@ class VectorCode {
       const auto* number = std::get_if<Number>(&step.inputs[input]);
       if (number == nullptr) continue;
       const bool wide = step.is_wide(input);
-      const Xbyak::Address source = number->known() ? code_.constant(number->sample) : code_.cell(number->step);
+      const Xbyak::Address source =
+          number->known() ? code_.constant(number->sample) : code_.cell(number->step);
       wide ? code_.vbroadcastsd(ymm0, source) : code_.vbroadcastss(ymm0, source);
       const size_t warp_bytes = Assembler::kWarpBytes * (wide ? 2 : 1);
       for_each_warp(step.active, warp_bytes, [&] {
         for (size_t part = 0; part < warp_bytes; part += Assembler::kVectorBytes)
-          code_.vmovaps(ptr[code_.lanes_of(code_.layout.spare(kFirstNumber + input, wide)) + rcx + part], ymm0);
+          code_.vmovaps(ptr[code_.lanes_of(code_.layout.spare(kFirstNumber + input, wide)) + rcx + part],
+                        ymm0);
       });
     }
   }

@@ -50,7 +50,8 @@ u64 generic_address(const AccessPattern& pattern, u64 held) {
 u64 window_or_zero(u64 address) { return is_in_window(address) ? window_of(address) : 0; }
 
 bool holds_all_lanes(const Region& region, u64 base, u64 stride_bits, const Reach& reach, u32 size) {
-  return ((base | stride_bits) & (size - 1)) == 0 && region.contains(base + reach.low, reach.high - reach.low + size);
+  return ((base | stride_bits) & (size - 1)) == 0 &&
+         region.contains(base + reach.low, reach.high - reach.low + size);
 }
 
 bool locate_strided(const Block& block, const AccessPattern& pattern, const Region& region, u64 first,
@@ -225,7 +226,8 @@ u64 address_of(const Block& block, const AccessPattern& pattern, u32 lane) {
   return generic_address(pattern, block.registers.value(pattern.address, lane));
 }
 
-StridedAccess plan_strided(const Program& program, const AccessPattern& pattern, const Affine& address, const ActiveLanes& active) {
+StridedAccess plan_strided(const Program& program, const AccessPattern& pattern, const Affine& address,
+                           const ActiveLanes& active) {
   const u64 held = address.at(active.first_lane());
   const u64 window = window_or_zero(generic_address(pattern, held));
   return {.pattern = pattern,
@@ -243,7 +245,9 @@ u8* locate_planned(Block* block, const StridedAccess* access, u64 base) noexcept
   if (window_or_zero(first) != access->window) return nullptr;
   const Region region = block->memory.region_at(first, pattern.space, pattern.kind);
   const u64 start = first - access->to_first_lane;
-  return holds_all_lanes(region, start, access->stride_bits, access->reach, pattern.size) ? region.pointer(start, 0) : nullptr;
+  return holds_all_lanes(region, start, access->stride_bits, access->reach, pattern.size)
+             ? region.pointer(start, 0)
+             : nullptr;
 } catch (...) {
   return nullptr;
 }

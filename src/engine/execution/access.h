@@ -66,7 +66,8 @@ struct StridedAccess {
   u64 lane_pitch = 0;
 };
 
-StridedAccess plan_strided(const Program& program, const AccessPattern& pattern, const Affine& address, const ActiveLanes& active);
+StridedAccess plan_strided(const Program& program, const AccessPattern& pattern, const Affine& address,
+                           const ActiveLanes& active);
 // Where lane 0's bytes would be, given the address's base. Null where `locate` is needed.
 u8* locate_planned(Block* block, const StridedAccess* access, u64 base) noexcept;
 

@@ -130,8 +130,8 @@ inline void Block::run_ops(u32 first, u32 end) {
 
 // Listeners must hear of every op, and only the interpreter ends a slice.
 inline bool Block::may_take_shortcut() const {
-  return shortcuts.are_enabled() && active().everyone && listeners_.empty() && program_->routines[0].has(at_) &&
-         lanes.all_barriers_idle() && iterations_ < kIterationsInSlice;
+  return shortcuts.are_enabled() && active().everyone && listeners_.empty() &&
+         program_->routines[0].has(at_) && lanes.all_barriers_idle() && iterations_ < kIterationsInSlice;
 }
 
 void Block::run_with_shortcuts() {

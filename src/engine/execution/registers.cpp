@@ -99,7 +99,8 @@ std::optional<Affine> form_of(const Lane* lanes, const ActiveLanes& active, Vect
 
 std::optional<Affine> affine_form(const void* lanes, bool wide, const ActiveLanes& active, VectorUnit unit) {
   if (!active.dense) return std::nullopt;
-  return wide ? form_of(static_cast<const u64*>(lanes), active, unit) : form_of(static_cast<const u32*>(lanes), active, unit);
+  return wide ? form_of(static_cast<const u64*>(lanes), active, unit)
+              : form_of(static_cast<const u32*>(lanes), active, unit);
 }
 
 u64 fold_bytes(u64 hash, const void* bytes, size_t size) {

@@ -14,7 +14,8 @@ namespace cuwhy::engine {
 // Adding it leaves the nearest integer in the low bits.
 inline constexpr float kExp2Rounder = 0x1.8p23F;
 // The factors of 2^x = the sum of (x ln 2)^k / k!, from k = 7 down.
-inline constexpr std::array kExp2Series = {1.525273380e-5F, 1.540353039e-4F, 1.333355815e-3F, 9.618129108e-3F, 5.550410866e-2F, 2.402265070e-1F, 6.931471806e-1F, 1.0F};
+inline constexpr std::array kExp2Series = {1.525273380e-5F, 1.540353039e-4F, 1.333355815e-3F, 9.618129108e-3F,
+                                           5.550410866e-2F, 2.402265070e-1F, 6.931471806e-1F, 1.0F};
 
 inline float approximate_exp2(float x) {
   const float bounded = x > -152.0F ? (x < 129.0F ? x : 129.0F) : -152.0F;

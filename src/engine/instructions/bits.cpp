@@ -128,7 +128,9 @@ void lower_bitwise(Builder& builder, u32 arity, Meaning meaning, Make make) {
 
 void lower_and(Builder& builder) { lower_bitwise(builder, 2, Meaning::And, CUWHY_LANEWISE(bit_and)); }
 void lower_or(Builder& builder) { lower_bitwise(builder, 2, Meaning::Or, CUWHY_LANEWISE(bit_or)); }
-void lower_xor(Builder& builder) { lower_bitwise(builder, 2, Meaning::Compute, CUWHY_PRIMITIVE(bit_xor, Xor)); }
+void lower_xor(Builder& builder) {
+  lower_bitwise(builder, 2, Meaning::Compute, CUWHY_PRIMITIVE(bit_xor, Xor));
+}
 void lower_not(Builder& builder) { lower_bitwise(builder, 1, Meaning::Not, CUWHY_LANEWISE(bit_not)); }
 
 // The first `own_type` operands have the instruction's type, and the rest 32 bits.

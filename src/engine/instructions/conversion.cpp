@@ -130,9 +130,10 @@ Slot to_small_floats(Builder& builder, Slots values, Type to, Type from) {
       typed<u32, u64, i32, i64, float, double>(from, CUWHY_LANE_BY_LANE(to_small_float));
   for (Slot& value : values)
     value = builder.compute(function, {value, builder.constant(std::bit_cast<u32>(encoding))});
-  return values.size() == 1
-             ? values[0]
-             : builder.compute(is_half(to) ? &lanewise<join_halves, Primitive::JoinHalves> : &lanewise<join_bytes>, values);
+  return values.size() == 1 ? values[0]
+                            : builder.compute(is_half(to) ? &lanewise<join_halves, Primitive::JoinHalves>
+                                                          : &lanewise<join_bytes>,
+                                              values);
 }
 
 // As floats, doubles or integers of at least 32 bits, which `from` then says.
@@ -197,8 +198,8 @@ void lower_cvt(Builder& builder) {
   if (!to_small) values[0] = to_wide_float(builder, values[0], to, from, flushes);
   // Clamping before a rounding gives the same as after it, since 0 and 1 are exact.
   if (modifiers.take("sat")) {
-    values[0] =
-        builder.compute(typed<float, double>(to_small ? from : to, CUWHY_PRIMITIVE(saturate, Saturate)), {values[0]});
+    values[0] = builder.compute(
+        typed<float, double>(to_small ? from : to, CUWHY_PRIMITIVE(saturate, Saturate)), {values[0]});
   }
   builder.define(to_small ? to_small_floats(builder, values, to, from) : values[0], to);
 }

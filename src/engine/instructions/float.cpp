@@ -123,11 +123,14 @@ void lower_sub(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(diff
 void lower_mul(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(product, Product))); }
 void lower_abs(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(absolute, Absolute), true)); }
 void lower_neg(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(negated, Negated), true)); }
-void lower_copysign(Builder& builder) { lower_with(builder, both(CUWHY_PRIMITIVE(with_sign_of_first, WithSignOfFirst))); }
+void lower_copysign(Builder& builder) {
+  lower_with(builder, both(CUWHY_PRIMITIVE(with_sign_of_first, WithSignOfFirst)));
+}
 
 void lower_fma(Builder& builder) {
   const Type type = builder.modifiers.take_type();
-  lower_as(builder, type, is_half(type) ? Functions{&lanewise<fused_to_odd>} : both(CUWHY_PRIMITIVE(fused, Fused)));
+  lower_as(builder, type,
+           is_half(type) ? Functions{&lanewise<fused_to_odd>} : both(CUWHY_PRIMITIVE(fused, Fused)));
 }
 
 void lower_div(Builder& builder) {
@@ -165,8 +168,8 @@ void lower_extreme(Builder& builder) {
   if (builder.modifiers.take("NaN"))
     return lower_with(builder, {&lanewise<extreme<float, Largest, true>>, nullptr, true});
   constexpr Primitive kPrimitive = Largest ? Primitive::Larger : Primitive::Smaller;
-  lower_with(builder,
-             {&lanewise<extreme<float, Largest, false>, kPrimitive>, &lanewise<extreme<double, Largest, false>>, true});
+  lower_with(builder, {&lanewise<extreme<float, Largest, false>, kPrimitive>,
+                       &lanewise<extreme<double, Largest, false>>, true});
 }
 
 // `classes` has a bit for each of: NaN, infinite, zero, subnormal, normal.

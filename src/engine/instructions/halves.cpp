@@ -22,8 +22,9 @@ std::vector<Slots> floats_of_halves(Builder& builder, const Slots& operands, Typ
       if (element == 1) half = builder.compute(&lanewise<high_half, Primitive::HighHalf>, {half});
       if (flushes) half = flushed(builder, half, type);
       elements[element].push_back(
-          builder.compute(is_bfloat(type) ? &lanewise<from_bfloat, Primitive::FromBfloat> : &lanewise<from_half, Primitive::FromHalf>, {half},
-                          {Meaning::Compute, is_bfloat(type) ? Type::BF16 : Type::F16}));
+          builder.compute(is_bfloat(type) ? &lanewise<from_bfloat, Primitive::FromBfloat>
+                                          : &lanewise<from_half, Primitive::FromHalf>,
+                          {half}, {Meaning::Compute, is_bfloat(type) ? Type::BF16 : Type::F16}));
     }
   }
   return elements;
@@ -32,10 +33,13 @@ std::vector<Slots> floats_of_halves(Builder& builder, const Slots& operands, Typ
 Slot halves_of_floats(Builder& builder, const Slots& floats, Type type, bool flushes) {
   Slots halves;
   for (const Slot value : floats) {
-    halves.push_back(builder.compute(is_bfloat(type) ? &lanewise<to_bfloat, Primitive::ToBfloat> : &lanewise<to_half, Primitive::ToHalf>, {value}));
+    halves.push_back(builder.compute(
+        is_bfloat(type) ? &lanewise<to_bfloat, Primitive::ToBfloat> : &lanewise<to_half, Primitive::ToHalf>,
+        {value}));
     if (flushes) halves.back() = flushed(builder, halves.back(), type);
   }
-  return halves.size() == 1 ? halves[0] : builder.compute(&lanewise<join_halves, Primitive::JoinHalves>, halves);
+  return halves.size() == 1 ? halves[0]
+                            : builder.compute(&lanewise<join_halves, Primitive::JoinHalves>, halves);
 }
 
 u16 take_rounding_mode(Modifiers& modifiers) {

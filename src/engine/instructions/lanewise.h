@@ -76,7 +76,8 @@ struct Lifted<Function> {
 
 // The primitive counts only for a function of 32-bit values.
 template <auto Function, Primitive Compiled = Primitive::None>
-inline constexpr Lanewise lanewise = Lifted<Function>::with(Vectorized<Lifted<Function>::loop>::kVariants, Compiled);
+inline constexpr Lanewise lanewise = Lifted<Function>::with(Vectorized<Lifted<Function>::loop>::kVariants,
+                                                            Compiled);
 
 // For a function that is rare, or that no vector unit would speed up.
 template <auto Function>
@@ -101,7 +102,8 @@ const Lanewise* typed(ptx::Type type, Make make) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a template's name.
 #define CUWHY_LANEWISE(function) []<class T>(T) { return &lanewise<function<T>>; }
-#define CUWHY_PRIMITIVE(function, primitive) []<class T>(T) { return &lanewise<function<T>, Primitive::primitive>; }
+#define CUWHY_PRIMITIVE(function, primitive) \
+  []<class T>(T) { return &lanewise<function<T>, Primitive::primitive>; }
 #define CUWHY_LANE_BY_LANE(function) []<class T>(T) { return &lane_by_lane<function<T>>; }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -81,14 +81,16 @@ void for_each_target(const ActiveLanes& active, const Targets targets, Move move
 }
 
 template <class Element, size_t... N>
-void copy_to_lanes(const ActiveLanes& active, const Targets& targets, std::array<LaneOf<Element>*, sizeof...(N)> lanes) {
+void copy_to_lanes(const ActiveLanes& active, const Targets& targets,
+                   std::array<LaneOf<Element>*, sizeof...(N)> lanes) {
   for_each_target<sizeof(Element) * sizeof...(N)>(active, targets, [lanes](size_t lane, const u8* bytes) {
     ((lanes[N][lane] = to_lane(reinterpret_cast<const Element*>(bytes)[N])), ...);
   });
 }
 
 template <class Element, size_t... N>
-void copy_from_lanes(const ActiveLanes& active, const Targets& targets, std::array<const LaneOf<Element>*, sizeof...(N)> lanes) {
+void copy_from_lanes(const ActiveLanes& active, const Targets& targets,
+                     std::array<const LaneOf<Element>*, sizeof...(N)> lanes) {
   for_each_target<sizeof(Element) * sizeof...(N)>(active, targets, [lanes](size_t lane, u8* bytes) {
     ((reinterpret_cast<Element*>(bytes)[N] = static_cast<Element>(lanes[N][lane])), ...);
   });

@@ -24,7 +24,8 @@ struct Strides {
 };
 
 // Only moves the bytes of a load or a store of up to four elements, with a register's lanes for each.
-using Mover = void (*)(const Strides* strides, u8* base, void* first, void* second, void* third, void* fourth);
+using Mover = void (*)(const Strides* strides, u8* base, void* first, void* second, void* third,
+                       void* fourth);
 Mover mover_of(const Op& op);
 
 // The next blocks mostly go on where this one ends. Their memory can arrive while this one computes.

@@ -186,7 +186,8 @@ bool may_poll_in_loop(const Program& program) {
   u32 loop_start = program.call_sites.empty() ? BasicBlock::kNone : 0;
   for (u32 block = program.blocks.size(); block-- > 0;) {
     for_each_edge(program, block, [&](u32 target) { loop_start = std::min(loop_start, target); });
-    if (loop_start <= block && std::ranges::any_of(program.ops_of(program.blocks[block]), &Op::polls)) return true;
+    if (loop_start <= block && std::ranges::any_of(program.ops_of(program.blocks[block]), &Op::polls))
+      return true;
   }
   return false;
 }

@@ -1,7 +1,14 @@
 // Compiled code must do exactly what the interpreter does.
 #include <gtest/gtest.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
+#include <numeric>
+#include <thread>
 
 #include "random_kernel.h"
 #include "rig.h"
@@ -33,14 +40,20 @@ struct Observed {
   bool operator==(const Observed&) const = default;
 };
 
-Observed observe(Rig& rig, Compilation compilation, u32 threads, const std::vector<u32>& words, u64 number, u64 shift) {
+Observed observe(Rig& rig, Compilation compilation, u32 threads, const std::vector<u32>& words, u64 number,
+                 u64 shift) {
   rig.config.compilation = compilation;
   const u64 buffer = rig.upload(words);
-  const LaunchState state = rig.run(words.size() * sizeof(u32) / kBytesOfBlock, threads, {buffer, number, shift});
+  const LaunchState state =
+      rig.run(words.size() * sizeof(u32) / kBytesOfBlock, threads, {buffer, number, shift});
   Observed observed{state};
   if (const auto& fault = rig.launch->fault()) {
     const bool in_buffer = fault->space == engine::Space::Global;
-    observed.fault = {static_cast<u64>(fault->kind), fault->op, fault->block, fault->thread, fault->threads,
+    observed.fault = {static_cast<u64>(fault->kind),
+                      fault->op,
+                      fault->block,
+                      fault->thread,
+                      fault->threads,
                       fault->address - (in_buffer ? buffer : 0)};
   } else {
     observed.memory = rig.download<u32>(buffer);
@@ -62,11 +75,14 @@ TEST(Compiler, AgreesWithTheInterpreterOnRandomKernels) {
     const u32 threads = std::array{128, 32, 160, 100, 7}[round % 5];
     Rig rig(body, kRandomKernelDeclarations);
     // Later launches meet code that was compiled for other parameters. The last reaches past the allocation.
-    for (const auto& [memory, number, shift] : {std::tuple{&words, 2, 0}, {&words, 7, 16}, {&words, 2, 2}, {&one_block, 2, kBytesOfBlock - 256}}) {
+    for (const auto& [memory, number, shift] :
+         {std::tuple{&words, 2, 0}, {&words, 7, 16}, {&words, 2, 2}, {&one_block, 2, kBytesOfBlock - 256}}) {
       const Observed expected = observe(rig, Compilation::Never, threads, *memory, number, shift);
       ASSERT_EQ(rig.launch->shortcuts_taken(), 0U);
       ASSERT_TRUE(observe(rig, Compilation::Always, threads, *memory, number, shift) == expected)
-          << "round " << round << ", " << threads << " threads, %a1 = " << number << ", %a2 = " << shift << ":\n" << body;
+          << "round " << round << ", " << threads << " threads, %a1 = " << number << ", %a2 = " << shift
+          << ":\n"
+          << body;
       compiled += rig.launch->shortcuts_taken() > 0 ? 1 : 0;
       faulted += expected.fault.empty() ? 0 : 1;
     }
@@ -74,6 +90,149 @@ TEST(Compiler, AgreesWithTheInterpreterOnRandomKernels) {
   EXPECT_EQ(compiled > 3 * kRounds, can_compile());
   EXPECT_GT(faulted, kRounds / 20);
   EXPECT_LT(faulted, kRounds);
+}
+
+// `evaluate` compares the two.
+TEST(Compiler, GivesEachPrimitivesBits) {
+  std::mt19937 random(2);
+  const std::vector<u32> words = random_words(random, 1 << 16);
+  std::vector<Operands> operands;
+  for (u32 half = 0; half < words.size(); ++half) {
+    const u64 other = words[random() % words.size()];
+    operands.push_back({(words[half] & 0xFFFF0000) | half, half % 4 == 0 ? random() % 40 : other, random()});
+    operands.push_back({half % 2 == 0 ? random() : words[half], half % 8 == 1 ? words[half] : other, other});
+    operands.push_back({half << 16 | (half % 3 == 0 ? 0x8000 : 0), other, other});
+  }
+  std::vector<Snippet> snippets = {
+      {"rrrr", "mad.lo.s32 %D, %A, %B, %C"},
+      {"rrrr", "fma.rn.f32 %D, %A, %B, %C"},
+      {"rrrp", "selp.b32 %D, %A, %B, %C"},
+      {"rh", "cvt.f32.f16 %D, %A"},
+      {"hr", "cvt.rn.f16.f32 %D, %A"},
+      {"rrr", "cvt.rn.bf16x2.f32 %D, %A, %B"},
+      {"rrrr", "fma.rn.bf16x2 %D, %A, %B, %C"},
+      // As in `expf`, and with constants that are not.
+      {"rr", "cvt.sat.f32.f32 %r5, %A; fma.rm.f32 %D, %r5, 0f437C0000, 0f4B400001"},
+      {"rr", "cvt.sat.f32.f32 %r5, %A; fma.rm.f32 %D, %r5, 0f437C0000, 0f3DCCCCCD"},
+      // A NaN's bits show only in the last step.
+      {"rrr", "sub.f32 %r5, %A, %B; neg.f32 %r5, %r5; copysign.f32 %D, %r5, %B"},
+  };
+  for (const char* name : {"not.b32", "abs.f32", "neg.f32", "rcp.rn.f32", "sqrt.rn.f32", "rsqrt.approx.f32",
+                           "ex2.approx.ftz.f32", "ex2.approx.f32", "cvt.sat.f32.f32"}) {
+    snippets.push_back({"rr", fmt::format("{} %D, %A", name)});
+  }
+  for (const char* name :
+       {"add.s32", "sub.s32",    "mul.lo.s32",  "mul.hi.u32", "and.b32", "or.b32",  "xor.b32",
+        "shl.b32", "shr.u32",    "shr.s32",     "min.u32",    "min.s32", "max.u32", "max.s32",
+        "add.f32", "sub.rz.f32", "mul.ftz.f32", "div.rn.f32", "min.f32", "max.f32"}) {
+    snippets.push_back({"rrr", fmt::format("{} %D, %A, %B", name)});
+  }
+  for (const char* name :
+       {"eq.s32", "ne.s32", "lt.u32", "lt.s32", "le.u32", "le.s32", "eq.f32", "ne.f32", "lt.f32", "le.f32",
+        "equ.f32", "neu.f32", "geu.f32", "gtu.f32", "num.f32", "nan.f32"}) {
+    snippets.push_back({"prr", fmt::format("setp.{} %D, %A, %B", name)});
+  }
+  for (const Snippet& snippet : snippets) {
+    const std::vector<u64> results = evaluate(snippet, operands, engine::best_vector_unit());
+    EXPECT_NE(std::ranges::min(results), std::ranges::max(results)) << snippet.code;
+  }
+}
+
+// Leaves each thread's number in the grid in %r1, and the address of its word of %a0 in %d1.
+constexpr const char* kOwnWord =
+    "mov.u32 %r1, %ctaid.x; mad.lo.u32 %r1, %r1, 64, %t; mad.wide.u32 %d1, %r1, 4, %a0;";
+
+Rig numbering() {
+  return Rig(std::string(kOwnWord) + "ld.u32 %r2, [%d1]; add.u32 %r2, %r2, %r1; st.u32 [%d1], %r2;");
+}
+
+void expect_numbers(Rig& rig, u32 blocks) {
+  std::vector<u32> words(size_t{blocks} * 64);
+  const u64 buffer = rig.upload(words);
+  std::iota(words.begin(), words.end(), 0);
+  EXPECT_EQ(rig.run(blocks, 64, {buffer}), LaunchState::Finished);
+  EXPECT_TRUE(rig.download<u32>(buffer) == words);
+}
+
+TEST(Compiler, WaitsUntilCodeIsHotAndThenKeepsIt) {
+  Rig rig = numbering();
+  rig.config.compilation = Compilation::WhenHot;
+  expect_numbers(rig, 4);
+  EXPECT_EQ(rig.launch->shortcuts_taken(), 0U);
+  expect_numbers(rig, 10000);
+  expect_numbers(rig, 4);
+  EXPECT_EQ(rig.launch->shortcuts_taken(), can_compile() ? 4U : 0U);
+}
+
+TEST(Compiler, StillChecksTheLastWord) {
+  Rig rig = numbering();
+  rig.config.compilation = Compilation::WhenHot;
+  expect_numbers(rig, 10000);
+  ASSERT_EQ(rig.run(10000, 64, {rig.upload(std::vector<u32>(640000 - 1))}), LaunchState::Faulted);
+  EXPECT_EQ(rig.launch->fault()->block, 9999U);
+  EXPECT_EQ(rig.launch->fault()->thread, 63U);
+}
+
+TEST(Compiler, IsNotNeededWhereTheSystemForbidsNewCode) {
+  // The filter binds only this thread, on which a launch of one block runs.
+  std::thread([] {
+    std::array<sock_filter, 6> steps = {{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    }};
+    const sock_fprog filter{steps.size(), steps.data()};
+    ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    Rig rig = numbering();
+    rig.config.compilation = Compilation::Always;
+    expect_numbers(rig, 1);
+    EXPECT_EQ(rig.launch->shortcuts_taken(), 0U);
+  }).join();
+}
+
+TEST(Compiler, LeavesEndlessLoopsToBeFound) {
+  for (const auto& [loop, kind] :
+       {std::pair{"TOP: st.shared.u32 [cell], %t; ld.shared.u32 %r1, [cell]; bra TOP;",
+                  engine::Fault::Kind::Livelock},
+        {"TOP: st.u32 [%a0], 1; bra TOP;", engine::Fault::Kind::Livelock},
+        {"mov.u32 %r1, 0; TOP: add.u32 %r1, %r1, 1; st.u32 [%a0], %r1; bra TOP;",
+         engine::Fault::Kind::StepLimit}}) {
+    Rig rig(loop, ".shared .b32 cell;");
+    rig.config.compilation = Compilation::Always;
+    rig.config.step_limit = 1 << 21;
+    ASSERT_NE(rig.run(1, 32, {rig.upload(std::vector<u32>(1))}), LaunchState::Finished);
+    EXPECT_EQ(rig.launch->fault()->kind, kind) << loop;
+  }
+}
+
+TEST(Compiler, TellsOfANanThatItComputedInAdvance) {
+  Rig rig("mov.f32 %r1, 0f00000000; div.rn.f32 %r1, %r1, %r1; st.f32 [%a0], %r1;");
+  rig.config.compilation = Compilation::Always;
+  for (int launch = 0; launch < 2; ++launch) {
+    EXPECT_EQ(rig.words(1)[0], 0x7FFFFFFFU);
+    EXPECT_TRUE(rig.launch->may_have_made_nan());
+  }
+}
+
+TEST(Compiler, ReachesNoAllocationThatNoThreadDoes) {
+  struct Reached : engine::MemoryObserver {
+    void reaching(const memory::Extent& extent, engine::AccessKind /*kind*/) override {
+      last = extent.address;
+    }
+    u64 last = 0;
+  } reached;
+  Rig rig(std::string(kOwnWord) + R"(ld.u32 %r2, [%d1]; setp.eq.u32 %p1, %r2, 0; @%p1 bra DONE;
+      ld.u32 %r3, [%a1]; add.u32 %r2, %r2, %r3; DONE: st.shared.u32 [cell], %r2;)",
+          ".shared .b32 cell;");
+  rig.config.compilation = Compilation::Always;
+  rig.config.observer = &reached;
+  const u64 zeros = rig.upload(std::vector<u32>(64));
+  ASSERT_EQ(rig.run(1, 64, {zeros, rig.upload(std::vector<u32>(1))}), LaunchState::Finished);
+  EXPECT_EQ(reached.last, zeros);
 }
 
 }  // namespace

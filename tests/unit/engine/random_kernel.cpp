@@ -7,7 +7,8 @@
 namespace cuwhy::test {
 namespace {
 
-// %r0 to %r7 start as indices and %r8 to %r15 as data. Loops count in %r20 and up, and %d10 is the block's part.
+// %r0 to %r7 start as indices and %r8 to %r15 as data. Loops count in %r20 and up, and %d10 is the block's
+// part.
 constexpr u32 kRegisters = 16;
 constexpr u32 kDeepest = 3;
 
@@ -19,7 +20,7 @@ class Writer {
     add(R"(.local .align 16 .b8 own[64];
       mov.u32 %r30, %ctaid.x; mad.wide.u32 %d10, %r30, {}, %a0; mov.u32 %r31, tile;
       mov.u32 %r0, %t; shr.u32 %r1, %t, 5; and.b32 %r2, %t, 31; mov.u32 %r3, %r30; mad.lo.s32 %r4, %r30, 40, %t;
-      sub.s32 %r5, 7, %t; cvt.u32.u64 %r6, %a1; mov.u32 %r7, 3;
+      sub.s32 %r5, 7, %t; cvt.u32.u64 %r6, %a1; mov.u32 %r7, 3; mov.u32 %r33, 0;
       mad.wide.u32 %d0, %t, 16, %d10; ld.v4.b32 {{%r8, %r9, %r10, %r11}}, [%d0];
       ld.v4.b32 {{%r12, %r13, %r14, %r15}}, [%d0+4096];
       cvt.s64.s32 %d1, %r4; cvt.u64.u32 %d2, %r8;
@@ -55,9 +56,17 @@ class Writer {
   std::string predicate() { return fmt::format("%p{}", below(3)); }
   std::string guard() { return one_in(6) ? any({"@", "@!"}) + predicate() + " " : ""; }
   std::string label() { return fmt::format("L{}", labels_++); }
-  std::string integer() { return std::to_string(any({0, 1, 2, 3, 5, 31, 32, 33, 64, 100, -1, -32, 0x7FFFFFF0})); }
+  std::string integer() {
+    return std::to_string(any({0, 1, 2, 3, 5, 31, 32, 33, 64, 100, -1, -32, 0x7FFFFFF0}));
+  }
   std::string real() {
     return one_in(4) ? any({"0f3F800000", "0fBF000000", "0f80000000", "0f7F800000", "0f00000005"}) : data();
+  }
+
+  void divide_by_multiplying(const std::string& to, const std::string& dividend) {
+    add("{}mul.hi.u32 %r33, {}, {};", guard(), dividend, any({"1", "%r6", "0x24924925", "0xF0000000"}));
+    if (one_in(2)) add("{}add.s32 %r33, %r33, {};", guard(), one_in(4) ? index() : dividend);
+    add("shr.u32 {}, %r33, {};", to, any({"%r6", "7", "8", "20", "40"}));
   }
 
   void integer_step() {
@@ -65,7 +74,7 @@ class Writer {
     const auto reg = [&] { return of_indices ? index() : word(); };
     const std::string to = of_indices ? index() : data();
     const std::string other = one_in(2) ? reg() : integer();
-    switch (below(7)) {
+    switch (below(8)) {
       case 0:
         return add("{}setp.{}32 {}, {}, {};", guard(), any({"lt.s", "le.u", "gt.u", "ge.s", "eq.s", "ne.u"}),
                    predicate(), reg(), other);
@@ -75,10 +84,12 @@ class Writer {
         return add("{}{} {}, {}, {}, {};", guard(), any({"mad.lo.s32", "bfe.u32"}), to, reg(), other, reg());
       case 3:
         return add("{}{} {}, {};", guard(), any({"mov.b32", "not.b32", "neg.s32", "cvt.s32.s16"}), to, reg());
+      case 4:
+        return divide_by_multiplying(to, reg());
       default:
         return add("{}{}32 {}, {}, {};", guard(),
-                   any({"add.s", "sub.s", "mul.lo.s", "mul.hi.u", "and.b", "or.b", "xor.b", "div.u", "rem.s", "min.s",
-                        "min.u", "max.s", "max.u", "shl.b", "shr.u", "shr.s"}),
+                   any({"add.s", "sub.s", "mul.lo.s", "mul.hi.u", "and.b", "or.b", "xor.b", "div.u", "rem.s",
+                        "min.s", "min.u", "max.s", "max.u", "shl.b", "shr.u", "shr.s"}),
                    to, reg(), other);
     }
   }
@@ -92,28 +103,34 @@ class Writer {
       case 2:
         return add("{}setp.{}64 {}, {}, {};", guard(), any({"lt.s", "le.u"}), predicate(), wide(), integer());
       default:
-        return add("{}{}64 {}, {}, {};", guard(), any({"add.s", "sub.s", "mul.lo.s", "div.s", "max.s"}), wide(),
-                   wide(), one_in(2) ? wide() : integer());
+        return add("{}{}64 {}, {}, {};", guard(), any({"add.s", "sub.s", "mul.lo.s", "div.s", "max.s"}),
+                   wide(), wide(), one_in(2) ? wide() : integer());
     }
   }
 
   void float_step() {
-    switch (below(7)) {
+    switch (below(8)) {
       case 0:
-        return add("{}setp.{}.f32 {}, {}, {};", guard(), any({"lt", "ge", "neu", "gtu", "nan"}), predicate(), data(),
-                   real());
+        return add("{}setp.{}.f32 {}, {}, {};", guard(), any({"lt", "ge", "neu", "gtu", "nan"}), predicate(),
+                   data(), real());
       case 1:
-        return add("{}fma.{}.f32 {}, {}, {}, {};", guard(), any({"rn", "rn", "rm"}), data(), data(), real(), real());
+        return add("{}fma.{}.f32 {}, {}, {}, {};", guard(), any({"rn", "rn", "rm"}), data(), data(), real(),
+                   real());
       case 2:
-        return add("{}{}.f32 {}, {};", guard(),
-                   any({"abs", "neg", "sqrt.rn", "ex2.approx.ftz", "lg2.approx", "cvt.sat.f32", "cvt.rzi.s32"}),
-                   data(), data());
+        return add(
+            "{}{}.f32 {}, {};", guard(),
+            any({"abs", "neg", "sqrt.rn", "ex2.approx.ftz", "lg2.approx", "cvt.sat.f32", "cvt.rzi.s32"}),
+            data(), data());
       case 3:
-        return add("{}{}.pred {}, {}, {};", guard(), any({"and", "or", "xor"}), predicate(), predicate(), predicate());
+        return add("{}{}.pred {}, {}, {};", guard(), any({"and", "or", "xor"}), predicate(), predicate(),
+                   predicate());
+      case 4:
+        return add("{0}cvt.rn.{1}.f32 %h0, {2}; {0}cvt.f32.{1} {3}, %h0;", guard(), any({"f16", "bf16"}),
+                   data(), data());
       default:
         return add("{}{}.f32 {}, {}, {};", guard(),
-                   any({"add", "sub", "mul", "mul.ftz", "add.rz", "div.rn", "min", "max", "copysign"}), data(), data(),
-                   real());
+                   any({"add", "sub", "mul", "mul.ftz", "add.rz", "div.rn", "min", "max", "copysign"}),
+                   data(), data(), real());
     }
   }
 
@@ -147,7 +164,8 @@ class Writer {
       values += element == 0 ? "{" : ", ";
       values += bits == 64 ? fmt::format("%d{}", 1 + element) : fmt::format("%r{}", 8 + first + element);
     }
-    const std::string form = fmt::format("{}{}.{}{}", space, count == 1 ? "" : fmt::format(".v{}", count), any({'s', 'u'}), bits);
+    const std::string form =
+        fmt::format("{}{}.{}{}", space, count == 1 ? "" : fmt::format(".v{}", count), any({'s', 'u'}), bits);
     const std::string where = fmt::format("[{}+{}]", base, size * below(4));
     if (one_in(2)) return add("{}ld.{} {}}}, {};", guard(), form, values, where);
     add("{}st.{} {}, {}}};", guard(), form, where, values);

@@ -88,12 +88,18 @@ std::vector<u64> evaluate_with_stride(const Snippet& snippet, const std::vector<
   rig.config.vectors = unit;
   std::vector<Operands> padded = operands;
   padded.resize(round_up(padded.size(), 64));
-  const u64 out = rig.upload(std::vector<u64>(padded.size()));
-  if (rig.run(padded.size() / 64, 64, {out, rig.upload(padded), stride}) != engine::LaunchState::Finished) {
-    ADD_FAILURE() << snippet.code << ": " << rig.launch->fault()->text;
-  }
-  std::vector<u64> results = rig.download<u64>(out);
-  results.resize(operands.size());
+  const auto results_with = [&](engine::Compilation compilation) {
+    rig.config.compilation = compilation;
+    const u64 out = rig.upload(std::vector<u64>(padded.size()));
+    if (rig.run(padded.size() / 64, 64, {out, rig.upload(padded), stride}) != engine::LaunchState::Finished) {
+      ADD_FAILURE() << snippet.code << ": " << rig.launch->fault()->text;
+    }
+    std::vector<u64> results = rig.download<u64>(out);
+    results.resize(operands.size());
+    return results;
+  };
+  std::vector<u64> results = results_with(engine::Compilation::Never);
+  EXPECT_TRUE(results_with(engine::Compilation::Always) == results) << snippet.code << ", compiled";
   return results;
 }
 

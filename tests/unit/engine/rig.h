@@ -60,7 +60,8 @@ struct Snippet {
 
 using Operands = std::array<u64, 3>;
 
-// One thread for each set of operands.
+// One thread for each set of operands. The result is the interpreter's, after checking that compiled code
+// agrees.
 std::vector<u64> evaluate(const Snippet& snippet, const std::vector<Operands>& operands,
                           engine::VectorUnit unit);
 
