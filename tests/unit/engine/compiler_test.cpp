@@ -92,6 +92,54 @@ TEST(Compiler, AgreesWithTheInterpreterOnRandomKernels) {
   EXPECT_LT(faulted, kRounds);
 }
 
+// Code is compiled while %r6 has the first value, and then meets the second. %r2 has data, and %r1 is kept.
+TEST(Compiler, AgreesWithTheInterpreterWhereRandomKernelsSeldomGo) {
+  struct Case {
+    const char* what;
+    u32 first;
+    u32 second;
+    const char* code;
+  };
+  constexpr Case kCases[] = {
+      {"an index wraps", 0, ~4U, "add.u32 %r3, %t, %r6; cvt.u64.u32 %d2, %r3; mov.b64 {%r3, %r1}, %d2;"},
+      {"a division's sum overflows", 0, 0x90001000,
+       "add.u32 %r3, %t, %r6; mul.hi.u32 %r4, %r3, 0xF0000000; add.u32 %r4, %r4, %r3; shr.u32 %r1, %r4, 20;"},
+      {"a division shifts too far", 20, 84,
+       "mad.lo.u32 %r3, %t, %r1, 0x7000100; add.u32 %r3, %r3, %t; mul.hi.u32 %r4, %r3, 0x24924925; shr.u32 "
+       "%r1, %r4, %r6;"},
+      {"a register is written on one path", 0, 1, R"(
+        setp.eq.u32 %p1, %r6, 1; @%p1 mov.u32 %r5, 7; membar.gl; bar.sync 0;
+        setp.lt.u32 %p2, %t, 16; @%p2 mov.u32 %r5, 9; or.pred %p1, %p1, %p2; selp.u32 %r1, %r5, 0, %p1;)"},
+      {"a dead register gets its old value again", 0, 0, R"(
+        mov.u32 %r5, 5; div.u32 %r1, %r2, %r5; not.b32 %r5, %r2; bar.sync 0; popc.b32 %r3, %r5;
+        setp.lt.s32 %p1, %r2, 0; @%p1 bra DONE; mov.u32 %r5, 5; membar.gl; mad.lo.u32 %r1, %r3, %r5, %r1; DONE:)"},
+      {"other lanes store before an arm loads", 0, 1, R"(
+        shr.u32 %r3, %t, 5; setp.eq.u32 %p1, %r3, %r6; @%p1 bra STORE;
+        setp.lt.s32 %p2, %r2, 0; @%p2 bra DONE; bra LOAD;
+        STORE: st.shared.u32 [tile], 5; LOAD: ld.shared.u32 %r3, [tile]; add.u32 %r1, %r3, 1; DONE:)"},
+      {"a warp meets at two instructions", 0, 1, R"(
+        shr.u32 %r3, %t, 4; setp.eq.u32 %p1, %r3, %r6; @%p1 bra OTHER;
+        st.shared.u32 [tile+4], 4; bar.warp.sync -1; ld.shared.u32 %r1, [tile]; bra DONE;
+        OTHER: st.shared.u32 [tile], 5; bar.warp.sync -1; ld.shared.u32 %r1, [tile+4]; DONE:)"},
+      {"a pointer moves to local memory", 0, 1, R"(
+        .local .align 4 .b8 own[8]; cvta.local.u64 %d2, own; setp.eq.u32 %p1, %r6, 1; selp.u64 %d2, %d2, %a0, %p1;
+        st.u32 [%d2], %r2; membar.gl; ld.u32 %r1, [%d2];)"},
+  };
+  std::mt19937 random(3);
+  const std::vector<u32> words = random_words(random, kBytesOfBlock / sizeof(u32));
+  for (const auto& [what, first, second, code] : kCases) {
+    Rig rig(fmt::format("cvt.u32.u64 %r6, %a1; add.u64 %d1, %a0, %t4; ld.u32 %r2, [%d1]; mov.u32 %r1, 0; {} "
+                        "st.u32 [%d1], %r1;",
+                        code),
+            kRandomKernelDeclarations);
+    for (const u32 number : {first, second}) {
+      const Observed expected = observe(rig, Compilation::Never, 64, words, number, 0);
+      EXPECT_EQ(expected.state, LaunchState::Finished) << what;
+      EXPECT_TRUE(observe(rig, Compilation::Always, 64, words, number, 0) == expected) << what;
+    }
+  }
+}
+
 // `evaluate` compares the two.
 TEST(Compiler, GivesEachPrimitivesBits) {
   std::mt19937 random(2);
