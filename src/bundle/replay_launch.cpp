@@ -111,6 +111,8 @@ engine::LaunchConfig read_config(const Json& json, std::span<const u8> data) {
       .multiprocessors = static_cast<u32>(number_at(json, "multiprocessors", 1, kMostResidentBlocks)),
       .resident_blocks = static_cast<u32>(number_at(json, "resident_blocks", 1, kMostResidentBlocks)),
       .cooperative = json.at("cooperative"),
+      // A bundle may be a stranger's, so none of it becomes machine code.
+      .compilation = engine::Compilation::Never,
       .print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }};
   require(engine::volume(config.block) <= kMostThreads,
           fmt::format("its block has more than {} threads", kMostThreads));

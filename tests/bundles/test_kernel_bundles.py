@@ -31,6 +31,19 @@ def test_every_kind_of_fault_replays(run_case, replay, name):
     replay(finding["bundle"]["path"]).assert_reproduces(finding)
 
 
+def test_a_bundle_never_becomes_machine_code(run_case, replay, tmp_path, monkeypatch):
+    witness = tmp_path / "witness.so"
+    source = TESTS / "bundles/programs/code_witness.cpp"
+    subprocess.run(["c++", "-shared", "-fPIC", "-o", witness, source], check=True)
+    monkeypatch.setenv("LD_PRELOAD", str(witness))
+    monkeypatch.setenv("CUWHY_COMPILE", "always")
+    run = run_case(SAVED_STATE, "many_blocks_change_their_input")
+    assert ("new machine code" in run.stderr) == ("avx2" in Path("/proc/cpuinfo").read_text())
+    again = replay(run.first["bundle"]["path"])
+    again.assert_reproduces(run.first)
+    assert "new machine code" not in again.stderr
+
+
 def test_a_warning_gets_no_bundle(run_case):
     finding = run_case(KERNEL_FAULTS, ONLY_WARNS).first
     assert (finding["severity"], finding.get("bundle")) == ("warning", None)
