@@ -11,12 +11,26 @@
 
 namespace cuwhy::engine {
 
+// A ymm register, or under AVX-512 a zmm.
+using Vector = Xbyak::Ymm;
+
 class Assembler : public Xbyak::CodeGenerator {
  public:
   // Throws Xbyak::Error once the room is used up.
   Assembler(u8* start, size_t room, const Registers& layout) : CodeGenerator(room, start), layout(layout) {}
 
   const Registers& layout;
+  const bool has_avx512 = layout.unit() == VectorUnit::Avx512;
+  const size_t vector_bytes = has_avx512 ? 64 : 32;
+
+  // Any emitter may overwrite the last two vector registers. All before them hold values.
+  const int value_registers = (has_avx512 ? 32 : 16) - 2;
+  const Vector first_scratch = vector(value_registers);
+  const Vector second_scratch = vector(value_registers + 1);
+
+  Vector vector(int number) const {
+    return has_avx512 ? Vector(number, Xbyak::Operand::ZMM, 512) : Vector(number);
+  }
 
   // A TraceFunction's arguments, in registers that calls preserve. No other register is.
   const Xbyak::Reg64 the_block = rbx;
@@ -50,20 +64,18 @@ class Assembler : public Xbyak::CodeGenerator {
   }
   template <class Word>
   Xbyak::Address in_all_lanes(Word word) {
-    std::array<Word, kVectorBytes / sizeof(Word)> lanes;
-    lanes.fill(word);
-    return constant(lanes);
+    const std::vector<Word> lanes(vector_bytes / sizeof(Word), word);
+    return constant(lanes.data(), vector_bytes);
   }
 
   void append_constants() {
     for (auto& [bytes, label] : constants_) {
-      while (getSize() % kVectorBytes != 0) db(0);
+      while (getSize() % vector_bytes != 0) db(0);
       L(label);
       db(reinterpret_cast<const u8*>(bytes.data()), bytes.size());
     }
   }
 
-  static constexpr size_t kVectorBytes = 32;
   static constexpr size_t kWarpBytes = kWarpSize * sizeof(u32);
   // At the stack pointer, for the arguments and results of calls.
   static constexpr size_t kStackRoom = 4 * sizeof(u64);

@@ -4,17 +4,15 @@
 #include <unordered_map>
 
 #include "engine/compiler/primitive_code.h"
+#include "engine/compiler/row_code.h"
 #include "engine/instructions/transfer.h"
 
 namespace cuwhy::engine {
 namespace {
 
 using namespace Xbyak::util;
-using Xbyak::Xmm;
-using Xbyak::Ymm;
 
 constexpr u32 kNever = ~0U;
-constexpr size_t kLanesInTurn = 8;
 
 // Where a slot that a step mentions is next mentioned.
 struct Future {
@@ -45,7 +43,8 @@ std::vector<std::vector<Future>> futures_of(std::span<const VectorStep> steps) {
 // The vector registers are a cache of the slots' storage.
 class FusedLoop {
  public:
-  FusedLoop(Assembler& code, const SlotSet& needed) : code_(code), needed_(needed) {}
+  FusedLoop(Assembler& code, const SlotSet& needed)
+      : code_(code), needed_(needed), cache_(code.value_registers) {}
 
   void emit(std::span<const VectorStep> steps) {
     const ActiveLanes& active = steps[0].active;
@@ -54,7 +53,7 @@ class FusedLoop {
     code_.mov(position_, active.first_warp * Assembler::kWarpBytes);
     code_.L(turn);
     for (size_t number = 0; number < steps.size(); ++number) emit(steps[number], futures[number]);
-    code_.add(position_, Assembler::kVectorBytes);
+    code_.add(position_, code_.vector_bytes);
     code_.cmp(position_, active.end_warp * Assembler::kWarpBytes);
     code_.jne(turn);
   }
@@ -68,65 +67,65 @@ class FusedLoop {
     bool any_nan = false;  // Its NaNs are not canonical yet. Only who looks at their bits minds.
   };
 
-  Cached& cached(const Ymm& vector) { return cache_.at(vector.getIdx()); }
+  Cached& cached(const Vector& vector) { return cache_.at(vector.getIdx()); }
 
-  void make_exact(const Ymm& vector) {
+  void make_exact(const Vector& vector) {
     if (std::exchange(cached(vector).any_nan, false)) make_nan_canonical(code_, vector);
   }
 
-  void save(const Ymm& vector) {
+  void save(const Vector& vector) {
     if (!std::exchange(cached(vector).unsaved, false)) return;
     make_exact(vector);
     code_.vmovaps(ptr[code_.lanes_of(*cached(vector).slot) + position_], vector);
   }
 
   // Takes the one that is needed last.
-  Ymm take_register() {
+  Vector take_register() {
     const auto chosen = std::ranges::max_element(
         cache_, {}, [](const Cached& entry) { return entry.in_use ? 0 : u64{entry.next_read} + 1; });
-    const Ymm vector(static_cast<int>(chosen - cache_.begin()));
+    const Vector vector = code_.vector(static_cast<int>(chosen - cache_.begin()));
     save(vector);
     *chosen = {.in_use = true};
     return vector;
   }
 
-  Ymm fetch(Slot slot) {
+  Vector fetch(Slot slot) {
     const auto found = std::ranges::find_if(
         cache_, [slot](const Cached& entry) { return entry.slot && entry.slot->index == slot.index; });
     if (found != cache_.end()) {
       found->in_use = true;
-      return Ymm(static_cast<int>(found - cache_.begin()));
+      return code_.vector(static_cast<int>(found - cache_.begin()));
     }
-    const Ymm vector = take_register();
+    const Vector vector = take_register();
     code_.vmovaps(vector, ptr[code_.lanes_of(slot) + position_]);
     cached(vector).slot = slot;
     return vector;
   }
 
-  Ymm fetch(Number number) {
-    const Ymm vector = take_register();
+  Vector fetch(Number number) {
+    const Vector vector = take_register();
     code_.vbroadcastss(vector, number.known() ? code_.constant(number.sample) : code_.cell(number.step));
     return vector;
   }
 
-  Ymm fetch(const Table& table) {
-    const Ymm vector = take_register();
+  Vector fetch(const Table& table) {
+    const Vector vector = take_register();
     code_.lea(rax, code_.constant(table));
     code_.vmovaps(vector, ptr[rax + position_]);
     return vector;
   }
 
   void emit(const VectorStep& step, std::span<const Future> futures) {
-    std::vector<Ymm> inputs;
+    std::vector<Vector> inputs;
     for (const Operand& input : step.inputs) {
       inputs.push_back(std::visit([this](const auto& source) { return fetch(source); }, input));
       if (!reads_floats(step.primitive)) make_exact(inputs.back());
     }
-    std::vector<Ymm> results(step.kind == VectorStep::Kind::Store ? inputs.size() : step.outputs.size());
+    std::vector<Vector> results(step.kind == VectorStep::Kind::Store ? inputs.size() : step.outputs.size());
     std::ranges::generate(results, [this] { return take_register(); });
     if (step.kind == VectorStep::Kind::Compute) emit_primitive(code_, step.primitive, results[0], inputs);
-    if (step.kind == VectorStep::Kind::Load) load_rows(rows_of(step), results);
-    if (step.kind == VectorStep::Kind::Store) store_rows(rows_of(step), inputs, results);
+    if (step.kind == VectorStep::Kind::Load) load_rows(code_, rows_of(step), results);
+    if (step.kind == VectorStep::Kind::Store) store_rows(code_, rows_of(step), inputs, results);
 
     for (size_t input = 0; input < inputs.size(); ++input)
       cached(inputs[input]).next_read = futures[input].next_read;
@@ -153,57 +152,16 @@ class FusedLoop {
       code_.add(rax, rdx);
     }
     const Xbyak::RegExp rows = rax + position_ * static_cast<int>(per_lane / sizeof(u32));
-    for (size_t line = 0; step.global && line < per_lane * kLanesInTurn; line += kCacheLine)
+    for (size_t line = 0; step.global && line < per_lane * code_.vector_bytes / sizeof(u32);
+         line += kCacheLine)
       code_.prefetcht1(ptr[rows + prefetch_distance(per_lane, per_warp, step.active) + line]);
     return rows;
-  }
-
-  // Of the 4 by 4 words in the low halves, and likewise in the high ones. It may be done in place.
-  void transpose(std::span<const Ymm> from, std::span<const Ymm> to) {
-    code_.vunpcklps(kFirstScratch, from[0], from[1]);
-    code_.vunpckhps(kSecondScratch, from[0], from[1]);
-    code_.vunpcklps(to[1], from[2], from[3]);
-    code_.vunpckhps(to[3], from[2], from[3]);
-    code_.vshufps(to[0], kFirstScratch, to[1], 0x44);
-    code_.vshufps(to[1], kFirstScratch, to[1], 0xEE);
-    code_.vshufps(to[2], kSecondScratch, to[3], 0x44);
-    code_.vshufps(to[3], kSecondScratch, to[3], 0xEE);
-  }
-
-  // The first four lanes' bytes go to the low halves, and the others' to the high ones.
-  void load_rows(const Xbyak::RegExp& rows, std::span<const Ymm> words) {
-    if (words.size() == 1) return code_.vmovups(words[0], ptr[rows]);
-    for (size_t row = 0; row < words.size(); ++row) {
-      code_.vmovups(Xmm(words[row].getIdx()), ptr[rows + row * sizeof(u128)]);
-      code_.vinsertf128(words[row], words[row], ptr[rows + (words.size() + row) * sizeof(u128)], 1);
-    }
-    if (words.size() == 4) return transpose(words, words);
-    code_.vshufps(kFirstScratch, words[0], words[1], 0x88);
-    code_.vshufps(words[1], words[0], words[1], 0xDD);
-    code_.vmovaps(words[0], kFirstScratch);
-  }
-
-  void store_rows(const Xbyak::RegExp& rows, std::span<const Ymm> words, std::span<const Ymm> staged) {
-    if (words.size() == 1) return code_.vmovups(ptr[rows], words[0]);
-    if (words.size() == 4) {
-      transpose(words, staged);
-    } else {
-      code_.vunpcklps(staged[0], words[0], words[1]);
-      code_.vunpckhps(staged[1], words[0], words[1]);
-    }
-    size_t offset = 0;
-    for (const u8 halves : {0x20, 0x31}) {
-      for (size_t row = 0; row < staged.size(); row += 2, offset += Assembler::kVectorBytes) {
-        code_.vperm2f128(kFirstScratch, staged[row], staged[row + 1], halves);
-        code_.vmovups(ptr[rows + offset], kFirstScratch);
-      }
-    }
   }
 
   Assembler& code_;
   const SlotSet& needed_;
   const Xbyak::Reg64 position_ = rcx;  // In bytes, among 32-bit lanes.
-  std::array<Cached, kValueRegisters> cache_;
+  std::vector<Cached> cache_;
 };
 
 }  // namespace

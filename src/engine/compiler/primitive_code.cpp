@@ -1,17 +1,16 @@
 #include "engine/compiler/primitive_code.h"
 
+#include "engine/compiler/lane_flags.h"
 #include "engine/instructions/approximations.h"
 
 namespace cuwhy::engine {
 namespace {
 
-using Xbyak::Ymm;
-
 constexpr u32 kSignBit = 0x80000000;
 
 class PrimitiveCode {
  public:
-  PrimitiveCode(Assembler& code, const Ymm& result, std::span<const Ymm> inputs)
+  PrimitiveCode(Assembler& code, const Vector& result, std::span<const Vector> inputs)
       : code(code), result(result), a(inputs[0]), b(inputs[1 % inputs.size()]), c(inputs.back()) {}
 
   void emit_for_bits(Primitive primitive) const {
@@ -23,9 +22,9 @@ class PrimitiveCode {
       case Multiply: return code.vpmulld(result, a, b);
       case MultiplyAdd: code.vpmulld(result, a, b); return code.vpaddd(result, result, c);
       case MultiplyHigh: return multiply_high();
-      case And: return code.vpand(result, a, b);
-      case Or: return code.vpor(result, a, b);
-      case Xor: return code.vpxor(result, a, b);
+      case And: return code.vandps(result, a, b);
+      case Or: return code.vorps(result, a, b);
+      case Xor: return code.vxorps(result, a, b);
       case Not: return invert(a);
       // These clamp the count as PTX does.
       case ShiftLeft: return code.vpsllvd(result, a, b);
@@ -35,16 +34,16 @@ class PrimitiveCode {
       case SignedMinimum: return code.vpminsd(result, a, b);
       case Maximum: return code.vpmaxud(result, a, b);
       case SignedMaximum: return code.vpmaxsd(result, a, b);
-      case Equal: return code.vpcmpeqd(result, a, b);
-      case NotEqual: code.vpcmpeqd(result, a, b); return invert(result);
+      case Equal: return equal(a, b);
+      case NotEqual: equal(a, b); return invert(result);
       case Less: at_most(b, a); return invert(result);
-      case SignedLess: return code.vpcmpgtd(result, b, a);
+      case SignedLess: return greater(b, a);
       case LessEqual: return at_most(a, b);
-      case SignedLessEqual: code.vpcmpgtd(result, a, b); return invert(result);
-      case Select: return code.vblendvps(result, b, a, c);
+      case SignedLessEqual: greater(a, b); return invert(result);
+      case Select: return LaneFlags::of_predicate(code, c).choose(result, a, b);
       case WithSignOfFirst: return copy_sign();
       case HighHalf: return code.vpsrld(result, a, 16);
-      case JoinHalves: code.vpslld(result, b, 16); return code.vpblendw(result, a, result, 0xAA);
+      case JoinHalves: return join_halves();
       case FromBfloat: return code.vpslld(result, a, 16);
       default: return code.vmovaps(result, a);
     }
@@ -55,16 +54,16 @@ class PrimitiveCode {
     using enum Primitive;
     // clang-format off
     switch (primitive) {
-      case FloatEqual: return code.vcmpeqps(result, a, b);
-      case FloatNotEqual: return code.vcmpneqps(result, a, b);
-      case FloatLess: return code.vcmplt_oqps(result, a, b);
-      case FloatLessEqual: return code.vcmple_oqps(result, a, b);
-      case NotLess: return code.vcmpnlt_uqps(result, a, b);
-      case NotLessEqual: return code.vcmpnle_uqps(result, a, b);
-      case OrderedUnequal: return code.vcmpneq_oqps(result, a, b);
-      case UnorderedEqual: return code.vcmpeq_uqps(result, a, b);
-      case Ordered: return code.vcmpordps(result, a, b);
-      case Unordered: return code.vcmpunordps(result, a, b);
+      case FloatEqual: return compare(FloatTest::Equal);
+      case FloatNotEqual: return compare(FloatTest::NotEqual);
+      case FloatLess: return compare(FloatTest::Less);
+      case FloatLessEqual: return compare(FloatTest::LessEqual);
+      case NotLess: return compare(FloatTest::NotLess);
+      case NotLessEqual: return compare(FloatTest::NotLessEqual);
+      case OrderedUnequal: return compare(FloatTest::OrderedUnequal);
+      case UnorderedEqual: return compare(FloatTest::UnorderedEqual);
+      case Ordered: return compare(FloatTest::Ordered);
+      case Unordered: return compare(FloatTest::Unordered);
       case Saturate: return bound(result, 0, 1);
       case ToHalf: return to_half();
       case ToBfloat: return to_bfloat();
@@ -88,11 +87,21 @@ class PrimitiveCode {
   }
 
  private:
-  void invert(const Ymm& value) const { code.vpxor(result, value, code.in_all_lanes(~0U)); }
+  void invert(const Vector& value) const { code.vxorps(result, value, code.in_all_lanes(~0U)); }
 
-  void at_most(const Ymm& left, const Ymm& right) const {
+  void equal(const Vector& left, const Vector& right) const {
+    LaneFlags::of_equal(code, result, left, right).spread();
+  }
+
+  void greater(const Vector& left, const Vector& right) const {
+    LaneFlags::of_greater(code, result, left, right).spread();
+  }
+
+  void compare(FloatTest test) const { LaneFlags::of_floats(code, result, a, test, b).spread(); }
+
+  void at_most(const Vector& left, const Vector& right) const {
     code.vpminud(result, left, right);
-    code.vpcmpeqd(result, result, left);
+    equal(result, left);
   }
 
   // The even lanes, then the odd ones.
@@ -102,32 +111,47 @@ class PrimitiveCode {
     code.vpsrlq(scratch, a, 32);
     code.vpsrlq(other, b, 32);
     code.vpmuludq(scratch, scratch, other);
-    code.vpblendd(result, result, scratch, 0xAA);
+    code.vandps(scratch, scratch, code.in_all_lanes(~u64{0} << 32));
+    code.vorps(result, result, scratch);
+  }
+
+  void join_halves() const {
+    code.vandps(scratch, a, code.in_all_lanes(0xFFFFU));
+    code.vpslld(result, b, 16);
+    code.vorps(result, result, scratch);
+  }
+
+  // Where 16 bits for each lane lie side by side.
+  Xbyak::Xmm packed_result() const {
+    return code.has_avx512 ? Xbyak::Xmm(Xbyak::Operand::YMM, result.getIdx()) : Xbyak::Xmm(result.getIdx());
   }
 
   void from_half() const {
-    code.vpand(result, a, code.in_all_lanes(0xFFFFU));
-    code.vpackusdw(result, result, result);
-    code.vpermq(result, result, 0x08);
-    code.vcvtph2ps(result, Xbyak::Xmm(result.getIdx()));
+    if (code.has_avx512) {
+      code.vpmovdw(packed_result(), a);
+    } else {
+      code.vandps(result, a, code.in_all_lanes(0xFFFFU));
+      code.vpackusdw(result, result, result);
+      code.vpermq(result, result, 0x08);
+    }
+    code.vcvtph2ps(result, packed_result());
   }
 
   void to_half() const {
     constexpr u8 kToNearest = 0;
     code.vmovaps(result, a);
     make_nan_canonical(code, result);
-    code.vcvtps2ph(Xbyak::Xmm(result.getIdx()), result, kToNearest);
-    code.vpmovzxwd(result, Xbyak::Xmm(result.getIdx()));
+    code.vcvtps2ph(packed_result(), result, kToNearest);
+    code.vpmovzxwd(result, packed_result());
   }
 
   // Adding just under a half, and the last bit that is kept, rounds ties to even.
   void to_bfloat() const {
     code.vpsrld(result, a, 16);
-    code.vpand(result, result, code.in_all_lanes(1U));
+    code.vandps(result, result, code.in_all_lanes(1U));
     code.vpaddd(result, result, code.in_all_lanes(0x7FFFU));
     code.vpaddd(result, result, a);
-    code.vcmpunordps(scratch, a, a);
-    code.vblendvps(result, result, code.in_all_lanes(kCanonicalNan), scratch);
+    LaneFlags::of_nans(code, scratch, a).choose(result, code.in_all_lanes(kCanonicalNan), result);
     code.vpsrld(result, result, 16);
   }
 
@@ -138,7 +162,7 @@ class PrimitiveCode {
     code.vfmadd213ps(result, b, c);
     code.vsubps(scratch, c, result);
     code.vfmadd231ps(scratch, a, b);
-    code.vcmplt_oqps(scratch, scratch, code.in_all_lanes(0.0F));
+    LaneFlags::of_floats(code, scratch, scratch, FloatTest::Less, code.in_all_lanes(0.0F)).spread();
     code.vpaddd(result, result, scratch);
   }
 
@@ -149,29 +173,27 @@ class PrimitiveCode {
   }
 
   // A NaN becomes `lowest`.
-  void bound(const Ymm& bounded, float lowest, float highest) const {
+  void bound(const Vector& bounded, float lowest, float highest) const {
     code.vmaxps(bounded, a, code.in_all_lanes(lowest));
     code.vminps(bounded, bounded, code.in_all_lanes(highest));
   }
 
-  void reciprocal_of(const Ymm& value) const {
+  void reciprocal_of(const Vector& value) const {
     code.vmovaps(scratch, code.in_all_lanes(1.0F));
     code.vdivps(result, scratch, value);
   }
 
   // x86 picks `b` on a tie and where either is NaN. `other` has the result of a tie between zeros.
   void settle_extreme() const {
-    code.vcmpeqps(scratch, a, b);
-    code.vblendvps(result, result, other, scratch);
-    code.vcmpunordps(scratch, b, b);
-    code.vblendvps(result, result, a, scratch);
+    LaneFlags::of_floats(code, scratch, a, FloatTest::Equal, b).choose(result, other, result);
+    LaneFlags::of_nans(code, scratch, b).choose(result, a, result);
   }
 
   // As `approximate_exp2`. With no subnormal results, scaling is adding to the exponent, and needs no mode.
   void flushed_exp2() const {
     constexpr u32 kLargestSubnormal = 0x007FFFFF;
-    const Ymm& rest = scratch;
-    const Ymm& whole = other;
+    const Vector& rest = scratch;
+    const Vector& whole = other;
     bound(rest, -127, 128);
     code.vaddps(whole, rest, code.in_all_lanes(kExp2Rounder));
     code.vsubps(result, whole, code.in_all_lanes(kExp2Rounder));
@@ -181,32 +203,32 @@ class PrimitiveCode {
     for (const float term : std::span(kExp2Series).subspan(1))
       code.vfmadd213ps(result, rest, code.in_all_lanes(term));
     code.vpaddd(result, result, whole);
-    code.vpcmpgtd(scratch, result, code.in_all_lanes(kLargestSubnormal));
+    LaneFlags::of_greater(code, scratch, result, code.in_all_lanes(kLargestSubnormal)).spread();
     code.vandps(result, result, scratch);
-    code.vcmpunordps(scratch, a, a);
+    LaneFlags::of_nans(code, scratch, a).spread();
     code.vorps(result, result, scratch);
   }
 
   Assembler& code;
-  const Ymm result;
-  const Ymm a;
-  const Ymm b;
-  const Ymm c;
-  const Ymm scratch = kFirstScratch;
-  const Ymm other = kSecondScratch;
+  const Vector result;
+  const Vector a;
+  const Vector b;
+  const Vector c;
+  const Vector scratch = code.first_scratch;
+  const Vector other = code.second_scratch;
 };
 
 }  // namespace
 
-void emit_primitive(Assembler& code, Primitive primitive, const Ymm& result, std::span<const Ymm> inputs) {
+void emit_primitive(Assembler& code, Primitive primitive, const Vector& result,
+                    std::span<const Vector> inputs) {
   const PrimitiveCode emitter(code, result, inputs);
   if (reads_floats(primitive)) return emitter.emit_for_floats(primitive);
   emitter.emit_for_bits(primitive);
 }
 
-void make_nan_canonical(Assembler& code, const Ymm& value) {
-  code.vcmpunordps(kFirstScratch, value, value);
-  code.vblendvps(value, value, code.in_all_lanes(kCanonicalNan), kFirstScratch);
+void make_nan_canonical(Assembler& code, const Vector& value) {
+  LaneFlags::of_nans(code, code.first_scratch, value).choose(value, code.in_all_lanes(kCanonicalNan), value);
 }
 
 }  // namespace cuwhy::engine

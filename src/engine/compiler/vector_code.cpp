@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "engine/compiler/fused_loop.h"
-#include "engine/compiler/primitive_code.h"
 #include "engine/instructions/avx2_moves.h"
 #include "engine/instructions/transfer.h"
 
@@ -35,8 +34,9 @@ class VectorCode {
     spread_numbers(step);
     if (step.kind == Kind::Compute) return call_loop(step);
     if (step.kind != Kind::Shuffle) return call_mover(step);
-    if (const auto pattern = pattern_of(step)) return permute(step, *pattern);
-    call_permute(step);
+    const auto pattern = pattern_of(step);
+    if (!pattern) return call_permute(step);
+    code_.has_avx512 ? permute_with_avx512(step, *pattern) : permute_with_avx2(step, *pattern);
   }
 
   void finish() {
@@ -73,12 +73,13 @@ class VectorCode {
       const bool wide = step.is_wide(input);
       const Xbyak::Address source =
           number->known() ? code_.constant(number->sample) : code_.cell(number->step);
-      wide ? code_.vbroadcastsd(ymm0, source) : code_.vbroadcastss(ymm0, source);
+      const Vector lanes = code_.vector(0);
+      wide ? code_.vbroadcastsd(lanes, source) : code_.vbroadcastss(lanes, source);
       const size_t warp_bytes = Assembler::kWarpBytes * (wide ? 2 : 1);
       for_each_warp(step.active, warp_bytes, [&] {
-        for (size_t part = 0; part < warp_bytes; part += Assembler::kVectorBytes)
+        for (size_t part = 0; part < warp_bytes; part += code_.vector_bytes)
           code_.vmovaps(ptr[code_.lanes_of(code_.layout.spare(kFirstNumber + input, wide)) + rcx + part],
-                        ymm0);
+                        lanes);
       });
     }
   }
@@ -129,17 +130,31 @@ class VectorCode {
     call(avx2::permute);
   }
 
+  // A warp is two vectors.
+  void permute_with_avx512(const VectorStep& step, std::span<const u32> pattern) {
+    point_at_input(rsi, step, 0);
+    for_each_warp(step.active, Assembler::kWarpBytes, [&] {
+      code_.vmovaps(zmm0, ptr[rsi + rcx]);
+      code_.vmovaps(zmm1, ptr[rsi + rcx + code_.vector_bytes]);
+      for (size_t part = 0; part < Assembler::kWarpBytes; part += code_.vector_bytes) {
+        code_.vmovaps(zmm2, code_.constant(&pattern[part / sizeof(u32)], code_.vector_bytes));
+        code_.vpermi2ps(zmm2, zmm0, zmm1);
+        code_.vmovaps(ptr[code_.lanes_of(step.outputs[0]) + rcx + part], zmm2);
+      }
+    });
+  }
+
   // A warp is four vectors. Each of the results blends those that it reads from.
-  void permute(const VectorStep& step, std::span<const u32> pattern) {
+  void permute_with_avx2(const VectorStep& step, std::span<const u32> pattern) {
     constexpr u32 kWidth = 8;
     constexpr int kParts = kWarpSize / kWidth;
     point_at_input(rsi, step, 0);
     for_each_warp(step.active, Assembler::kWarpBytes, [&] {
       for (int part = 0; part < kParts; ++part)
-        code_.vmovaps(Ymm(part), ptr[rsi + rcx + part * Assembler::kVectorBytes]);
+        code_.vmovaps(Ymm(part), ptr[rsi + rcx + part * code_.vector_bytes]);
       for (size_t part = 0; part < kParts; ++part) {
         const Ymm result = gather_part(pattern.subspan(part * kWidth, kWidth));
-        code_.vmovaps(ptr[code_.lanes_of(step.outputs[0]) + rcx + part * Assembler::kVectorBytes], result);
+        code_.vmovaps(ptr[code_.lanes_of(step.outputs[0]) + rcx + part * code_.vector_bytes], result);
       }
     });
   }
@@ -155,10 +170,10 @@ class VectorCode {
     std::optional<Ymm> result;
     for (int part = 0; part < static_cast<int>(readers.size()); ++part) {
       if (readers.at(part) == 0) continue;
-      const Ymm piece = !moves_within ? Ymm(part) : result ? kSecondScratch : kFirstScratch;
+      const Ymm piece = !moves_within ? Ymm(part) : result ? code_.second_scratch : code_.first_scratch;
       if (moves_within) code_.vpermps(piece, ymm4, Ymm(part));
-      if (result) code_.vblendps(kFirstScratch, *result, piece, readers.at(part));
-      result = result ? kFirstScratch : piece;
+      if (result) code_.vblendps(code_.first_scratch, *result, piece, readers.at(part));
+      result = result ? code_.first_scratch : piece;
     }
     return *result;
   }

@@ -74,6 +74,7 @@ TEST(Compiler, AgreesWithTheInterpreterOnRandomKernels) {
     const std::string body = random_kernel(random);
     const u32 threads = std::array{128, 32, 160, 100, 7}[round % 5];
     Rig rig(body, kRandomKernelDeclarations);
+    if (round % 2 == 0) rig.config.vectors = std::min(rig.config.vectors, engine::VectorUnit::Avx2);
     // Later launches meet code that was compiled for other parameters. The last reaches past the allocation.
     for (const auto& [memory, number, shift] :
          {std::tuple{&words, 2, 0}, {&words, 7, 16}, {&words, 2, 2}, {&one_block, 2, kBytesOfBlock - 256}}) {
@@ -183,6 +184,9 @@ TEST(Compiler, GivesEachPrimitivesBits) {
   for (const Snippet& snippet : snippets) {
     const std::vector<u64> results = evaluate(snippet, operands, engine::best_vector_unit());
     EXPECT_NE(std::ranges::min(results), std::ranges::max(results)) << snippet.code;
+    if (engine::best_vector_unit() == engine::VectorUnit::Avx512) {
+      EXPECT_TRUE(evaluate(snippet, operands, engine::VectorUnit::Avx2) == results) << snippet.code;
+    }
   }
 }
 
