@@ -49,11 +49,15 @@ class FusedLoop {
   void emit(std::span<const VectorStep> steps) {
     const ActiveLanes& active = steps[0].active;
     const auto futures = futures_of(steps);
+    // The processor overlaps the two vectors' chains of results. More than two gain nothing.
+    const size_t turn_bytes = 2 * code_.vector_bytes;
     Xbyak::Label turn;
     code_.mov(position_, active.first_warp * Assembler::kWarpBytes);
     code_.L(turn);
-    for (size_t number = 0; number < steps.size(); ++number) emit(steps[number], futures[number]);
-    code_.add(position_, code_.vector_bytes);
+    for (size_t number = 0; number < steps.size(); ++number) {
+      for (part_ = 0; part_ < turn_bytes; part_ += code_.vector_bytes) emit(steps[number], futures[number]);
+    }
+    code_.add(position_, turn_bytes);
     code_.cmp(position_, active.end_warp * Assembler::kWarpBytes);
     code_.jne(turn);
   }
@@ -65,6 +69,7 @@ class FusedLoop {
     bool in_use = false;   // By the step being emitted.
     bool unsaved = false;  // Its slot's storage does not have it.
     bool any_nan = false;  // Its NaNs are not canonical yet. Only who looks at their bits minds.
+    size_t part = 0;
   };
 
   Cached& cached(const Vector& vector) { return cache_.at(vector.getIdx()); }
@@ -76,7 +81,7 @@ class FusedLoop {
   void save(const Vector& vector) {
     if (!std::exchange(cached(vector).unsaved, false)) return;
     make_exact(vector);
-    code_.vmovaps(ptr[code_.lanes_of(*cached(vector).slot) + position_], vector);
+    code_.vmovaps(ptr[code_.lanes_of(*cached(vector).slot) + position_ + cached(vector).part], vector);
   }
 
   // Takes the one that is needed last.
@@ -90,14 +95,16 @@ class FusedLoop {
   }
 
   Vector fetch(Slot slot) {
-    const auto found = std::ranges::find_if(
-        cache_, [slot](const Cached& entry) { return entry.slot && entry.slot->index == slot.index; });
+    const auto found = std::ranges::find_if(cache_, [&](const Cached& entry) {
+      return entry.slot && entry.slot->index == slot.index && entry.part == part_;
+    });
     if (found != cache_.end()) {
       found->in_use = true;
       return code_.vector(static_cast<int>(found - cache_.begin()));
     }
     const Vector vector = take_register();
-    code_.vmovaps(vector, ptr[code_.lanes_of(slot) + position_]);
+    code_.vmovaps(vector, ptr[code_.lanes_of(slot) + position_ + part_]);
+    cached(vector).part = part_;
     cached(vector).slot = slot;
     return vector;
   }
@@ -111,7 +118,7 @@ class FusedLoop {
   Vector fetch(const Table& table) {
     const Vector vector = take_register();
     code_.lea(rax, code_.constant(table));
-    code_.vmovaps(vector, ptr[rax + position_]);
+    code_.vmovaps(vector, ptr[rax + position_ + part_]);
     return vector;
   }
 
@@ -131,8 +138,8 @@ class FusedLoop {
       cached(inputs[input]).next_read = futures[input].next_read;
     for (size_t output = 0; output < step.outputs.size(); ++output) {
       const Future& future = futures[inputs.size() + output];
-      cached(results[output]) = {step.outputs[output], future.next_read, false, true,
-                                 makes_any_nan(step.primitive)};
+      cached(results[output]) = {
+          step.outputs[output], future.next_read, false, true, makes_any_nan(step.primitive), part_};
       if (!future.overwritten && needed_.has(step.outputs[output])) save(results[output]);
     }
     for (Cached& entry : cache_) {
@@ -141,7 +148,7 @@ class FusedLoop {
     }
   }
 
-  // Where the bytes of this turn's lanes start.
+  // Where the bytes of this vector's lanes start.
   Xbyak::RegExp rows_of(const VectorStep& step) {
     const auto [base, per_lane, per_warp] = step.pointer;
     code_.load(rax, base);
@@ -151,9 +158,9 @@ class FusedLoop {
       code_.imul(rdx, code_.constant(gap));
       code_.add(rax, rdx);
     }
-    const Xbyak::RegExp rows = rax + position_ * static_cast<int>(per_lane / sizeof(u32));
-    for (size_t line = 0; step.global && line < per_lane * code_.vector_bytes / sizeof(u32);
-         line += kCacheLine)
+    const size_t words = per_lane / sizeof(u32);
+    const Xbyak::RegExp rows = rax + position_ * static_cast<int>(words) + part_ * words;
+    for (size_t line = 0; step.global && line < words * code_.vector_bytes; line += kCacheLine)
       code_.prefetcht1(ptr[rows + prefetch_distance(per_lane, per_warp, step.active) + line]);
     return rows;
   }
@@ -161,6 +168,7 @@ class FusedLoop {
   Assembler& code_;
   const SlotSet& needed_;
   const Xbyak::Reg64 position_ = rcx;  // In bytes, among 32-bit lanes.
+  size_t part_ = 0;                    // How far past it the vector being emitted lies.
   std::vector<Cached> cache_;
 };
 

@@ -1,5 +1,7 @@
 #include "engine/compiler/machine_code.h"
 
+#include <atomic>
+
 #include "engine/compiler/assembler.h"
 
 namespace cuwhy::engine {
@@ -8,6 +10,8 @@ namespace {
 using namespace Xbyak::util;
 
 constexpr size_t kMostCodeBytes = 1 << 20;
+
+std::atomic<u64> refusals = 0;
 
 void emit_handover(Assembler& code, const Handover& handover) {
   const Xbyak::RegExp held = code.descriptors + handover.slot.index * sizeof(Register);
@@ -63,8 +67,11 @@ std::unique_ptr<CodePages> assemble(const Trace& trace, const Registers& layout)
   code.setDefaultJmpNEAR(true);
   emit_function(code, trace);
   return pages->seal(code.getSize()) ? std::move(pages) : nullptr;
-} catch (const Xbyak::Error&) {
+} catch (const Xbyak::Error& error) {
+  if (error != Xbyak::ERR_CODE_IS_TOO_BIG) ++refusals;
   return nullptr;
 }
+
+u64 assembler_refusals() { return refusals; }
 
 }  // namespace cuwhy::engine

@@ -1,4 +1,4 @@
-// A trace as x86-64 code with AVX2.
+// A trace as x86-64 code with AVX2 or AVX-512.
 #pragma once
 
 #include <memory>
@@ -14,5 +14,8 @@ using TraceFunction = bool (*)(Block* block, Register* registers, u8* storage, u
 // For blocks with registers laid out as these are. The code starts with a TraceFunction. Null if it cannot be
 // had.
 std::unique_ptr<CodePages> assemble(const Trace& trace, const Registers& layout);
+
+// How often the assembler refused an instruction. The interpreter then does the work, so only this shows it.
+u64 assembler_refusals();
 
 }  // namespace cuwhy::engine

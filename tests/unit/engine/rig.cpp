@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "checks/kernel_faults.h"
+#include "engine/compiler/machine_code.h"
 
 #ifdef __SANITIZE_THREAD__
 extern "C" void AnnotateBenignRaceSized(const char* file, int line, void* start, size_t size,
@@ -42,7 +43,10 @@ engine::LaunchState Rig::run(u32 blocks, u32 threads, std::vector<u64> arguments
   config.parameters.resize(arguments.size() * sizeof(u64));
   std::memcpy(config.parameters.data(), arguments.data(), config.parameters.size());
   launch = std::make_unique<engine::Launch>(config);
-  return launch->run();
+  const u64 refusals = engine::assembler_refusals();
+  const engine::LaunchState state = launch->run();
+  EXPECT_EQ(engine::assembler_refusals(), refusals);
+  return state;
 }
 
 std::vector<u32> Rig::words(u32 threads) {
