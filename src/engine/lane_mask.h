@@ -13,6 +13,21 @@ inline constexpr u32 kMostLanes = 1024;
 inline constexpr u32 kMostWarps = kMostLanes / kWarpSize;
 inline constexpr u32 kFullWarp = ~0U;
 
+// Tables, from which a loop over a warp is easier to vectorise.
+template <class Lane>
+inline constexpr auto kLaneBits = [] {
+  std::array<Lane, kWarpSize> bits{};
+  for (u32 lane = 0; lane < kWarpSize; ++lane) bits[lane] = Lane{1} << lane;
+  return bits;
+}();
+
+template <class Lane>
+inline constexpr auto kLaneNumbers = [] {
+  std::array<Lane, kWarpSize> numbers{};
+  for (u32 lane = 0; lane < kWarpSize; ++lane) numbers[lane] = lane;
+  return numbers;
+}();
+
 template <class Visit>
 inline void for_each_bit(u32 bits, Visit visit) {
   for (; bits != 0; bits &= bits - 1) visit(static_cast<u32>(std::countr_zero(bits)));

@@ -14,32 +14,46 @@ constexpr u64 kFurthestDeadRead = 512;
 struct Translation {
   u64 to_offset;  // Added to an address register, gives the offset in the region.
   u64 last_offset;
-  u64 alignment_mask;
+  u64 size_bits;
   u64 region_address;
   u8* data;
 };
 
-// Sets `pointers` for all active lanes. False if any is outside the region or misaligned.
+// Sets `pointers` for all active lanes, and `rows`. False if any lane is outside the region or misaligned.
 template <class Address>
-bool translate(const void* lanes, const ActiveLanes* active, const Translation* given, u8** pointers) {
+bool translate(const void* lanes, const ActiveLanes* active, const Translation* given, u8** pointers,
+               u32* rows) {
+  constexpr int kFewestForVectors = 4;
   const Translation to = *given;
   const auto* addresses = static_cast<const Address*>(lanes);
+  const auto data = std::bit_cast<u64>(to.data);
   u64 outside = 0;
   u64 low_bits = 0;
-  const auto translate_lane = [&](size_t lane) {
+  const auto translate_lane = [&](size_t lane, u64 counts) {
     const u64 offset = static_cast<Address>(addresses[lane] + static_cast<Address>(to.to_offset));
-    outside |= offset | (to.last_offset - offset);
-    low_bits |= offset + to.region_address;
-    pointers[lane] = to.data + offset;
+    outside |= (offset | (to.last_offset - offset)) & counts;
+    low_bits |= (offset + to.region_address) & counts;
+    pointers[lane] = std::bit_cast<u8*>(data + offset);
   };
-  if (active->dense) {
-    const size_t end = size_t{active->end_warp} * kWarpSize;
+  for (size_t warp = active->first_warp; warp < active->end_warp; ++warp) {
+    const u64 bits = active->mask.warps[warp];
+    const size_t first = warp * kWarpSize;
+    if (std::popcount(bits) < kFewestForVectors) {
+      for_each_bit(bits, [&](u32 bit) { translate_lane(first + bit, ~u64{0}); });
+      continue;
+    }
+    const u64 lowest = std::countr_zero(bits);
+    const u64 row_start = addresses[first + lowest] - (lowest << to.size_bits);
+    u64 off_row = 0;
     CUWHY_INDEPENDENT_LANES
-    for (size_t lane = size_t{active->first_warp} * kWarpSize; lane < end; ++lane) translate_lane(lane);
-  } else {
-    active->for_each(translate_lane);
+    for (size_t lane = 0; lane < kWarpSize; ++lane) {
+      const u64 counts = (bits & kLaneBits<u64>[lane]) == 0 ? 0 : ~u64{0};
+      off_row |= (addresses[first + lane] ^ (row_start + (kLaneNumbers<u64>[lane] << to.size_bits))) & counts;
+      translate_lane(first + lane, counts);
+    }
+    if (off_row == 0) *rows |= 1U << warp;
   }
-  return static_cast<i64>(outside) >= 0 && (low_bits & to.alignment_mask) == 0;
+  return static_cast<i64>(outside) >= 0 && low_bits % (u64{1} << to.size_bits) == 0;
 }
 
 u64 generic_address(const AccessPattern& pattern, u64 held) {
@@ -67,18 +81,22 @@ bool locate_strided(const Block& block, const AccessPattern& pattern, const Regi
   return true;
 }
 
-bool locate_in_region(Block& block, const AccessPattern& pattern, const Region& region) {
+bool locate_in_region(Block& block, const AccessPattern& pattern, const Region& region, Targets& targets) {
   if (region.size < pattern.size) return false;
-  const Translation to{pattern.offset - region.address, region.size - pattern.size, pattern.size - 1U,
-                       region.address, region.data};
+  const Translation to{pattern.offset - region.address, region.size - pattern.size,
+                       static_cast<u64>(std::countr_zero(pattern.size)), region.address, region.data};
   const auto& variants =
       pattern.address.wide ? Vectorized<translate<u64>>::kVariants : Vectorized<translate<u32>>::kVariants;
-  if (!variants[static_cast<size_t>(block.registers.unit())](block.registers.lanes(pattern.address),
-                                                             &block.active(), &to, block.pointers.data())) {
+  u32 rows = 0;
+  if (!variants[static_cast<size_t>(block.registers.unit())](
+          block.registers.lanes(pattern.address), &block.active(), &to, block.pointers.data(), &rows)) {
     return false;
   }
-  if (region.lane_pitch != 0)
+  if (region.lane_pitch == 0) {
+    targets.rows = rows;
+  } else {
     block.active().for_each([&](u32 lane) { block.pointers[lane] += lane * region.lane_pitch; });
+  }
   return true;
 }
 
@@ -209,7 +227,7 @@ Targets find_targets(Block& block, const Op& op, const AccessPattern& pattern) {
   Targets targets{.global = !is_in_window(first), .pointers = block.pointers.data()};
   const bool affine = block.registers[pattern.address].shape != kVector;
   if ((affine && locate_strided(block, pattern, region, first, targets)) ||
-      locate_in_region(block, pattern, region)) {
+      locate_in_region(block, pattern, region, targets)) {
     if (Checker* checker = block.checker())
       checker->accessing(block, op, {pattern.kind, pattern.size, region, targets});
     return targets;

@@ -26,6 +26,7 @@ struct Targets {
   i64 per_lane = 0;
   i64 per_warp = 0;
   u8* const* pointers = nullptr;
+  u32 rows = 0;  // A bit for each warp whose active lanes' pointers lie as in a row of 32 accesses.
 
   bool uniform() const { return strided && (per_lane | per_warp) == 0; }
   u8* at(u32 lane) const {

@@ -12,20 +12,6 @@ namespace cuwhy::engine {
 namespace {
 
 template <class Lane>
-constexpr auto kLaneBits = [] {
-  std::array<Lane, kWarpSize> bits{};
-  for (u32 lane = 0; lane < kWarpSize; ++lane) bits[lane] = Lane{1} << lane;
-  return bits;
-}();
-
-template <class Lane>
-constexpr auto kLaneNumbers = [] {
-  std::array<Lane, kWarpSize> numbers{};
-  for (u32 lane = 0; lane < kWarpSize; ++lane) numbers[lane] = lane;
-  return numbers;
-}();
-
-template <class Lane>
 void spread_lanes(const Affine* value, void* lanes, u32 first_warp, u32 end_warp) {
   const auto base = static_cast<Lane>(value->base);
   const auto per_lane = static_cast<Lane>(value->per_lane);

@@ -59,15 +59,17 @@ void for_each_target(const ActiveLanes& active, const Targets targets, Move move
   for (size_t warp = active.first_warp; warp < end_warp; ++warp) {
     const size_t first = warp * kWarpSize;
     const u32 bits = active.mask.warps[warp];
-    u8* const start = targets.base + targets.per_warp * static_cast<i64>(warp);
-    if (bits != kFullWarp) {
-      for_each_bit(bits, [&](u32 bit) {
-        move(first + bit, targets.strided ? start + targets.per_lane * bit : targets.pointers[first + bit]);
-      });
-    } else if (!targets.strided) {
+    const bool in_row = (targets.rows >> warp & 1) != 0;
+    u8* const start =
+        in_row ? targets.pointers[first] : targets.base + targets.per_warp * static_cast<i64>(warp);
+    if (bits != kFullWarp && targets.strided) {
+      for_each_bit(bits, [&](u32 bit) { move(first + bit, start + targets.per_lane * bit); });
+    } else if (bits != kFullWarp) {
+      for_each_bit(bits, [&](u32 bit) { move(first + bit, targets.pointers[first + bit]); });
+    } else if (!targets.strided && !in_row) {
 #pragma GCC unroll 4
       for (size_t lane = first; lane < first + kWarpSize; ++lane) move(lane, targets.pointers[lane]);
-    } else if (targets.per_lane == Size) {
+    } else if (in_row || targets.per_lane == Size) {
       if (targets.global) prefetch<Size * kWarpSize>(start + ahead);
       CUWHY_INDEPENDENT_LANES
       for (size_t lane = 0; lane < kWarpSize; ++lane) move(first + lane, start + lane * Size);

@@ -48,6 +48,41 @@ TEST(Loads, AndStoresOfFourWordsMoveAlikeOnEveryVectorUnit) {
   }
 }
 
+// Each thread has an offset and a flag. If that is set, it copies the word at its offset.
+TEST(Loads, AndStoresThroughATableHeedExactlyTheActiveLanes) {
+  constexpr u32 kThreads = 96;
+  constexpr u32 kWild = 1 << 30;
+  std::vector<u32> words(size_t{2} * kThreads);
+  std::iota(words.begin(), words.end(), 1);
+  std::mt19937 random(1);
+  for (const engine::VectorUnit unit : vector_units()) {
+    Rig rig(R"(add.u64 %d1, %a0, %t8; ld.v2.u32 {%r1, %r2}, [%d1]; cvt.u64.u32 %d2, %r1;
+               add.u64 %d3, %a1, %d2; add.u64 %d4, %a2, %d2; setp.ne.u32 %p1, %r2, 0;
+               @%p1 ld.u32 %r3, [%d3]; @%p1 add.u32 %r3, %r3, %t; @%p1 st.u32 [%d4], %r3;)");
+    rig.config.vectors = unit;
+    const u64 source = rig.upload(words);
+    for (u32 round = 0; round < 120; ++round) {
+      const u32 one_idle_in = std::array{1000, 16, 2}[round % 3];
+      std::vector<std::array<u32, 2>> table(kThreads);
+      std::vector<u32> expected(words.size());
+      for (u32 thread = 0; thread < kThreads; ++thread) {
+        // The warps' words lie in rows, but for one thread's.
+        const u32 word = thread == round ? words.size() - 1 : thread + thread / 32 * 3;
+        const bool active = random() % one_idle_in != 0;
+        table[thread] = {active ? 4 * word : kWild + 1, active ? 1U : 0U};
+        if (active) expected[word] = words[word] + thread;
+      }
+      const u64 target = rig.upload(std::vector<u32>(words.size()));
+      ASSERT_EQ(rig.run(1, kThreads, {rig.upload(table), source, target}), LaunchState::Finished);
+      ASSERT_EQ(rig.download<u32>(target), expected) << round;
+
+      table[round % kThreads] = {round % 2 == 0 ? kWild : 2, 1};
+      ASSERT_EQ(rig.run(1, kThreads, {rig.upload(table), source, target}), LaunchState::Faulted) << round;
+      EXPECT_EQ(rig.launch->fault()->thread, round % kThreads);
+    }
+  }
+}
+
 TEST(Atomics, FollowTheirDefinitions) {
   EXPECT_EQ(updated("inc.u32", 5, "5"), 0);
   EXPECT_EQ(updated("dec.u32", 0, "5"), 5);
