@@ -105,9 +105,8 @@ TEST(Compiler, AgreesWithTheInterpreterWhereRandomKernelsSeldomGo) {
       {"an index wraps", 0, ~4U, "add.u32 %r3, %t, %r6; cvt.u64.u32 %d2, %r3; mov.b64 {%r3, %r1}, %d2;"},
       {"a division's sum overflows", 0, 0x90001000,
        "add.u32 %r3, %t, %r6; mul.hi.u32 %r4, %r3, 0xF0000000; add.u32 %r4, %r4, %r3; shr.u32 %r1, %r4, 20;"},
-      {"a division shifts too far", 20, 84,
-       "mad.lo.u32 %r3, %t, %r1, 0x7000100; add.u32 %r3, %r3, %t; mul.hi.u32 %r4, %r3, 0x24924925; shr.u32 "
-       "%r1, %r4, %r6;"},
+      {"a division shifts too far", 20, 84, R"(
+        add.u32 %r3, %t, %r6; add.u32 %r3, %r3, 0x7000100; mul.hi.u32 %r4, %r3, 0x24924925; shr.u32 %r1, %r4, %r6;)"},
       {"a register is written on one path", 0, 1, R"(
         setp.eq.u32 %p1, %r6, 1; @%p1 mov.u32 %r5, 7; membar.gl; bar.sync 0;
         setp.lt.u32 %p2, %t, 16; @%p2 mov.u32 %r5, 9; or.pred %p1, %p1, %p2; selp.u32 %r1, %r5, 0, %p1;)"},
@@ -118,8 +117,8 @@ TEST(Compiler, AgreesWithTheInterpreterWhereRandomKernelsSeldomGo) {
         shr.u32 %r3, %t, 5; setp.eq.u32 %p1, %r3, %r6; @%p1 bra STORE;
         setp.lt.s32 %p2, %r2, 0; @%p2 bra DONE; bra LOAD;
         STORE: st.shared.u32 [tile], 5; LOAD: ld.shared.u32 %r3, [tile]; add.u32 %r1, %r3, 1; DONE:)"},
-      {"a warp meets at two instructions", 0, 1, R"(
-        shr.u32 %r3, %t, 4; setp.eq.u32 %p1, %r3, %r6; @%p1 bra OTHER;
+      {"a warp meets at two instructions", 0, 0, R"(
+        st.shared.u64 [tile], 0; bar.sync 0; setp.lt.u32 %p1, %t, 16; @%p1 bra OTHER;
         st.shared.u32 [tile+4], 4; bar.warp.sync -1; ld.shared.u32 %r1, [tile]; bra DONE;
         OTHER: st.shared.u32 [tile], 5; bar.warp.sync -1; ld.shared.u32 %r1, [tile+4]; DONE:)"},
       {"a pointer moves to local memory", 0, 1, R"(
