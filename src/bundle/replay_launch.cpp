@@ -158,7 +158,7 @@ Result<Replayed> replay_launch(Contents contents, u64 step_limit, bool may_relea
   contents = {};
   saved->config.step_limit = step_limit;
   engine::Launch launch(saved->config);
-  const engine::LaunchState state = launch.run();
+  const engine::LaunchState state = launch.run(may_release);
   std::fflush(stdout);
   if (state == engine::LaunchState::Finished) return Replayed{};
   if (state != engine::LaunchState::Faulted && may_release) {

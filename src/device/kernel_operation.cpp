@@ -59,7 +59,7 @@ class KernelOperation final : public Operation {
       running_.emplace(config_);
     }
     library_->mirror_managed_variables(config_.device, Library::Mirror::In);
-    const engine::LaunchState state = running_->run();
+    const engine::LaunchState state = running_->run(std::exchange(host_may_store_, true));
     library_->mirror_managed_variables(config_.device, Library::Mirror::Out);
     if (state == engine::LaunchState::Finished || state == engine::LaunchState::Faulted) {
       if (touches_ && state == engine::LaunchState::Finished) Executing::current()->work = work_done();
@@ -70,6 +70,8 @@ class KernelOperation final : public Operation {
   }
 
   bool changed_memory() const override { return running_->changed_memory(); }
+
+  void expect_nothing_from_host() override { host_may_store_ = !running_; }
 
   void give_up(bool proved) override {
     if (proved) return finish(true);
@@ -136,6 +138,7 @@ class KernelOperation final : public Operation {
 
   std::shared_ptr<Library> library_;
   engine::LaunchConfig config_;
+  bool host_may_store_ = true;
   std::unique_ptr<bundle::Footprint> footprint_;  // Only under --bundle.
   std::optional<LaunchTouches> touches_;
   std::optional<checks::LaunchChecks> checks_;

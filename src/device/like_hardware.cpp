@@ -25,6 +25,7 @@ class UnlessLost final : public Operation {
     return failed(sticky_fault(device_)) ? Progress::Done : operation_->advance();
   }
   bool changed_memory() const override { return operation_->changed_memory(); }
+  void expect_nothing_from_host() override { operation_->expect_nothing_from_host(); }
   void give_up(bool proved) override { operation_->give_up(proved); }
 
  private:

@@ -124,12 +124,19 @@ void end_spinning_kernel(bool proved) {
   operation->give_up(proved);
 }
 
+// A kernel may count its polls and give up. So while the host can store nothing, it runs until it repeats.
+void run_without_host() {
+  if (!queues.spins_on_host_memory || queues.moving || !program_has_one_thread()) return;
+  for (const SharedStream& stream : queues.busy) stream->queue.front()->expect_nothing_from_host();
+  advance_queues();
+}
+
 // `host_waits`: this thread will do nothing more until the work is done.
 void end_hopeless_kernel(bool host_waits) {
   if (!queues.spinning || queues.moving) return;
   const auto patience = host_waits && !queues.spins_on_host_memory ? kPatienceForCalls : kPatienceForStores;
   if (host_waits && program_has_one_thread()) {
-    end_spinning_kernel(true);
+    if (!queues.spins_on_host_memory) end_spinning_kernel(true);
   } else if (Clock::now() - queues.last_progress > patience) {
     end_spinning_kernel(!queues.spins_on_host_memory);
   }
@@ -242,6 +249,8 @@ Status wait_until(const std::function<bool()>& done) {
            .message = fmt::format("{} waits for a stream inside a host function", this_thread().call),
            .help = {"a host function must make no CUDA calls: hand the work to another thread"}});
     }
+    run_without_host();
+    if (done()) return Status::Success;
     end_hopeless_kernel(true);
     queues.changed.wait_for(machine().mutex, queues.moving ? kRetryInterval / 20.0 : kRetryInterval);
   }

@@ -30,6 +30,8 @@ class Operation {
   virtual Progress advance() = 0;
   // Whether the latest `advance` changed memory that another kernel may be spinning on.
   virtual bool changed_memory() const { return false; }
+  // If it spins, its next `advance` does not stop to wait for the host.
+  virtual void expect_nothing_from_host() {}
   // Ends an operation that spins. Unless `proved`, something might yet have released it.
   virtual void give_up(bool /*proved*/) {}
 

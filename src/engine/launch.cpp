@@ -65,12 +65,12 @@ class Launch::Scheduler {
     if (config.grid_workspace != 0) config.memory->free(config.grid_workspace, nullptr);
   }
 
-  LaunchState run() {
+  LaunchState run(bool host_may_store) {
     const FloatMode mode;
     fault.reset();
     changed_memory = false;
     while (true) {
-      const auto stuck = take_turns();
+      const auto stuck = take_turns(host_may_store);
       note_float_flags();
       if (stuck) return *stuck;
       if (fault || !blocks_remain()) break;
@@ -230,7 +230,7 @@ class Launch::Scheduler {
   }
 
   // Until no block is parked, or nothing inside the launch can release them.
-  std::optional<LaunchState> take_turns() {
+  std::optional<LaunchState> take_turns(bool host_may_store) {
     std::sort(parked_.begin(), parked_.end(),
               [](const Parked& a, const Parked& b) { return a.block->index() < b.block->index(); });
     wake_parked();
@@ -246,7 +246,7 @@ class Launch::Scheduler {
       }
       const auto uses_host = [](const Parked& parked) { return parked.block->memory.used_host_memory(); };
       const auto repeats = [](const Parked& parked) { return parked.state == Block::State::Repeating; };
-      const bool host_may_release = std::any_of(parked_.begin(), parked_.end(), uses_host);
+      const bool host_may_release = host_may_store && std::any_of(parked_.begin(), parked_.end(), uses_host);
       if (host_may_release || std::all_of(parked_.begin(), parked_.end(), repeats)) {
         fault = parked_.front().block->fault_in_loop(Fault::Kind::Livelock);
         return host_may_release ? LaunchState::WaitingForHost : LaunchState::Stuck;
@@ -275,7 +275,7 @@ class Launch::Scheduler {
 Launch::Launch(LaunchConfig config) : scheduler_(std::make_unique<Scheduler>(std::move(config))) {}
 Launch::~Launch() = default;
 
-LaunchState Launch::run() { return scheduler_->run(); }
+LaunchState Launch::run(bool host_may_store) { return scheduler_->run(host_may_store); }
 bool Launch::changed_memory() const { return scheduler_->changed_memory; }
 
 bool Launch::may_have_made_nan() const {

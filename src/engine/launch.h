@@ -82,8 +82,8 @@ class Launch {
   explicit Launch(LaunchConfig config);
   ~Launch();
 
-  // Runs on the calling thread and the workers.
-  LaunchState run();
+  // Runs on the calling thread and the workers. Unless `host_may_store`, it is never WaitingForHost.
+  LaunchState run(bool host_may_store = true);
 
   // Whether the last `run` may have changed global memory.
   bool changed_memory() const;

@@ -18,6 +18,7 @@ def runtime(cases):
         "work_waits_behind_a_kernel",
         "default_stream_waits_for_blocking_streams",
         "host_polls_without_calls",
+        "wait_for_the_host_runs_out",
         "another_thread_releases",
         "kernels_take_turns",
         "host_function_in_order",

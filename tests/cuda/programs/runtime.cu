@@ -186,6 +186,21 @@ CASE(host_polls_without_calls) {
   while (*static_cast<volatile int*>(result) == 0) usleep(100);
 }
 
+__global__ void wait_a_while(const volatile int* flag, int* polls) {
+  int count = 0;
+  while (*flag == 0 && count < 20000) ++count;
+  *polls = count;
+}
+
+CASE(wait_for_the_host_runs_out) {
+  int* words = nullptr;
+  OK(cudaMallocHost(&words, 2 * sizeof *words));
+  words[0] = 0;
+  wait_a_while<<<1, 1>>>(words, words + 1);
+  OK(cudaDeviceSynchronize());
+  REQUIRE(words[1] == 20000);
+}
+
 CASE(another_thread_releases) {
   int* flag = zeros(1);
   wait_for<<<1, 1, 0, new_stream()>>>(flag);
