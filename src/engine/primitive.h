@@ -24,6 +24,10 @@ enum class Primitive : u8 {
 // clang-format on
 
 constexpr bool reads_floats(Primitive primitive) { return primitive >= Primitive::FloatEqual; }
+// A half may be a part of a float.
+constexpr bool sees_nan_bits(Primitive primitive) {
+  return !reads_floats(primitive) || primitive == Primitive::FromHalf;
+}
 constexpr bool makes_any_nan(Primitive primitive) { return primitive >= Primitive::Sum; }
 
 }  // namespace cuwhy::engine

@@ -126,7 +126,7 @@ class FusedLoop {
     std::vector<Vector> inputs;
     for (const Operand& input : step.inputs) {
       inputs.push_back(std::visit([this](const auto& source) { return fetch(source); }, input));
-      if (!reads_floats(step.primitive)) make_exact(inputs.back());
+      if (sees_nan_bits(step.primitive)) make_exact(inputs.back());
     }
     std::vector<Vector> results(step.kind == VectorStep::Kind::Store ? inputs.size() : step.outputs.size());
     std::ranges::generate(results, [this] { return take_register(); });

@@ -27,7 +27,9 @@ bool ShortcutStore::compile(Place start, Block& block) {
   if (junction.count == Junction::kMostShortcuts) return true;
   ++junction.attempts;
   const auto [trace, reached] = trace_from(start, block, *facts_);
-  if (!trace && reached.block == start.block) junction.next_junction = reached.op + 1;
+  // A loop may have led back to an earlier op.
+  if (!trace && reached.block == start.block && reached.op >= start.op)
+    junction.next_junction = reached.op + 1;
   if (auto code = trace ? assemble(*trace, block.registers) : nullptr) {
     shortcuts_.push_back({block.lanes.alive(), trace->outcome, std::move(code)});
     if (!junction.list)

@@ -158,6 +158,11 @@ void Block::accept(const Outcome& outcome) {
   at_ = outcome.end.block;
   steps_ += outcome.steps;
   iterations_ += outcome.loop_turns;
+  // These turns polled nothing.
+  if (outcome.loop_turns != 0) {
+    idle_polls_ = 0;
+    progressed_ = false;
+  }
   if (outcome.stores) note_progress(outcome.stores_globally);
   if (outcome.met_invalid) FloatMode::note_invalid();
   if (!outcome.retires) return;

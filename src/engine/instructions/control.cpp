@@ -88,6 +88,7 @@ void refuse(Builder& builder, std::string problem, size_t first_op) {
   Op& op = program.ops[first_op];
   op.run = stop_as_unsupported;
   op.meaning = Meaning::Other;
+  op.effect = Effect::None;
   op.detail = program.unsupported.size();
   program.unsupported.push_back(std::move(problem));
 }

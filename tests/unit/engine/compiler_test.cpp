@@ -93,6 +93,18 @@ TEST(Compiler, AgreesWithTheInterpreterOnRandomKernels) {
   EXPECT_LT(faulted, kRounds);
 }
 
+// Here some traces are dropped, and the interpreter and compiled code take turns in other places.
+TEST(Compiler, AgreesWhenHotOnRandomKernels) {
+  std::mt19937 random(GTEST_FLAG_GET(random_seed) + 1);
+  const std::vector<u32> words = random_words(random, 80 * kBytesOfBlock / sizeof(u32));
+  for (int round = 0; round < 60; ++round) {
+    const std::string body = random_kernel(random);
+    Rig rig(body, kRandomKernelDeclarations);
+    const Observed expected = observe(rig, Compilation::Never, 64, words, 7, 0);
+    ASSERT_TRUE(observe(rig, Compilation::WhenHot, 64, words, 7, 0) == expected) << body;
+  }
+}
+
 // Code is compiled while %r6 has the first value, and then meets the second. %r2 has data, and %r1 is kept.
 TEST(Compiler, AgreesWithTheInterpreterWhereRandomKernelsSeldomGo) {
   struct Case {
@@ -163,6 +175,8 @@ TEST(Compiler, GivesEachPrimitivesBits) {
       {"rr", "cvt.sat.f32.f32 %r5, %A; fma.rm.f32 %D, %r5, 0f437C0000, 0f4B400001"},
       {"rr", "cvt.sat.f32.f32 %r5, %A; fma.rm.f32 %D, %r5, 0f437C0000, 0f3DCCCCCD"},
       // A NaN's bits show only in the last step.
+      {"rrr", "sub.f32 %r5, %A, %B; mov.b32 {%h1, %h2}, %r5; cvt.f32.f16 %D, %h1"},
+      {"rrr", "sub.f32 %r5, %A, %B; add.f16x2 %D, %r5, %B"},
       {"rrr", "sub.f32 %r5, %A, %B; neg.f32 %r5, %r5; copysign.f32 %D, %r5, %B"},
   };
   for (const char* name : {"not.b32", "abs.f32", "neg.f32", "rcp.rn.f32", "sqrt.rn.f32", "rsqrt.approx.f32",
@@ -258,6 +272,39 @@ TEST(Compiler, LeavesEndlessLoopsToBeFound) {
     ASSERT_NE(rig.run(1, 32, {rig.upload(std::vector<u32>(1))}), LaunchState::Finished);
     EXPECT_EQ(rig.launch->fault()->kind, kind) << loop;
   }
+}
+
+// What lies between the atomics does not pay, and a trace of it comes round to its own basic block.
+TEST(Compiler, GoesOnAfterATraceThatItDropped) {
+  for (const char* second : {"", "red.add.u32 [%a0+4], 1;"}) {
+    Rig rig(fmt::format(R"(mov.u32 %r1, 0; ld.f64 %d2, [%a1]; cvt.rn.f64.u32 %d1, %t;
+        TOP: red.add.u32 [%a0], 1; {} mul.f64 %d1, %d1, %d2; mul.f64 %d1, %d1, %d1; mul.f64 %d1, %d1, %d2;
+        add.u32 %r1, %r1, 1; shl.b32 %r2, %t, %r1; cvt.rn.f64.u32 %d3, %r2; add.f64 %d1, %d1, %d3;
+        setp.lt.u32 %p1, %r1, 19; @%p1 bra TOP; add.u64 %d4, %a1, %t8; st.f64 [%d4], %d1;)",
+                        second));
+    rig.config.compilation = Compilation::WhenHot;
+    const u64 counts = rig.upload(std::vector<u32>(2));
+    ASSERT_EQ(rig.run(40, 64, {counts, rig.upload(std::vector<u64>(64))}), LaunchState::Finished);
+    EXPECT_EQ(rig.download<u32>(counts)[0], 40U * 64 * 19);
+  }
+}
+
+TEST(Compiler, CountsItsLoopsAsWorkBetweenPolls) {
+  Rig rig(R"(mov.u32 %r1, 0; mov.u32 %r4, %t; OUTER: mov.u32 %r2, 0;
+      INNER: mad.lo.u32 %r4, %r4, %r4, %r1; add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 6; @%p1 bra INNER;
+      ld.volatile.u32 %r3, [%a0]; add.u32 %r1, %r1, %r3; setp.lt.u32 %p1, %r1, 5000; @%p1 bra OUTER;
+      st.u32 [%a0], %r4;)");
+  rig.config.compilation = Compilation::Always;
+  u32 step = 1;
+  ASSERT_TRUE(rig.memory.register_host(&step, sizeof step, 0, nullptr));
+  EXPECT_EQ(rig.run(1, 32, {std::bit_cast<u64>(&step)}), LaunchState::Finished);
+}
+
+TEST(Compiler, PassesNoBarrierThatTheInterpreterRefuses) {
+  Rig rig("add.u32 %r1, %t, 1; bar.sync.quickly 0; st.u32 [%a0], %r1;");
+  rig.config.compilation = Compilation::Always;
+  ASSERT_EQ(rig.run(1, 32, {rig.upload(std::vector<u32>(1))}), LaunchState::Faulted);
+  EXPECT_EQ(rig.launch->fault()->kind, engine::Fault::Kind::Unsupported);
 }
 
 TEST(Compiler, TellsOfANanThatItComputedInAdvance) {
