@@ -58,6 +58,7 @@ COMPILE_CACHES = {
     "CUPY_CACHE_DIR": "cupy",
 }
 
+STARTED_AS_PID = os.getpid()
 PACKAGE = os.path.dirname(__file__)
 WATCHED = {theirs for theirs, _ in BEFORE_IMPORT + AFTER_IMPORT}
 

@@ -41,3 +41,14 @@ def test_gpt2_with_an_added_token_names_its_id(torch_run):
     assert finding["causes"][0]["evidence"][0]["value"] == "50257"
     assert finding["location"]["file"].endswith("gpt2.py")
     assert "resize_token_embeddings" in finding["help"][0]
+
+
+def test_forward_and_backward_have_one_openmp_team_between_them(torch_run):
+    counted = torch_run("torch-release", "auto", "openmp_teams.py")
+    counted.assert_clean()
+    # Autograd's own thread.
+    assert counted.stdout.split() == ["1", "1"]
+
+
+def test_a_forked_child_leaves_its_parents_openmp_team_alone(torch_run):
+    torch_run("torch-release", "auto", "openmp_teams.py", "forked").assert_clean()

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-from typing import Any
+from typing import Any, Callable, ContextManager
 
 import torch
 
 from cuwhy import _core
+from cuwhy._pytorch.host.openmp import teams
 from cuwhy._pytorch.untraced import untraced
 
 
-def follow_engine(core: Any) -> None:
+def follow_engine(core: Any, around: Callable[[], ContextManager[Any]] = contextlib.nullcontext) -> None:
     """`core` is the library that reads the frames: ours, or the recorder."""
 
     class Engine(torch._C._ImperativeEngine):
@@ -20,7 +21,8 @@ def follow_engine(core: Any) -> None:
         def run_backward(self, *args: Any, **kwargs: Any) -> Any:
             core.enter_backward()
             try:
-                return super().run_backward(*args, **kwargs)
+                with around():
+                    return super().run_backward(*args, **kwargs)
             finally:
                 core.leave_backward()
 
@@ -54,4 +56,4 @@ def install() -> None:
     # Releases before 2.0 cannot tell which node is running.
     with contextlib.suppress(AttributeError), torch._C.DisableTorchFunction():
         follow_autograd()
-    follow_engine(_core)
+    follow_engine(_core, teams.during_backward)

@@ -15,6 +15,7 @@ import torch
 from cuwhy import _core
 from cuwhy._pytorch.bundles import saving
 from cuwhy._pytorch.host import coverage, devices, graphs
+from cuwhy._pytorch.host.openmp import teams
 from cuwhy._pytorch.host.operator import HostOperator
 from cuwhy._pytorch.preconditions import indices, report
 from cuwhy._pytorch.preconditions.table import RULES, rules_for
@@ -59,6 +60,8 @@ class Kernel:
                 self._check(arguments)
             if not self._on_host:
                 return self._launch(args, kwargs)
+            if teams.backward_is_starting:
+                teams.end_team_after_backward()
             if self._is_special:
                 return self._run_special(arguments, args, kwargs)
             return self._host.run(arguments)
