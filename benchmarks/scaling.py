@@ -21,8 +21,10 @@ def train(steps):
         optimizer.step()
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 train(10)
-(short, memory), (long, later) = train(1000), train(10000)
-print(f"10 times the steps take {long / short:.1f} times as long; peak memory {memory} MiB, then {later} MiB")
+seconds, peaks = zip(*(train(100) for _ in range(100)))
+print(f"10 times the steps take {sum(seconds) / sum(seconds[:10]):.1f} times as long, and the best 100 of "
+      f"the last 1,000 take {min(seconds[-10:]) / min(seconds[:10]):.2f} times those of the first; "
+      f"peak memory {peaks[9]} MiB, then {peaks[-1]} MiB")
 """
 ALLOCATIONS = """
 import ctypes, resource, torch

@@ -1,11 +1,12 @@
 """What the benchmarks inside `cuwhy run` share."""
 
+import statistics
 import timeit
 from collections.abc import Callable
 
 import torch
 
-ROUNDS = 4
+ROUNDS = 9
 
 
 def best_seconds(work: Callable[[], object], runs: int = 7) -> float:
@@ -13,7 +14,6 @@ def best_seconds(work: Callable[[], object], runs: int = 7) -> float:
 
 
 def slowdown(work: Callable[[], object], on_cpu: Callable[[], object], runs: int = 7) -> float:
-    """Best time over best time. The two take turns, so that a busy spell of the host hits both."""
+    """The median ratio. The two take turns, so that a busy or quiet spell of the host hits both."""
     rounds = [(best_seconds(on_cpu, runs), best_seconds(work, runs)) for _ in range(ROUNDS)]
-    cpu, device = map(min, zip(*rounds, strict=True))
-    return device / cpu
+    return statistics.median(device / cpu for cpu, device in rounds)

@@ -63,7 +63,6 @@ def main() -> None:
     torch.manual_seed(0)
     batch, model = (torch.randn(8, 3, 224, 224), torch.randint(CLASSES, (8,))), resnet18()
     on_cpu, on_device = trainer(model, "cpu"), trainer(model, "cuda")
-    # The CPU goes first: once autograd's device thread has OpenMP workers too, all of them wait more slowly.
     ratio = slowdown(lambda: on_device(*batch), lambda: on_cpu(*batch), 3)
     torch.testing.assert_close(
         trainer(model, "cuda")(*batch), trainer(model, "cpu")(*batch), rtol=1e-3, atol=0

@@ -30,7 +30,7 @@ void LaneScheduler::retire(const LaneMask& lanes) {
   if (alive_.empty()) return;
   gathering.move_to(ready);
   for_each_bit(busy_barriers_, [this](u32 number) { release_if_complete(number); });
-  arrive_in_cluster({});
+  if (!cluster_arrived_.empty()) arrive_in_cluster({});
 }
 
 void LaneScheduler::arrive(u32 barrier, u32 expected, const LaneMask& lanes, u32 block,
