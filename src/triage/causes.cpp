@@ -79,12 +79,14 @@ void add_guesses(std::vector<Candidate>& candidates, const std::vector<std::stri
 }
 
 // The cause that a message names by itself, if it does.
-void add_stated_cause(std::vector<Candidate>& candidates, const Message& message, Confidence at_best) {
+void add_stated_cause(std::vector<Candidate>& candidates, const Message& message, Confidence at_best,
+                      Basis basis = Basis::Message) {
   const Row& row = message.row;
   if (row.text("because").empty()) return;
   candidates.push_back({.cause = {.id = cause_named(row.text("causes")),
                                   .confidence = std::max(at_best, confidence_named(row.text("confidence"))),
                                   .message = row.text("because")},
+                        .basis = basis,
                         .row = &row});
 }
 
@@ -140,11 +142,13 @@ std::vector<Candidate> gather(Finding& finding, const Crash& crash, const Observ
     for (const std::string& note : rule.row.texts("note")) finding.notes.push_back(note);
     if (!candidate->cause.message.empty()) candidates.push_back(*candidate);
   }
-  if (finding.causes.empty()) add_stated_cause(candidates, message, Confidence::Proved);
-  // A kernel log spans days, and a warning may be about something else.
+  if (finding.causes.empty()) {
+    add_stated_cause(candidates, message, crash.is_certain ? Confidence::Proved : Confidence::Likely);
+  }
+  // That an Xid fits the crash does not prove that it caused it, and a warning may be about something else.
   for (const Sighting* report : crash.driver_reports) {
     if (message.timing >= Timing::Library || message.role == Role::Driver) {
-      add_stated_cause(candidates, *report->message, Confidence::Likely);
+      add_stated_cause(candidates, *report->message, Confidence::Likely, Basis::Figures);
     }
   }
   for (const Sighting* warning : crash.warnings) {

@@ -14,6 +14,8 @@ std::vector<Cue> gather() {
   const auto add = [&](const std::vector<std::string>& phrases, Use use, size_t index) {
     for (const std::string& phrase : phrases) all.push_back({phrase, use, index});
   };
+  add({"Xid"}, Use::Xid, 0);
+  add({"Bus-Id", "bus id"}, Use::Gpu, 0);
   add({"python", "python3", "torchrun", "deepspeed", "accelerate launch"}, Use::Command, 0);
   for (size_t index = 0; index < tables().messages.size(); ++index) {
     add(tables().messages[index].row.texts("phrases"), Use::Message, index);

@@ -97,16 +97,34 @@ Crash take_crash(Sightings& errors) {
   return crash;
 }
 
-}  // namespace
-
-std::vector<Crash> find_crashes(const Observations& seen) {
+Sightings errors_of_program(const Observations& seen) {
   Sightings errors;
   for (const Sighting& sighting : seen.errors) {
     if (!is_redundant(sighting, seen)) errors.push_back(&sighting);
   }
+  return errors;
+}
+
+}  // namespace
+
+std::vector<Crash> find_crashes(const Observations& seen, const SortedXids& xids) {
+  Sightings errors = errors_of_program(seen);
+  errors.insert(errors.end(), xids.relevant.begin(), xids.relevant.end());
+  std::ranges::stable_sort(errors, {}, &Sighting::position);
   std::vector<Crash> crashes;
-  while (!errors.empty() && crashes.size() < kMostCrashes) crashes.push_back(take_crash(errors));
+  while (!errors.empty() && crashes.size() < kMostCrashes) {
+    Crash& crash = crashes.emplace_back(take_crash(errors));
+    crash.is_certain = crash.first->message->role != Role::Driver || xids.stand_alone;
+  }
   return crashes;
+}
+
+const Sighting* failure_of_program(const Observations& seen) {
+  const Sightings errors = errors_of_program(seen);
+  const Sighting* first = errors.empty() ? nullptr : first_real_error(errors);
+  return first != nullptr && (!first->survived || first->message->role == Role::Peer)
+             ? first
+             : first_other_exception(seen);
 }
 
 const Sighting* first_other_exception(const Observations& seen) {

@@ -6,6 +6,7 @@
 
 #include "triage/scanner.h"
 #include "triage/traceback.h"
+#include "triage/xid_relevance.h"
 
 namespace cuwhy::triage {
 
@@ -19,10 +20,15 @@ struct Crash {
   std::vector<const Sighting*> effects;
   std::vector<const Sighting*> driver_reports;
   std::vector<const Sighting*> warnings;
+  bool is_certain =
+      true;  // Not if an Xid stands in for the error of a program, which may have another cause.
 };
 
 // The first real error, then the later ones that it does not account for. They point into `seen`.
-std::vector<Crash> find_crashes(const Observations& seen);
+std::vector<Crash> find_crashes(const Observations& seen, const SortedXids& xids);
+
+// Apart from what the driver logged. Null if there is none.
+const Sighting* failure_of_program(const Observations& seen);
 
 // The first traceback whose exception is none of the known messages.
 const Sighting* first_other_exception(const Observations& seen);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "triage/circumstances.h"
+
 namespace cuwhy::triage {
 namespace {
 
@@ -68,6 +70,12 @@ void Scanner::end_file() {
   scan(window_.size());
   count_lines(window_.size());
   seen_.lines += window_.empty() || window_.ends_with('\n') ? line_ - 1 : line_;
+  if (!seen_.xids.empty()) {
+    const std::optional<Timestamp> end = last_timestamp(window_);
+    for (Xid& xid : seen_.xids) {
+      if (xid.sighting.file == file_) xid.log_end = end;
+    }
+  }
   dropped_ += window_.size();
   window_.clear();
   scanned_ = counted_ = 0;
@@ -124,6 +132,12 @@ void Scanner::on_cue(const Cue& cue, size_t end) {
     case Use::Message:
     case Use::VagueMessage:
       return on_message(cue, *start, end);
+    case Use::Xid:
+      // All are read, since the one that matters is more often the last than the first.
+      return add_xid(seen_.xids, sighting_at(*start, kLineReach, kLineReach));
+    case Use::Gpu:
+      if (++gpu_names_read_ <= kRepeatsRead) add_named_gpus(seen_.gpus, after.substr(0, kLookAhead / 2));
+      return;
     case Use::Version:
       return versions_.offer(cue.index, before, after);
     case Use::RulePhrase:
@@ -173,6 +187,7 @@ void Scanner::on_message(const Cue& cue, size_t start, size_t end) {
   if (rank) seen_.ranks[&message].insert(*rank);
   if (count > kSightingsKept) return;
   Sighting sighting = sighting_at(start, bytes_kept_ < kMostBytesKept ? kLookBack : kKeptAfter, kKeptAfter);
+  bytes_kept_ += sighting.text.before.size() + sighting.text.after.size();
   sighting.message = &message;
   sighting.survived = survived;
   seen_.errors.push_back(std::move(sighting));
@@ -181,7 +196,6 @@ void Scanner::on_message(const Cue& cue, size_t start, size_t end) {
 Sighting Scanner::sighting_at(size_t start, size_t before, size_t after) {
   count_lines(start);
   before = std::min(before, start);
-  bytes_kept_ += before + after;
   Excerpt text{window_.substr(start - before, before), window_.substr(start, after)};
   const std::optional<int> rank = rank_in(last_line(text.before, kLineReach));
   return {.file = file_, .line = line_, .position = dropped_ + start, .text = std::move(text), .rank = rank};

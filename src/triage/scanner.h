@@ -8,24 +8,16 @@
 #include <vector>
 
 #include "triage/cues.h"
-#include "triage/repair.h"
-#include "triage/tables.h"
+#include "triage/sighting.h"
 #include "triage/versions.h"
+#include "triage/xid.h"
 
 namespace cuwhy::triage {
 
-struct Sighting {
-  const Message* message = nullptr;  // Null for the start of a Python traceback.
-  std::string file;
-  u64 line = 0;
-  u64 position = 0;  // In all the text read.
-  Excerpt text;      // As it was logged, split at the start of the phrase.
-  std::optional<int> rank;
-  bool survived = false;  // It was logged as a warning, or the program tried again.
-};
-
 struct Observations {
-  std::vector<Sighting> errors;  // In the log's order.
+  std::vector<Sighting> errors;  // In the log's order, without the Xids.
+  std::deque<Xid> xids;
+  std::set<PciAddress> gpus;  // Those that the program's log names.
   std::vector<Sighting> tracebacks;
   std::map<const Message*, std::set<int>> ranks;
   std::set<std::string> phrases;  // Those that rules look for in the whole log.
@@ -62,6 +54,7 @@ class Scanner {
   std::vector<Tally> tallies_ = std::vector<Tally>(tables().messages.size());
   Observations seen_;
   size_t bytes_kept_ = 0;
+  u64 gpu_names_read_ = 0;
 
   std::string file_;
   std::string pending_;  // Still with terminal codes.

@@ -1,6 +1,6 @@
 #include "triage/tables.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <span>
@@ -36,13 +36,8 @@ Message message_of(Row row) {
   return message;
 }
 
-// "NVRM: Xid (PCI:0000:3b:00): 79, pid=...", or "Xid 79" in prose.
 Message message_of_xid(Row row) {
-  const std::vector<std::string>& numbers = row.texts("numbers");
-  const std::string any = numbers.empty() ? "\\d+" : fmt::to_string(fmt::join(numbers, "|"));
-  row.values["id"] = {"xid-" + any};
-  row.values["phrases"] = {"Xid"};
-  row.values["then"] = {fmt::format(R"(\s*\((?:PCI:)?[\w:.\s]+\):\s*(?:{})\b)", any)};
+  row.values["id"] = {"xid-" + row.text("numbers")};
   row.values["decode"] = {"xid"};
   row.values["code"] = {"gpu-fault"};
   row.values.try_emplace("role", std::vector<std::string>{"driver"});
@@ -53,7 +48,7 @@ void fill(Tables& all) {
   all.messages_file = knowledge::read_file("messages");
   all.clues_file = knowledge::read_file("clues");
   for (const Row& row : all.messages_file.rows("message")) all.messages.push_back(message_of(row));
-  for (const Row& row : all.messages_file.rows("xid")) all.messages.push_back(message_of_xid(row));
+  for (const Row& row : all.messages_file.rows("xid")) all.xids.push_back(message_of_xid(row));
   for (const Row& row : all.clues_file.rows("clue")) all.rules.push_back({row});
   for (const knowledge::KnownBug& bug : knowledge::known_bugs()) all.rules.push_back({bug.row, &bug});
 }
@@ -67,6 +62,12 @@ bool Message::is_among(const std::vector<std::string>& ids_and_groups) const {
 }
 
 const Row& Tables::about(CauseId cause) const { return clues_file.row("cause").row(name_of(cause)); }
+
+const Message& Tables::xid_numbered(const std::string& number) const {
+  const auto found = std::ranges::find_if(
+      xids, [&](const Message& xid) { return std::ranges::count(xid.row.texts("numbers"), number) > 0; });
+  return found != xids.end() ? *found : xids.back();
+}
 
 const Tables& tables() {
   static Tables all;

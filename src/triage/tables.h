@@ -39,8 +39,10 @@ struct Tables {
   knowledge::Row messages_file;
   knowledge::Row clues_file;
   std::vector<Message> messages;
+  std::vector<Message> xids;  // The last stands for any other number.
   std::vector<Rule> rules;
 
+  const Message& xid_numbered(const std::string& number) const;
   const knowledge::Row& about(CauseId cause) const;
 };
 

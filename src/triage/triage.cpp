@@ -112,7 +112,8 @@ std::vector<const knowledge::KnownBug*> add_crash(report::Report& report, const 
 
 void add_findings(report::Report& report, const Observations& seen) {
   std::vector<const knowledge::KnownBug*> named;
-  for (const Crash& crash : find_crashes(seen)) {
+  const SortedXids xids = sort_xids(seen, seen.xids.empty() ? nullptr : failure_of_program(seen));
+  for (const Crash& crash : find_crashes(seen, xids)) {
     for (const knowledge::KnownBug* bug : add_crash(report, crash, seen)) named.push_back(bug);
   }
   if (const Sighting* other = report.findings.empty() ? first_other_exception(seen) : nullptr) {
@@ -121,6 +122,11 @@ void add_findings(report::Report& report, const Observations& seen) {
                                .message = "the log has an exception, but not one of CUDA's: " +
                                           report::printable(exception_of(repaired(other->text).after))});
   }
+  if (report.findings.empty() && !xids.notes.empty()) {
+    report.findings.push_back(
+        {.code = Code::GpuFault, .severity = Severity::Note, .message = "the log has Xids of other events"});
+  }
+  for (const std::string& note : xids.notes) report.findings.front().notes.push_back(note);
   for (const knowledge::KnownBug* bug : knowledge::bad_releases(seen.versions)) {
     if (std::ranges::count(named, bug) > 0) continue;
     report.findings.push_back({.code = Code::Environment,
@@ -148,8 +154,9 @@ report::Report triage(std::vector<Log> logs) {
   report.inspection->versions.assign(seen.versions.begin(), seen.versions.end());
   report.inspection->summary = "in " + counted(seen.lines, "line");
   if (report.count(Severity::Error) == 0 && report.unchecked.empty()) {
-    report.inspection->summary +=
-        seen.errors.empty() ? "; the log shows no CUDA error" : "; no CUDA error is logged as fatal";
+    report.inspection->summary += seen.errors.empty() && seen.xids.empty()
+                                      ? "; the log shows no CUDA error"
+                                      : "; no CUDA error is logged as fatal";
   }
   return report;
 }
