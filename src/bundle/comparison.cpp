@@ -25,18 +25,38 @@ bool same_cause(const Cause& one, const Cause& other) {
          });
 }
 
+bool is_among(const Cause& cause, const Finding& finding) {
+  return std::ranges::any_of(finding.causes, [&](const Cause& other) { return same_cause(cause, other); });
+}
+
+// Older bundles blame a loaded value alone, and call that proved.
+bool was_overlooked(const Cause& cause, const Finding& saved) {
+  return cause.id == CauseId::KernelBug && !saved.causes.empty() && !is_among(cause, saved);
+}
+
+// The replay's ranking and advice, with the saved run's names for the values.
+void rank_anew(Finding& saved, const Finding& found) {
+  std::vector<Cause> causes = found.causes;
+  for (Cause old : saved.causes) {
+    const auto same = std::ranges::find_if(causes, [&](const Cause& each) { return same_cause(each, old); });
+    old.confidence = same == causes.end() ? Confidence::Possible : same->confidence;
+    (same == causes.end() ? causes.emplace_back() : *same) = old;
+  }
+  saved.causes = causes;
+  saved.help = found.help;
+}
+
 bool same_causes(const Finding& found, const Finding& saved) {
   // What lay at an address outside all allocations, only the program's own process could tell.
   if (found.access && !found.access->offset && found.code == Code::InvalidPointer) return true;
-  const auto is_among = [](const Cause& cause, const Finding& finding) {
-    return std::ranges::any_of(finding.causes, [&](const Cause& other) { return same_cause(cause, other); });
-  };
   // The Python layer adds causes of its own, from what it knows of the tensors.
   const auto was_found = [&](const Cause& cause) {
     return cause.id == CauseId::BadLayout || is_among(cause, found);
   };
   return std::ranges::all_of(saved.causes, was_found) &&
-         std::ranges::all_of(found.causes, [&](const Cause& cause) { return is_among(cause, saved); });
+         std::ranges::all_of(found.causes, [&](const Cause& cause) {
+           return is_among(cause, saved) || was_overlooked(cause, saved);
+         });
 }
 
 }  // namespace
@@ -44,7 +64,10 @@ bool same_causes(const Finding& found, const Finding& saved) {
 Finding join(Finding found, const Finding& saved) {
   const bool same_fault = facts_of(found) == facts_of(saved);
   if (same_fault && same_causes(found, saved)) {
-    found = saved;
+    Finding told = saved;
+    if (std::ranges::any_of(found.causes, [&](const Cause& cause) { return was_overlooked(cause, saved); }))
+      rank_anew(told, found);
+    found = told;
     found.severity = Severity::Error;
     found.count = 1;
     found.notes.emplace_back("the replay met the same fault as the saved run");

@@ -54,11 +54,6 @@ class Judge : public engine::Listener {
   u64 turns_ = 0;
 };
 
-class Bystander : public engine::Listener {
-  void before(Block& /*block*/, const engine::Op& /*op*/) override {}
-  void before_branch(Block& /*block*/, const engine::BasicBlock& /*from*/) override {}
-};
-
 }  // namespace
 
 bool only_delays(Rerun& rerun, const engine::Fault& fault, const Patch& patch) {

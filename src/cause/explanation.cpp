@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cause/assertion.h"
 #include "cause/base_pointer.h"
 #include "cause/cut_key.h"
+#include "cause/kernel_clues.h"
 #include "cause/overflow.h"
 #include "cause/suspects.h"
 #include "engine/windows.h"
@@ -18,6 +20,16 @@ namespace {
 using engine::Fault;
 using engine::LaunchConfig;
 
+constexpr const char* kTellApart =
+    "to tell which is wrong, compare the value with the range that you meant it to have: inside it, check "
+    "the "
+    "kernel's strides, bound tests and launch, and the allocation; outside it, see where the value is made";
+
+struct Lineup {
+  std::vector<Suspect> suspects;  // The most probable first.
+  bool has_favourite = false;     // The first is the only one, or the others seem to be dimensions.
+};
+
 class Explainer {
  public:
   Explainer(const LaunchConfig& config, const Fault& fault, Rerun& rerun, const Trace& trace)
@@ -28,8 +40,12 @@ class Explainer {
     if (is_access() && blame_overflow()) return result_;
     if (blame_cut_key()) return result_;
     const Suspects suspects = find_suspects(rerun_, trace_, fault_, base());
-    blame_values(suspects);
-    if (result_.causes.empty() && is_access()) blame_kernel(suspects.depends_on_memory);
+    const Lineup lineup = line_up(suspects);
+    if (is_access()) {
+      explain_access(lineup, suspects.depends_on_memory);
+    } else {
+      explain_assertion(lineup, !suspects.confirmed.empty());
+    }
     return result_;
   }
 
@@ -37,6 +53,12 @@ class Explainer {
   bool is_access() const { return trace_.address != kNoNode; }
   // A pointer into the allocation that the access is meant for.
   u64 base() const { return result_.base.value_or(fault_.address); }
+
+  engine::Region buffer() const {
+    engine::BlockMemory memory;
+    memory.start_launch(*trace_.program, config_, 1);
+    return memory.region_at(base(), trace_.program->ops[fault_.op].space, fault_.access);
+  }
 
   std::string source_line(u32 position) const {
     const engine::Program& program = *trace_.program;
@@ -54,9 +76,7 @@ class Explainer {
     const engine::Op& op = trace_.program->ops[fault_.op];
     const u64 address =
         overflow->exact_address + op.offset + (op.space == engine::Space::Shared ? engine::kSharedWindow : 0);
-    engine::BlockMemory memory;
-    memory.start_launch(*trace_.program, config_, 1);
-    if (!memory.region_at(base(), op.space, fault_.access).contains(address, op.size)) return false;
+    if (!buffer().contains(address, op.size)) return false;
     result_.causes.push_back(
         {.id = CauseId::Int32Overflow,
          .confidence = Confidence::Proved,
@@ -176,7 +196,7 @@ class Explainer {
   }
 
   // Among several, the one that is furthest from a good value comes first.
-  void blame_values(const Suspects& suspects) {
+  Lineup line_up(const Suspects& suspects) const {
     std::vector<Suspect> listed = suspects.confirmed;
     const auto excess = [](const Suspect& suspect) {
       return suspect.nearest_good ? std::abs(static_cast<double>(suspect.integer())) /
@@ -189,44 +209,105 @@ class Explainer {
         std::stable_partition(listed.begin(), listed.end(),
                               [this](const Suspect& suspect) { return !is_dimension(suspect); }) -
         listed.begin();
-    if (others == 1 && listed.size() > 1 && suspects.untested.empty() && !listed[0].is_read_by_all) {
-      blame_value(listed[0], Confidence::Likely);
-      for (size_t i = 1; i < listed.size(); ++i) blame_value(listed[i], Confidence::Possible);
-      result_.help.emplace_back(
-          "compare the first value with the sizes that the kernel was given: mend it, or make them larger");
-      return;
-    }
+    const bool stands_out = others == 1 && suspects.untested.empty() && !listed[0].is_read_by_all;
     listed.insert(listed.end(), suspects.untested.begin(), suspects.untested.end());
     constexpr size_t kMostListed = 16;
     listed.resize(std::min(listed.size(), kMostListed));
-    Confidence confidence = Confidence::Possible;
-    if (listed.size() == 1) {
-      const bool is_tested = !suspects.confirmed.empty() && listed[0].role != Suspect::Role::Condition;
-      confidence = is_tested ? Confidence::Proved : Confidence::Likely;
-    }
-    for (const Suspect& suspect : listed) blame_value(suspect, confidence);
-    if (listed.size() == 1 && listed[0].nearest_good == listed[0].integer() - 1 &&
-        listed[0].role == Suspect::Role::Operand) {
-      result_.help.emplace_back(
-          "it is too large by exactly one: if the values count from 1, subtract 1; otherwise make room for "
-          "one more");
-    } else if (!listed.empty()) {
-      result_.help.emplace_back(
-          "check the values on the host before the call, and mend them where they are made");
+    return {listed, stands_out || listed.size() == 1};
+  }
+
+  void blame_values(const Lineup& lineup, Confidence of_favourite) {
+    for (const Suspect& suspect : lineup.suspects) {
+      const bool is_favourite = lineup.has_favourite && &suspect == lineup.suspects.data();
+      blame_value(suspect, is_favourite ? of_favourite : Confidence::Possible);
     }
   }
 
-  void blame_kernel(bool depends_on_memory) {
+  void blame_kernel(Confidence confidence, std::string message) {
+    result_.causes.push_back(
+        {.id = CauseId::KernelBug, .confidence = confidence, .message = std::move(message)});
+  }
+
+  void note_excess_of_one(const Suspect& suspect) {
+    if (suspect.role == Suspect::Role::Operand && suspect.nearest_good == i128{suspect.integer()} - 1) {
+      result_.notes.emplace_back(
+          "the value is past the limit by exactly one, as when values count from 1, or a size is the largest "
+          "value and not one more");
+    }
+  }
+
+  void explain_assertion(const Lineup& lineup, bool is_tested) {
+    if (lineup.suspects.empty()) return;
+    const Suspect& first = lineup.suspects[0];
+    const bool is_stated = asserts_range_of(trace_, first.address);
+    // A value that the block has overwritten is not the one that the launch saw.
+    const bool is_proved = is_stated && is_tested && lineup.suspects.size() == 1 &&
+                           first.role == Suspect::Role::Operand && !rerun_.overwrites(first.address);
+    blame_values(lineup, is_proved ? Confidence::Proved : Confidence::Likely);
+    if (lineup.has_favourite) note_excess_of_one(first);
+    if (!is_stated) {
+      blame_kernel(Confidence::Possible,
+                   "the assertion tests what the kernel computed from the value, so that arithmetic or the "
+                   "sizes that it was given may be wrong instead");
+    }
+    result_.help.emplace_back(is_proved ? "see where the value is made, and whether the limit that the "
+                                          "kernel was given is the one you meant"
+                                        : kTellApart);
+  }
+
+  // That the access passes with another value does not show which is wrong: the value, the arithmetic or the
+  // buffer's size. So nothing here is proved.
+  void explain_access(const Lineup& lineup, bool depends_on_memory) {
+    const Polynomials polynomials(trace_);
+    const engine::Region region = buffer();
+    std::string arithmetic = "an address outside its buffer";
+    std::optional<KernelClue> clue;
+    std::optional<IndexExpression> expression;
+    if (region.size != 0) {
+      expression = index_expression(trace_, polynomials, fault_, region);
+      arithmetic = spell(*expression, trace_, polynomials, *config_.kernel, [this](const Node& load) {
+        return subject_of(evidence_for({load.address, trace_.op_of(load).type}));
+      });
+      if (lineup.has_favourite || (lineup.suspects.empty() && !depends_on_memory)) {
+        clue = find_kernel_clue(trace_, polynomials, *expression, config_,
+                                lineup.has_favourite ? lineup.suspects.data() : nullptr);
+      }
+    }
+    if (clue) {
+      blame_kernel(Confidence::Likely,
+                   fmt::format("{}: the kernel computed {}", clue->observation, arithmetic));
+      blame_values(lineup, Confidence::Possible);
+      result_.help.push_back(clue->help);
+    } else if (lineup.suspects.empty()) {
+      blame_kernel_alone(arithmetic, depends_on_memory);
+    } else {
+      blame_values(lineup, Confidence::Likely);
+      if (lineup.has_favourite) note_excess_of_one(lineup.suspects[0]);
+      blame_kernel(
+          Confidence::Possible,
+          "the kernel's arithmetic or the buffer's size may be wrong instead: it computed " + arithmetic);
+    }
+    if (!lineup.suspects.empty()) result_.help.emplace_back(kTellApart);
+    if (!clue && expression) hint_at_sizeof(*expression);
+  }
+
+  // Only far past the end: a missing `sizeof` leaves most of a buffer out.
+  void hint_at_sizeof(const IndexExpression& expression) {
+    if (expression.index < 2 * expression.length() || expression.index >= expression.bytes) return;
+    result_.help.push_back(fmt::format(
+        "if the buffer was meant to hold {0} elements and not {0} bytes, its allocation lacks a `sizeof`",
+        expression.bytes));
+  }
+
+  void blame_kernel_alone(const std::string& arithmetic, bool depends_on_memory) {
     const engine::Dim3& grid = config_.grid;
     const engine::Dim3& block = config_.block;
-    result_.causes.push_back(
-        {.id = CauseId::KernelBug,
-         .confidence = depends_on_memory ? Confidence::Possible : Confidence::Likely,
-         .message = fmt::format(
-             "{}; in a launch of {}x{}x{} blocks of {}x{}x{} threads, no bound test stopped this thread",
-             depends_on_memory ? "no single value in memory accounts for the address"
-                               : "the address comes only from thread indices and scalar arguments",
-             grid[0], grid[1], grid[2], block[0], block[1], block[2])});
+    blame_kernel(
+        depends_on_memory ? Confidence::Possible : Confidence::Likely,
+        fmt::format("{}; in a launch of {}x{}x{} blocks of {}x{}x{} threads, the kernel computed {}",
+                    depends_on_memory ? "no single value in memory was found to account for the address"
+                                      : "the address comes only from thread indices and scalar arguments",
+                    grid[0], grid[1], grid[2], block[0], block[1], block[2], arithmetic));
     result_.help.emplace_back(
         "compare the buffer's size with the sizes that the kernel was given, then check its bound test (`<` "
         "or `<=`) and its strides");

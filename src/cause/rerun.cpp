@@ -34,6 +34,13 @@ Rerun::End Rerun::run(engine::Listener& observer, const std::optional<Patch>& pa
   return end;
 }
 
+bool Rerun::overwrites(u64 address) {
+  watched_ = address;
+  wrote_watched_ = false;
+  Bystander bystander;
+  return run(bystander) == End::GaveUp || wrote_watched_;
+}
+
 // Alone, a block that waits for another would wait for ever.
 Rerun::End Rerun::run_to_end() try {
   constexpr u32 kMostWaits = 4096;
@@ -57,7 +64,10 @@ void Rerun::reaching(const memory::Extent& extent, engine::AccessKind kind) {
 
 void Rerun::touching(std::span<const engine::ByteRun> runs, engine::AccessKind kind, bool /*polls*/) {
   if (kind == engine::AccessKind::Read) return;
-  for (const engine::ByteRun& run : runs) save(run.address, run.size);
+  for (const engine::ByteRun& run : runs) {
+    save(run.address, run.size);
+    wrote_watched_ |= watched_ - run.address < run.size;
+  }
 }
 
 u8* Rerun::save(u64 address, u64 size) {

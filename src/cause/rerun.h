@@ -17,6 +17,12 @@ struct Patch {
   u64 bits = 0;
 };
 
+// For a run whose end is all that matters.
+class Bystander : public engine::Listener {
+  void before(engine::Block& /*block*/, const engine::Op& /*op*/) override {}
+  void before_branch(engine::Block& /*block*/, const engine::BasicBlock& /*from*/) override {}
+};
+
 class Rerun : private engine::Listener, private engine::MemoryObserver {
  public:
   enum class End : u8 { Finished, Stopped, Faulted, GaveUp };
@@ -26,6 +32,8 @@ class Rerun : private engine::Listener, private engine::MemoryObserver {
   Rerun& operator=(const Rerun&) = delete;
 
   End run(engine::Listener& observer, const std::optional<Patch>& patch = {});
+  // Whether the block writes to this place in global memory before it ends or faults.
+  bool overwrites(u64 address);
   const engine::LaunchConfig& config() const { return config_; }
   // After End::Faulted.
   const engine::Fault& fault() const { return fault_; }
@@ -52,6 +60,8 @@ class Rerun : private engine::Listener, private engine::MemoryObserver {
   u64 index_;
   std::unique_ptr<engine::Block> block_;
   engine::Fault fault_;
+  u64 watched_ = 0;
+  bool wrote_watched_ = false;
   std::vector<Saved> saved_;
   std::vector<u8> saved_bytes_;
   // For all runs together. It counts work and not time, so that every run gives the same explanation.

@@ -181,6 +181,12 @@ Suspects find_suspects(Rerun& rerun, const Trace& trace, const engine::Fault& fa
   Trial trial(rerun, trace, fault, base);
   trial.result.depends_on_memory = std::any_of(
       operands.begin(), operands.end(), [base](const Suspect& operand) { return operand.bits != base; });
+  // An atomic's result, or what `cp.async` moved, cannot be followed, and may well be data.
+  for (const NodeId id : trace.slice({trace.address})) {
+    const Node& node = trace.nodes[id];
+    trial.result.depends_on_memory |=
+        (node.kind == Node::Kind::Unknown && node.value != 0) || node.kind == Node::Kind::Untraced;
+  }
   trial.test_all(operands);
   if (trial.result.confirmed.empty() && is_access)
     trial.test_all(loaded_values(trace, bounds_of(trace, conditions), Role::Bound));

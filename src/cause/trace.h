@@ -49,6 +49,10 @@ struct Trace {
 
   const engine::Op& op_of(const Node& node) const { return program->ops[node.source]; }
   const engine::Preset& preset_of(const Node& node) const { return program->presets[node.source]; }
+  bool is_preset(const Node& node, engine::Preset::Kind kind) const {
+    return node.kind == Node::Kind::Preset && preset_of(node).kind == kind;
+  }
+  bool is_constant(const Node& node) const { return is_preset(node, engine::Preset::Kind::Constant); }
   // Of the last decisions, latest first.
   std::vector<NodeId> last_conditions() const;
   // What these depend on, themselves included, latest first. The walk ends at loaded values.

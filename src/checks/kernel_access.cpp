@@ -59,7 +59,8 @@ Finding in_global_memory(const std::string& actor, const LaunchConfig& config, c
   Finding finding;
   if (fault.kind == Fault::Kind::Misaligned) {
     finding = access.misaligned(object_for(*owner), fault.alignment);
-  } else if (owner->device != config.device && !has_host_address(owner->kind)) {
+  } else if (owner->device != config.device && !has_host_address(owner->kind) &&
+             (config.peers >> owner->device & 1) == 0) {
     finding = on_other_device(access, *owner, config.device);
   } else {
     finding = access.forbidden(

@@ -24,6 +24,13 @@ def test_version_1_replays(replay):
     assert (evidence["index"], evidence["value"]) == ([2], "777")
 
 
+def test_an_old_bundles_proof_is_not_repeated(replay):
+    finding = replay(SAMPLE).finding
+    assert SAME_FAULT in finding["notes"]
+    ranking = [(cause["id"], cause["confidence"]) for cause in finding["causes"]]
+    assert ranking == [("index-out-of-range", "likely"), ("kernel-bug", "possible")]
+
+
 def test_the_fault_is_found_anew(replay):
     finding = replay(with_id(12)).finding
     assert (finding["access"]["offset"], finding["causes"][0]["evidence"][0]["value"]) == ("48", "12")

@@ -23,7 +23,7 @@ def test_a_coordinate_outside_the_extent_and_a_cut_key(voxels, blamed_source):
     assert dense["causes"][0]["message"].startswith(
         "points[1, 0] is 99, but the access stays in bounds only up to 19"
     )
-    assert [cause["confidence"] for cause in dense["causes"]] == ["likely", "possible", "possible"]
+    assert [cause["confidence"] for cause in dense["causes"]] == ["likely"] + 3 * ["possible"]
 
     key = (1650 * 1651 + 1650) * 1651 + 1650 + 1
     (cause,) = strided["causes"]

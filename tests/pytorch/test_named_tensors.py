@@ -44,6 +44,18 @@ def test_a_value_that_the_kernel_loaded_is_traced_to_its_file(finding_in):
     assert [Path(file).name for file in evidence["files"]] == ["ids3.npy"]
 
 
+def test_the_kernels_arithmetic_uses_the_variables_name(finding_in):
+    value, kernel = finding_in("forward")["causes"]
+    assert (value["confidence"], kernel["id"], kernel["confidence"]) == ("likely", "kernel-bug", "possible")
+    assert "`ids[1, 2] * argument_4 + threadIdx.x` = 12 * 4 + 0 = 48" in kernel["message"]
+
+
+def test_an_expanded_table_is_blamed_before_its_valid_index(finding_in):
+    layout, *others = finding_in("expanded")["causes"]
+    assert (layout["id"], layout["confidence"]) == ("bad-layout", "likely")
+    assert {cause["confidence"] for cause in others} == {"possible"}
+
+
 def test_a_variable_is_named_before_an_object_that_holds_its_tensor(finding_in):
     finding = finding_in("held_by_a_launcher")
     assert "past the end of `table`," in finding["message"]

@@ -105,7 +105,7 @@ def test_an_extension_is_named_and_its_batch_and_capture_explain_it(
     fault, capture = recorded(*command, options=["--capture", "gather_rows", "--from-step", "3"]).findings
     assert fault["kernel"].startswith("gather_rows(")
     assert place(fault) == place(capture) == marked("training.py", "extension")
-    assert_names_the_file(feed(cuwhy_run, fault, command).first, 1 << 26, "proved")
+    assert_names_the_file(feed(cuwhy_run, fault, command).first, 1 << 26, "likely")
     # The bounds are the tensor's, and not those of the allocator's segment.
     (finding,) = replayed(capture)["findings"]
     assert (finding["code"], finding["access"]["allocation_size"]) == ("out-of-bounds", "48")

@@ -74,10 +74,14 @@ TEST(WalkBack, FindsAPlantedIndex) {
     indices[place] = std::array<i64, 4>{rows, rows + 200, -1, 1 << 30}[random() % 4];
     ASSERT_EQ(run(), engine::LaunchState::Faulted) << kernel.code;
     const Finding finding = rig.finding();
-    ASSERT_EQ(finding.causes.size(), 1) << kernel.code;
-    const Cause& cause = finding.causes[0];
+    ASSERT_EQ(finding.causes.size(), 2) << kernel.code;
+    // A loop that includes its bound, where that is the table's length, looks like a `<=` for a `<`.
+    const bool is_inclusive =
+        kernel.code.find("TOP") != std::string::npos && indices[place] == rows && width == 1;
+    EXPECT_EQ(finding.causes[is_inclusive ? 0 : 1].id, CauseId::KernelBug) << kernel.code;
+    const Cause& cause = finding.causes[is_inclusive ? 1 : 0];
     ASSERT_EQ(cause.id, CauseId::IndexOutOfRange) << cause.message << '\n' << kernel.code;
-    EXPECT_EQ(cause.confidence, Confidence::Proved);
+    EXPECT_EQ(cause.confidence, is_inclusive ? Confidence::Possible : Confidence::Likely);
     EXPECT_EQ(cause.evidence.at(0).tensor, "argument_3");
     EXPECT_THAT(cause.evidence[0].index, testing::ElementsAre(place));
     EXPECT_EQ(cause.evidence[0].value, std::to_string(indices[place]));
@@ -113,7 +117,7 @@ TEST(WalkBack, BlamesALoopsBoundAndNotItsStart) {
   for (const i32 start : {70, 100}) {
     const Finding finding = finding_of(rows + kStoreAtR4 + "add.u32 %r4, %r4, 1; bra TOP;",
                                        {0, 10, 20, 30, 40, 50, 60, start, 105});
-    ASSERT_EQ(finding.causes.size(), 1);
+    ASSERT_EQ(finding.causes.size(), 2);
     EXPECT_EQ(finding.causes[0].message,
               "argument_3[8] is 105, but the access stays in bounds only up to 100");
   }
@@ -134,7 +138,7 @@ TEST(WalkBack, BlamesTheFirstOfTwoEqualBadValuesInOneThread) {
 TEST(WalkBack, ListsSeveralSuspectsAsPossible) {
   const Finding finding = finding_of(std::string("ld.u32 %r5, [%d1+32]; add.u32 %r4, %r3, %r5;") + kStoreAtR4,
                                      std::vector<i32>(16, 60));
-  ASSERT_EQ(finding.causes.size(), 2);
+  ASSERT_EQ(finding.causes.size(), 3);
   for (const Cause& cause : finding.causes) EXPECT_EQ(cause.confidence, Confidence::Possible);
 }
 

@@ -57,15 +57,15 @@ def title(name: str | None, tensor: Tensor) -> str:
     return f"`{name}`, {kind}" if name else f"a{'n' * kind.startswith('int')} {kind} tensor"
 
 
-def add_layout_cause(finding: Finding, name: str | None, tensor: Tensor, fact: str, remedy: str) -> None:
-    """After the causes that were proved, since a kernel may well handle such a tensor."""
+def add_layout_cause(finding: Finding, fact: str, remedy: str, leads: bool) -> None:
     causes = finding.setdefault("causes", [])
-    message = f"{title(name, tensor)}{',' * bool(name)} {fact}"
-    place = sum(cause["confidence"] == "proved" for cause in causes)
-    causes.insert(
-        place, {"id": "bad-layout", "confidence": "possible" if place else "likely", "message": message}
-    )
-    finding.setdefault("help", []).append(remedy)
+    if leads:
+        for cause in causes:
+            cause["confidence"] = "possible"
+    cause = {"id": "bad-layout", "confidence": "likely" if leads else "possible", "message": fact}
+    causes.insert(0 if leads else 1, cause)
+    advice = finding.setdefault("help", [])
+    advice.insert(0 if leads else len(advice), remedy)
 
 
 def explain_layout(finding: Finding, name: str | None, tensor: Tensor) -> None:
@@ -73,6 +73,7 @@ def explain_layout(finding: Finding, name: str | None, tensor: Tensor) -> None:
     size, offset = int(access["size"]), int(access["offset"])
     start = tensor.storage_offset() * tensor.element_size()
     is_past_end = finding["code"] == "out-of-bounds" and offset > 0
+    subject = f"{title(name, tensor)}{',' * bool(name)}"
     if finding["code"] == "misaligned" and start % size:
         finding.setdefault("notes", []).append(
             f"this tensor is a view that starts {start} bytes into its storage"
@@ -80,14 +81,15 @@ def explain_layout(finding: Finding, name: str | None, tensor: Tensor) -> None:
     elif is_past_end and not tensor.is_contiguous():
         if offset < start + tensor.numel() * tensor.element_size():
             fact = f"has strides {list(tensor.stride())}, but the kernel seems to take it for contiguous"
-            add_layout_cause(finding, name, tensor, fact, "pass `tensor.contiguous()`")
+            add_layout_cause(finding, f"{subject} {fact}", "pass `tensor.contiguous()`", leads=True)
     elif is_past_end and tensor.element_size() < size <= 8 and offset < start + tensor.numel() * size:
         fact = f"has {tensor.element_size()}-byte elements, but the kernel's access has {size} bytes"
-        # Vector accesses are wider than an element too, so this is only one of the suspects.
         if offset % size == 0 and offset >= start + memory.span(tensor):
-            add_layout_cause(
-                finding, name, tensor, fact, "check the type that the kernel expects of this tensor"
-            )
+            # Vector accesses are wider than an element too, so a suspect value stays first.
+            first = (finding.get("causes") or [{}])[0]
+            has_suspect = "evidence" in first and first["confidence"] != "possible"
+            remedy = "check the type that the kernel expects of this tensor"
+            add_layout_cause(finding, f"{subject} {fact}", remedy, leads=not has_suspect)
 
 
 def name_accessed_tensor(finding: Finding, scene: Scene) -> None:
@@ -129,7 +131,12 @@ def name_loaded_value(
     position = names.position_in(tensor, address) or ()
     before = f"{evidence.get('tensor')}{evidence.get('index', '')}"
     evidence.update(tensor=name or evidence.get("tensor", ""), index=list(position))
-    cause["message"] = cause["message"].replace(before, f"{evidence['tensor']}{evidence['index'] or ''}")
+    # The kernel's arithmetic names the value too.
+    for each in finding["causes"]:
+        if each is cause or each["id"] == "kernel-bug":
+            each["message"] = each["message"].replace(
+                before, f"{evidence['tensor']}{evidence['index'] or ''}"
+            )
     values = memory.peek(tensor)
     origin = None if values is None else samples.trace(values, position, cause["id"] == "label-out-of-range")
     if origin is not None:
