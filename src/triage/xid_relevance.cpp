@@ -214,13 +214,17 @@ class Sorter {
       if (!entry->objection.empty()) others.push_back(&*entry);
     }
     std::ranges::stable_partition(others, [](const Entry* entry) { return entry->xid->is_of_hardware(); });
-    for (size_t i = 0; i < std::min(others.size(), kMostNotes); ++i) {
-      const Xid& xid = *others[i]->xid;
-      notes.push_back(fmt::format("{} ({}) is set aside: {}", title_of(xid),
-                                  xid.sighting.message->row.text("summary"), others[i]->objection));
+    size_t listed = 0;
+    for (const Entry* entry : others) {
+      const std::string note =
+          fmt::format("{} ({}) is set aside: {}", title_of(*entry->xid),
+                      entry->xid->sighting.message->row.text("summary"), entry->objection);
+      if (listed == kMostNotes || std::ranges::count(notes, note) > 0) continue;
+      notes.push_back(note);
+      ++listed;
     }
-    if (others.size() > kMostNotes)
-      notes.push_back("also set aside: " + counted(others.size() - kMostNotes, "more Xid"));
+    if (others.size() > listed)
+      notes.push_back("also set aside: " + counted(others.size() - listed, "more Xid"));
     return notes;
   }
 

@@ -56,6 +56,11 @@ def test_an_expanded_table_is_blamed_before_its_valid_index(finding_in):
     assert {cause["confidence"] for cause in others} == {"possible"}
 
 
+def test_a_vector_load_is_not_taken_for_a_wrong_type(finding_in, findings_in):
+    assert [cause["id"] for cause in finding_in("one_pair_too_many")["causes"]] == ["kernel-bug"]
+    assert findings_in("every_pair") == []
+
+
 def test_a_variable_is_named_before_an_object_that_holds_its_tensor(finding_in):
     finding = finding_in("held_by_a_launcher")
     assert "past the end of `table`," in finding["message"]

@@ -28,3 +28,13 @@ extern "C" int launch_require_positive(const __nv_bfloat16* rates, int count) {
   require_positive<<<1, count>>>(rates);
   return cudaDeviceSynchronize();
 }
+
+__global__ void sum_pairs(const float2* pairs, float* out) {
+  const float2 pair = pairs[threadIdx.x];
+  out[threadIdx.x] = pair.x + pair.y;
+}
+
+extern "C" int launch_sum_pairs(const float2* pairs, float* out, int count) {
+  sum_pairs<<<1, count>>>(pairs, out);
+  return cudaDeviceSynchronize();
+}

@@ -81,6 +81,18 @@ def held_by_a_launcher():
 
 
 @case
+def one_pair_too_many():
+    pairs = torch.ones(4, 2).cuda()
+    assert ctypes.CDLL(sys.argv[1]).launch_sum_pairs(pointer(pairs), pointer(out), 5) == 0
+
+
+@case
+def every_pair():
+    pairs = torch.ones(4, 2).cuda()
+    assert ctypes.CDLL(sys.argv[1]).launch_sum_pairs(pointer(pairs), pointer(out), 4) == 0
+
+
+@case
 def two_races():
     ends = torch.zeros(2, dtype=torch.int32).cuda()
     ctypes.CDLL(sys.argv[1]).launch_keep_ends(pointer(ends))

@@ -68,6 +68,12 @@ def add_layout_cause(finding: Finding, fact: str, remedy: str, leads: bool) -> N
     advice.insert(0 if leads else len(advice), remedy)
 
 
+def indexes_its_elements(finding: Finding, tensor: Tensor) -> bool:
+    """Then an access that is wider than one element is a vector of them."""
+    counted = f"in a buffer of {memory.span(tensor) // tensor.element_size()} elements"
+    return any(counted in cause["message"] for cause in finding.get("causes", []))
+
+
 def explain_layout(finding: Finding, name: str | None, tensor: Tensor) -> None:
     access = finding["access"]
     size, offset = int(access["size"]), int(access["offset"])
@@ -84,8 +90,9 @@ def explain_layout(finding: Finding, name: str | None, tensor: Tensor) -> None:
             add_layout_cause(finding, f"{subject} {fact}", "pass `tensor.contiguous()`", leads=True)
     elif is_past_end and tensor.element_size() < size <= 8 and offset < start + tensor.numel() * size:
         fact = f"has {tensor.element_size()}-byte elements, but the kernel's access has {size} bytes"
-        if offset % size == 0 and offset >= start + memory.span(tensor):
-            # Vector accesses are wider than an element too, so a suspect value stays first.
+        is_whole = offset % size == 0 and offset >= start + memory.span(tensor)
+        if is_whole and not indexes_its_elements(finding, tensor):
+            # A packed type such as half2 is wider than an element too, so a suspect value stays first.
             first = (finding.get("causes") or [{}])[0]
             has_suspect = "evidence" in first and first["confidence"] != "possible"
             remedy = "check the type that the kernel expects of this tensor"
