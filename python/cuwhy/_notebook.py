@@ -26,6 +26,7 @@ def name_cells(text: str, numbers: dict[str, int]) -> str:
         place = r"[^\s`]*" + re.escape(name) + r":(\d+)(?::\d+)?"
         for found in re.finditer(rf"^ *--> {place}\n(?! +\|)", text, re.MULTILINE):
             source = linecache.getline(path, int(found.group(1))).strip()
+            source = subprocess.check_output([PROGRAM, "__mask-source"], input=source, encoding="utf-8")
             text = text.replace(found.group(), f"{found.group()}      {source}\n")
         text = re.sub(place, rf"Cell In[{number}], line \1", text)
     return text

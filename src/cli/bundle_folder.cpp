@@ -8,6 +8,7 @@
 
 #include "bundle/draft.h"
 #include "bundle/manifest.h"
+#include "report/secrets.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -19,7 +20,8 @@ namespace fs = std::filesystem;
 Result<BundleFile> save(const Finding& finding, const session::Options& options, const std::string& folder) {
   const BundleFile& draft = *finding.bundle;
   const std::string text = contents_of(draft.path + bundle::kManifestSuffix);
-  const auto manifest = bundle::complete_manifest(text, CUWHY_VERSION, options, finding);
+  const auto manifest =
+      bundle::complete_manifest(text, CUWHY_VERSION, options, report::masked_finding(finding));
   if (!manifest) return manifest.error();
   const std::string stem = fmt::format("{}-{}", name_of(finding.code), file_name_for(finding));
   auto saved = bundle::write_file(folder, stem, *manifest, draft.path + bundle::kDataSuffix);

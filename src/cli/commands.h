@@ -1,4 +1,4 @@
-// The commands, each in a file of its own. They return the exit status.
+// The commands, each in a file of its own. They return the exit status. Their reports have been claimed.
 #pragma once
 
 #include <string>
@@ -58,6 +58,10 @@ inline constexpr const char* kSuppressionsVariable = "CUWHY_SUPPRESSIONS";
 
 // Within a session: prints the findings of one of its processes that this has not printed before.
 int show_new(const std::string& pid);
+
+// Copies code from standard input to standard output, with its secrets masked. A notebook's cells are in no
+// file.
+int mask_source();
 
 // Lists the pages if `typed` is empty.
 int explain(const std::string& typed);

@@ -32,7 +32,6 @@ Result<report::Report> check_with_progress(const data::Request& request, bool dr
 }  // namespace
 
 int check_data(const data::Request& request, const std::vector<std::string>& report_paths) {
-  if (!reports_can_be_written(report_paths)) return kBadUsage;
   const auto is_page = [](const std::string& path) { return lower_case(path).ends_with(".html"); };
   const Result<report::Report> report =
       check_with_progress(request, std::ranges::any_of(report_paths, is_page));

@@ -8,7 +8,6 @@
 namespace cuwhy::cli {
 
 int doctor(const doctor::Request& request, const std::vector<std::string>& report_paths) {
-  if (!reports_can_be_written(report_paths)) return kBadUsage;
   const Result<report::Report> report = doctor::examine(request);
   if (report) return conclude_inspection(*report, report_paths);
   complain(report.error().message);

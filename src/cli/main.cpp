@@ -4,12 +4,15 @@
 #include <CLI/Formatter.hpp>
 
 #include <algorithm>
+#include <tuple>
 
 #include "cli/commands.h"
 #include "cli/record.h"
+#include "cli/report_files.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "cli/vocabulary.h"
+#include "report/secrets.h"
 
 namespace cuwhy::cli {
 namespace {
@@ -213,7 +216,39 @@ void complain_of_usage(const CLI::App& app, const std::vector<std::string>& word
                        has_command ? words.front() + ' ' : ""));
 }
 
+// The parser stops at the first mistake, and may not have come to them.
+void discard_earlier_reports(const std::vector<std::string>& words) {
+  constexpr std::string_view kJoined = "--report=";
+  std::vector<std::string> reports;
+  Inputs inputs;
+  const auto end = std::ranges::find(words, "--");
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word < end && *word == "--report" && word + 1 != end) {
+      reports.push_back(*++word);
+    } else if (word < end && word->starts_with(kJoined)) {
+      reports.push_back(word->substr(kJoined.size()));
+    } else {
+      inputs.words.push_back(*word);
+    }
+  }
+  if (words.front() == "data") inputs.label_folders.assign(inputs.words.begin() + 1, inputs.words.end());
+  std::ignore = claim_reports(reports, inputs);
+}
+
+std::vector<std::string> joined(std::vector<std::string> words, const std::vector<std::string>& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+bool claimed(const std::vector<std::string>& reports, const Inputs& inputs) {
+  const Result<> usable = claim_reports(reports, inputs);
+  if (!usable) complain(usable.error().message);
+  return static_cast<bool>(usable);
+}
+
 int dispatch(std::vector<std::string> words) {
+  const std::vector<std::string> typed = words;
+  report::learn_secrets(typed);
   CLI::App app("Name the cause of a CUDA crash, without a GPU", "cuwhy");
   app.set_version_flag("--version", "cuwhy " CUWHY_VERSION, "Print the version and exit");
   app.require_subcommand(0, 1);
@@ -263,6 +298,7 @@ int dispatch(std::vector<std::string> words) {
   completion_app.footer("Example: eval \"$(cuwhy completion bash)\"");
 
   if (words.size() == 2 && words.front() == "__show-new") return show_new(words.back());
+  if (words.size() == 1 && words.front() == "__mask-source") return mask_source();
   if (!words.empty() && words.front() == "__complete") return complete(app, {words.begin() + 1, words.end()});
   const bool is_run = !words.empty() && words.front() == "run";
   const bool is_replay = !words.empty() && words.front() == "replay";
@@ -275,19 +311,34 @@ int dispatch(std::vector<std::string> words) {
       throw CLI::ValidationError("name the command to run");
   } catch (const CLI::ParseError& failure) {
     if (failure.get_exit_code() == 0) return app.exit(failure);
+    discard_earlier_reports(typed);
     complain_of_usage(app, words, failure.what());
     return is_run || is_replay || is_record ? kCouldNotRun : kBadUsage;
   }
   request.options.gpus_follow_launcher = run_app.count("--gpus") == 0;
   request.names_gpu_memory = run_app.count("--gpu-memory") != 0;
   request.names_gpu_arch = run_app.count("--gpu-arch") != 0;
-  if (is_run) return run(request);
-  if (is_record) return record(record_request);
-  if (replay_app.parsed()) return replay(replay_request);
-  if (data_app.parsed()) return check_data(data_request, data_reports);
-  if (doctor_app.parsed()) return doctor(doctor_request, doctor_reports);
+  if (is_run) {
+    const Inputs inputs{joined(joined(request.command, request.suppression_paths), {request.batch})};
+    return claimed(request.report_paths, inputs) ? run(request) : kCouldNotRun;
+  }
+  if (is_record)
+    return claimed(record_request.report_paths, {record_request.command}) ? record(record_request)
+                                                                          : kCouldNotRun;
+  if (replay_app.parsed())
+    return claimed(replay_request.report_paths, {{replay_request.bundle}}) ? replay(replay_request)
+                                                                           : kCouldNotRun;
+  if (data_app.parsed()) {
+    const Inputs inputs{joined(data_request.paths, {data_request.config}), data_request.paths};
+    return claimed(data_reports, inputs) ? check_data(data_request, data_reports) : kBadUsage;
+  }
+  if (doctor_app.parsed())
+    return claimed(doctor_reports, {doctor_request.paths}) ? doctor(doctor_request, doctor_reports)
+                                                           : kBadUsage;
+  if (triage_app.parsed())
+    return claimed(triage_request.report_paths, {triage_request.files}) ? run_triage(triage_request)
+                                                                        : kBadUsage;
   if (completion_app.parsed()) return completion(shell);
-  if (triage_app.parsed()) return run_triage(triage_request);
   if (explain_app.parsed()) return explain(page);
   print_to_stderr(app.help());
   return kBadUsage;

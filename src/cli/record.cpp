@@ -33,7 +33,6 @@ std::unique_ptr<PrivateFolder> make_markers_folder(const fs::path& session_folde
 }  // namespace
 
 int record(const RecordRequest& request) {
-  if (!reports_can_be_written(request.report_paths)) return kCouldNotRun;
   if (!request.bundle_folder.empty()) {
     if (const Result<> usable = prepare_bundle_folder(request.bundle_folder); !usable) {
       complain(usable.error().message);

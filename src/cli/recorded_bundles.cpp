@@ -12,6 +12,7 @@
 #include "bundle/manifest.h"
 #include "cli/bundle_folder.h"
 #include "cli/python_replay.h"
+#include "report/secrets.h"
 #include "report/words.h"
 #include "support/environment.h"
 #include "support/files.h"
@@ -29,6 +30,20 @@ bool write_and_close(int descriptor, std::span<const std::string> pieces) {
     return std::fwrite(piece.data(), 1, piece.size(), file) == piece.size();
   });
   return std::fclose(file) == 0 && written;
+}
+
+// The name has the bundle's checksum, so a file that is there is from the same capture, and may have been
+// edited.
+bool write_unless_present(const std::string& path, const std::string& contents) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0) {
+    // In a folder that others may write in, it could be anyone's script.
+    struct stat status {};
+    return errno == EEXIST && lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid();
+  }
+  if (write_and_close(file, {&contents, 1})) return true;
+  unlink(path.c_str());
+  return false;
 }
 
 // Needs no room on a disk.
@@ -76,17 +91,20 @@ std::string as_argument(const std::string& path) {
 
 }  // namespace
 
-std::string RecordedBundles::with_command(std::vector<std::string> words) const {
+std::string RecordedBundles::with_command(std::string_view purpose, std::vector<std::string> words) const {
   words.emplace_back("--");
   words.insert(words.end(), request_.command.begin(), request_.command.end());
-  return report::command_text(words);
+  const std::string filling_in = report::filling_in_text(words);
+  return fmt::format("{}{}:\n{}", purpose, filling_in.empty() ? "" : " (" + filling_in + ')',
+                     report::command_text(words));
 }
 
 // The job may have taken hours, so a folder that fails is not the last resort.
 void RecordedBundles::save(Finding& finding, std::string_view name, std::string_view draft,
                            const std::string& data_path, u64 user_bytes,
                            const session::Options& machine) const {
-  const auto manifest = bundle::complete_manifest(draft, CUWHY_VERSION, machine, finding);
+  const auto manifest =
+      bundle::complete_manifest(draft, CUWHY_VERSION, machine, report::masked_finding(finding));
   if (!manifest) return finding.notes.push_back(bundle::kNotSaved + manifest.error().message);
   const std::string chosen = request_.bundle_folder.empty() ? kDefaultFolder : request_.bundle_folder;
   const std::string temporary = environment_variable("TMPDIR");
@@ -115,8 +133,8 @@ void RecordedBundles::advise_capture(Finding& finding, u64 step) const {
   if (name.empty() || !request_.capture.empty()) return;
   std::vector<std::string> words = {"cuwhy", "record", "--capture", name};
   if (step > 1) words.insert(words.end(), {"--from-step", std::to_string(step)});
-  finding.help.push_back("if that is clean or too slow, save this call's inputs on the GPU:\n" +
-                         with_command(words));
+  finding.help.push_back(
+      with_command("if that is clean or too slow, save this call's inputs on the GPU", words));
 }
 
 void RecordedBundles::save_batches(Finding& finding, const recorder::Snapshot& snapshot,
@@ -133,11 +151,12 @@ void RecordedBundles::save_batches(Finding& finding, const recorder::Snapshot& s
          bytes, machine);
   }
   if (finding.bundle) {
-    finding.help.push_back("to feed that batch to the program on a checked virtual GPU, on any machine:\n" +
-                           with_command({"cuwhy", "run", "--batch", as_argument(finding.bundle->path)}));
+    finding.help.push_back(
+        with_command("to feed that batch to the program on a checked virtual GPU, on any machine",
+                     {"cuwhy", "run", "--batch", as_argument(finding.bundle->path)}));
   } else if (is_fault) {
-    finding.help.push_back("to run the program on a checked virtual GPU, on any machine:\n" +
-                           with_command({"cuwhy", "run"}));
+    finding.help.push_back(
+        with_command("to run the program on a checked virtual GPU, on any machine", {"cuwhy", "run"}));
   }
   if (is_fault && finding.causes.empty()) advise_capture(finding, verdict.step);
 }
@@ -153,11 +172,8 @@ void RecordedBundles::save_capture(Finding& finding, const recorder::Snapshot& s
   if (!finding.bundle || (*captured)->script.empty()) return;
 
   const std::string stem = finding.bundle->path.substr(0, finding.bundle->path.rfind('.'));
-  const auto write = [](const std::string& path, const std::string& contents) {
-    return write_and_close(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600),
-                           {&contents, 1});
-  };
-  if (write(stem + ".bin", contents_of(data_path)) && write(stem + ".py", (*captured)->script)) {
+  if (write_unless_present(stem + ".bin", contents_of(data_path)) &&
+      write_unless_present(stem + ".py", (*captured)->script)) {
     finding.help.push_back(
         "to repeat the call on a GPU, as it was, without benchmark mode, and without cuDNN:\n" +
         report::command_text({"python", as_argument(stem + ".py")}));

@@ -20,7 +20,7 @@ class RecordedBundles {
  private:
   void save(Finding& finding, std::string_view name, std::string_view draft, const std::string& data_path,
             u64 user_bytes, const session::Options& machine) const;
-  std::string with_command(std::vector<std::string> words) const;
+  std::string with_command(std::string_view purpose, std::vector<std::string> words) const;
   void advise_capture(Finding& finding, u64 step) const;
 
   const RecordRequest& request_;

@@ -61,7 +61,6 @@ Result<Report> replay_file(const ReplayRequest& request) {
 }  // namespace
 
 int replay(const ReplayRequest& request) {
-  if (!reports_can_be_written(request.report_paths)) return kCouldNotRun;
   const Result<Report> report = replay_file(request);
   if (report) return conclude(*report, request.report_paths);
   complain(fmt::format("cannot replay `{}`: {}", request.bundle, report.error().message));

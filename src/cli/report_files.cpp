@@ -1,17 +1,13 @@
 #include "cli/report_files.h"
 
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 
 #include "cli/commands.h"
+#include "cli/output_file.h"
 #include "cli/terminal.h"
-#include "support/result.h"
+#include "report/signature.h"
 
 namespace cuwhy::cli {
 namespace {
@@ -26,32 +22,31 @@ Result<Renderer> renderer_for(const std::string& path) {
   return error("--report: the name `{}` must end in .json, .md or .html, which picks the format", path);
 }
 
-Error cannot_write(const std::string& path) {
-  return error("cannot write the report `{}`: {}", path, std::strerror(errno));
+Result<> about(const std::string& path, const Result<>& result) {
+  return result ? result : error("cannot write the report `{}`: {}", path, result.error().message);
 }
 
-Result<> check_report_path(const std::string& path) {
+// Leaves nothing at the path that could pass for this run's report.
+Result<> make_room(const std::string& path) {
+  const OutputFile file(path);
+  if (Result<> writable = file.check_writable(); !writable || !file.has_contents()) return writable;
+  if (!report::is_report_file(path))
+    return error("that file is not a cuwhy report, so it is left as it is; name another, or remove it");
+  return file.discard();
+}
+
+Result<> claim(const std::string& path, const Inputs& inputs) {
   if (const auto renderer = renderer_for(path); !renderer) return renderer.error();
-  struct stat status {};
-  const bool existed = lstat(path.c_str(), &status) == 0;
-  std::FILE* file = std::fopen(path.c_str(), "ae");
-  if (file == nullptr) return cannot_write(path);
-  std::fclose(file);
-  if (!existed) unlink(path.c_str());
-  return {};
+  if (const auto input = inputs.that_has(path))
+    return about(path, error("that file is {}, so it is left as it is; name another", *input));
+  return about(path, make_room(path));
 }
 
 Result<> write_report(const std::string& path, const report::Report& report) {
   const std::string text = (*renderer_for(path))(report);
-  std::FILE* file = std::fopen(path.c_str(), "we");
-  if (file == nullptr) return cannot_write(path);
-  const bool written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (std::fclose(file) == 0 && written) return {};
-  const Error failure = cannot_write(path);
-  // Half a report could pass for a whole one.
-  if (struct stat status{}; lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
-    unlink(path.c_str());
-  return failure;
+  // The program may have written the file meanwhile.
+  const Result<> room = make_room(path);
+  return about(path, room ? OutputFile(path).write(text) : room);
 }
 
 bool write_reports(const report::Report& report, const std::vector<std::string>& paths) {
@@ -67,12 +62,13 @@ bool write_reports(const report::Report& report, const std::vector<std::string>&
 
 }  // namespace
 
-bool reports_can_be_written(const std::vector<std::string>& paths) {
-  return std::ranges::all_of(paths, [](const std::string& path) {
-    const Result<> usable = check_report_path(path);
-    if (!usable) complain(usable.error().message);
-    return static_cast<bool>(usable);
-  });
+Result<> claim_reports(const std::vector<std::string>& paths, const Inputs& inputs) {
+  Result<> first_refusal;
+  for (const std::string& path : paths) {
+    const Result<> claimed = claim(path, inputs);
+    if (first_refusal) first_refusal = claimed;
+  }
+  return first_refusal;
 }
 
 int conclude(const report::Report& report, const std::vector<std::string>& paths) {

@@ -4,12 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "cli/inputs.h"
 #include "report/report.h"
+#include "support/result.h"
 
 namespace cuwhy::cli {
 
-// Finds out now, not after a long job, and complains if not. Leaves the files as they are.
-bool reports_can_be_written(const std::vector<std::string>& paths);
+// Finds out now, not after a long job, whether the reports may be written. It removes earlier reports, even
+// if it refuses another path, so that none outlives a run that ends without one.
+Result<> claim_reports(const std::vector<std::string>& paths, const Inputs& inputs);
 
 // Prints the report, writes it to the files, and returns the exit status.
 int conclude(const report::Report& report, const std::vector<std::string>& paths);

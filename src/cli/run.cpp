@@ -130,7 +130,6 @@ class Run {
 }  // namespace
 
 int run(RunRequest request) {
-  if (!reports_can_be_written(request.report_paths)) return kCouldNotRun;
   auto suppressions = read_suppressions(request.suppression_paths);
   if (!suppressions) {
     complain(suppressions.error().message);

@@ -9,7 +9,9 @@
 #include "cli/suppression_files.h"
 #include "report/finding_text.h"
 #include "report/merge.h"
+#include "report/secrets.h"
 #include "support/environment.h"
+#include "support/files.h"
 #include "support/strings.h"
 
 namespace cuwhy::cli {
@@ -35,7 +37,13 @@ void keep_new_entries(report::ProcessRecord& process) {
 
 }  // namespace
 
+int mask_source() {
+  fmt::print("{}", report::masked(contents_of("/dev/stdin"), report::Syntax::Code));
+  return 0;
+}
+
 int show_new(const std::string& pid) {
+  report::learn_secrets(split(contents_of(fmt::format("/proc/{}/cmdline", pid)), {"\0", 1}));
   std::vector<report::ProcessRecord> records = report::read_records(session::folder());
   std::erase_if(records,
                 [&](const report::ProcessRecord& process) { return std::to_string(process.pid) != pid; });

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "report/secrets.h"
 #include "report/unicode.h"
 #include "support/environment.h"
 
@@ -38,7 +39,7 @@ void print_to_stderr(std::string_view text) {
 }
 
 void complain(std::string_view message) {
-  print_to_stderr(fmt::format("cuwhy: {}\n", report::printable(message)));
+  print_to_stderr(fmt::format("cuwhy: {}\n", report::printable(report::masked(message))));
 }
 
 bool wants_colour() { return understands_escapes() && environment_variable("NO_COLOR").empty(); }

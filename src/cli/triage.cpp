@@ -32,7 +32,6 @@ triage::Source source_of(const std::string& path) {
 }  // namespace
 
 int run_triage(const TriageRequest& request) {
-  if (!reports_can_be_written(request.report_paths)) return kBadUsage;
   std::vector<triage::Log> logs;
   for (const std::string& path : request.files.empty() ? std::vector<std::string>{"-"} : request.files) {
     if (path != "-") {

@@ -1,3 +1,4 @@
 find_library(DW_LIBRARY dw REQUIRED)
-cuwhy_component(report USES cuwhy_session ${DW_LIBRARY})
+find_library(RE2_LIBRARY libre2.a REQUIRED)
+cuwhy_component(report USES cuwhy_session ${DW_LIBRARY} ${RE2_LIBRARY})
 target_compile_definitions(cuwhy_report PUBLIC CUWHY_VERSION="${PROJECT_VERSION}")

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "report/pattern.h"
+#include "report/secrets.h"
 #include "report/unicode.h"
 
 namespace cuwhy::report {
@@ -14,6 +16,7 @@ constexpr off_t kLargestFile = 16 << 20;
 constexpr size_t kLongestLine = 120;  // In characters.
 constexpr size_t kLeadIn = 24;        // Characters kept before the underline when a line is cut.
 constexpr size_t kTabStop = 4;
+constexpr size_t kContext = 4096;  // Bytes before a line, where the name of its secret may stand.
 constexpr std::u32string_view kBlanks = U" \t\f\u00a0";
 
 std::string read_text(const std::string& path) {
@@ -65,6 +68,43 @@ size_t end_of_code(std::u32string_view line, std::u32string_view comment) {
   return end;
 }
 
+// As indices of the line's characters. `bytes` lies in `text`.
+std::vector<Span> secrets_in(std::string_view text, std::string_view bytes, bool is_utf8, Syntax syntax) {
+  const size_t start = bytes.data() - text.data();
+  const size_t lead = std::min(start, kContext);
+  size_t counted = 0;
+  size_t letters = 0;
+  const auto index_of = [&](size_t offset) {
+    for (; counted + lead < offset; ++counted) letters += !is_utf8 || (bytes[counted] & 0xc0) != 0x80 ? 1 : 0;
+    return letters;
+  };
+  std::vector<Span> spans;
+  for (const Span& span : find_secrets(text.substr(start - lead, lead + bytes.size()), syntax)) {
+    if (span.end > lead) spans.push_back({index_of(span.begin), index_of(span.end)});
+  }
+  return spans;
+}
+
+// The underline keeps to its expression, and takes in the whole of a mask that it touches.
+void mask(std::u32string& line, const std::vector<Span>& secrets, Span& underline) {
+  const std::u32string word(kMask.begin(), kMask.end());
+  for (auto secret = secrets.rbegin(); secret != secrets.rend(); ++secret) {
+    const size_t begin = secret->begin;
+    const size_t end = std::min(secret->end, line.size());
+    if (begin >= end) continue;
+    line.replace(begin, end - begin, word);
+    const size_t new_end = begin + word.size();
+    if (underline.begin > begin)
+      underline.begin = underline.begin < end ? begin : underline.begin - end + new_end;
+    if (underline.end > begin) underline.end = std::max(underline.end, end) - end + new_end;
+  }
+}
+
+Syntax syntax_of(const std::string& path) {
+  static const Pattern settings(R"(\.(?:ya?ml|txt|sh|env|ini|cfg)$)");
+  return settings.is_in(path) ? Syntax::Text : Syntax::Code;
+}
+
 Excerpt lay_out(const std::u32string& line, size_t begin, size_t end) {
   const size_t first = line.size() > kLongestLine && begin > kLeadIn ? begin - kLeadIn : 0;
   const size_t last = std::min(line.size(), first + kLongestLine);
@@ -86,7 +126,10 @@ Excerpt lay_out(const std::u32string& line, size_t begin, size_t end) {
 
 std::optional<Excerpt> read_excerpt(const Location& place) {
   if (place.line < 1) return std::nullopt;
-  std::u32string line = decode(line_of(read_text(place.file), place.line));
+  const std::string text = read_text(place.file);
+  const std::string_view bytes = line_of(text, place.line);
+  std::u32string line = decode(bytes);
+  const bool is_utf8 = line.size() < bytes.size();
   line.erase(line.find_last_not_of(kBlanks) + 1);
   if (line.empty()) return std::nullopt;
 
@@ -96,7 +139,9 @@ std::optional<Excerpt> read_excerpt(const Location& place) {
   // Without both ends of the expression, or with ends that no longer fit the file, take the statement.
   const size_t begin = index_at(line, place.column);
   const size_t end = index_at(line, place.end_column);
-  return place.column > 0 && begin < end ? lay_out(line, begin, end) : lay_out(line, code_begin, code_end);
+  Span underline = place.column > 0 && begin < end ? Span{begin, end} : Span{code_begin, code_end};
+  mask(line, secrets_in(text, bytes, is_utf8, syntax_of(place.file)), underline);
+  return lay_out(line, underline.begin, underline.end);
 }
 
 }  // namespace cuwhy::report

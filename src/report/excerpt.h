@@ -9,7 +9,7 @@
 namespace cuwhy::report {
 
 struct Excerpt {
-  std::string text;   // Printable, and cut to fit a terminal.
+  std::string text;   // Printable, masked, and cut to fit a terminal.
   size_t indent = 0;  // Terminal columns before the underline.
   size_t width = 0;
 };

@@ -8,6 +8,7 @@
 #include "report/html_parts.h"
 #include "report/page.h"
 #include "report/report.h"
+#include "report/secrets.h"
 #include "report/unicode.h"
 #include "report/words.h"
 
@@ -22,6 +23,19 @@ std::string_view class_of(Ink ink) {
   constexpr auto kClasses =
       std::to_array<std::string_view>({"red", "yellow", "cyan", "green", "blue", "plain"});
   return kClasses.at(static_cast<size_t>(ink));
+}
+
+// Alone, it is for excerpts, which have been masked as code.
+std::string with_entities(std::string_view text) {
+  std::string html;
+  for (const char letter : printable(text)) {
+    if (letter == '<' || letter == '>' || letter == '&' || letter == '"' || letter == '\'') {
+      html += fmt::format("&#{};", static_cast<int>(letter));
+    } else {
+      html += letter;
+    }
+  }
+  return html;
 }
 
 // What stands in backticks is set as code. They stay in the text unseen, since they may be the user's own.
@@ -47,7 +61,8 @@ std::string marked(const Excerpt& excerpt) {
         encode(letter);
     column += columns_of(letter);
   }
-  return fmt::format("<b>{}<mark>{}</mark>{}</b>", escaped(parts[0]), escaped(parts[1]), escaped(parts[2]));
+  return fmt::format("<b>{}<mark>{}</mark>{}</b>", with_entities(parts[0]), with_entities(parts[1]),
+                     with_entities(parts[2]));
 }
 
 std::string excerpt_html(const Location& place, std::string_view caption) {
@@ -59,7 +74,7 @@ std::string excerpt_html(const Location& place, std::string_view caption) {
     const std::optional<Excerpt> line = number == place.line ? own : read_excerpt({place.file, number});
     if (!line) continue;
     html += fmt::format("<span class=number>{:>{}}  </span>", number, digits);
-    html += number == place.line ? marked(*line) : escaped(line->text);
+    html += number == place.line ? marked(*line) : with_entities(line->text);
     if (number == place.line && !caption.empty()) html += fmt::format("  <em>← {}</em>", escaped(caption));
     html += '\n';
   }
@@ -136,17 +151,7 @@ class HtmlPage : public Page {
 
 }  // namespace
 
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char letter : printable(text)) {
-    if (letter == '<' || letter == '>' || letter == '&' || letter == '"' || letter == '\'') {
-      html += fmt::format("&#{};", static_cast<int>(letter));
-    } else {
-      html += letter;
-    }
-  }
-  return html;
-}
+std::string escaped(std::string_view text) { return with_entities(masked(text)); }
 
 std::string render_html(const Report& report) {
   HtmlPage page(report.quotes_source);

@@ -8,7 +8,7 @@
 
 namespace cuwhy::report {
 
-// Fit for an element's text and for a quoted attribute.
+// Fit for an element's text and for a quoted attribute, and with its secrets masked.
 std::string escaped(std::string_view text);
 
 std::string_view style_sheet();

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/report.h"
+#include "report/secrets.h"
 #include "report/user_line.h"
 #include "report/words.h"
 
@@ -109,7 +110,7 @@ std::string render_json(const Report& report) {
   json["unchecked"] = report.unchecked;
   for (const Suppression& each : report.suppressed) json["suppressed"].push_back(suppressed_json(each));
   if (report.failure) json["failure"] = failure_json(*report.failure);
-  return json_text(json, 2) + '\n';
+  return json_text(masked_json(std::move(json)), 2) + '\n';
 }
 
 }  // namespace cuwhy::report

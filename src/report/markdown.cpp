@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "report/details.h"
+#include "report/secrets.h"
 #include "report/unicode.h"
 #include "report/words.h"
 
@@ -18,7 +19,7 @@ std::string fenced(std::string_view text) {
 std::string folded(std::string_view summary, const std::string& lines) {
   if (lines.empty()) return {};
   return fmt::format("\n<details>\n<summary>{}</summary>\n\n{}\n</details>\n", summary,
-                     fenced(printable(lines)));
+                     fenced(printable(masked(lines))));
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace cuwhy::report {
 
 enum class Ink : u8 { Red, Yellow, Cyan, Green, Blue, Bold };
 
-// A page makes all text harmless, so callers may hand it anything.
+// A page makes all text harmless and masks its secrets, so callers may hand it anything.
 class Page {
  public:
   virtual ~Page() = default;

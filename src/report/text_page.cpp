@@ -5,6 +5,7 @@
 #include "report/details.h"
 #include "report/excerpt.h"
 #include "report/page.h"
+#include "report/secrets.h"
 #include "report/unicode.h"
 #include "report/words.h"
 
@@ -18,7 +19,7 @@ constexpr size_t kHistogramRows = 32;
 // Later lines stand under the first, so that no text can pass for a heading of ours.
 std::string hanging(std::string_view text) {
   std::string result;
-  for (const char letter : printable(text)) {
+  for (const char letter : printable(masked(text))) {
     result += letter;
     if (letter == '\n') result.append(kLabelWidth + 2, ' ');
   }

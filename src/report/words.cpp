@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "report/secrets.h"
 #include "support/text.h"
 
 namespace cuwhy::report {
@@ -62,7 +63,7 @@ std::string command_text(const std::vector<std::string>& command) {
     return std::isalnum(letter) != 0 || std::string_view("%+,-./:=@_").find(letter) != std::string_view::npos;
   };
   std::string text;
-  for (const std::string& word : command) {
+  for (const std::string& word : masked_command(command)) {
     if (!text.empty()) text += ' ';
     if (!word.empty() && std::ranges::all_of(word, is_plain)) {
       text += word;
@@ -73,6 +74,11 @@ std::string command_text(const std::vector<std::string>& command) {
     text += '\'';
   }
   return text;
+}
+
+std::string filling_in_text(const std::vector<std::string>& command) {
+  if (command_text(command).find(kMask) == std::string::npos) return {};
+  return fmt::format("fill in each {}, which stands for a secret", kMask);
 }
 
 }  // namespace cuwhy::report

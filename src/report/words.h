@@ -28,7 +28,10 @@ std::string work_text(const session::Counters& counters);
 // "8.0" for 80.
 std::string arch_text(int arch);
 
-// As one would type it in a shell.
+// As one would type it in a shell, but with its secrets masked.
 std::string command_text(const std::vector<std::string>& command);
+
+// What to tell whoever is to run the command, if it has a secret; else empty.
+std::string filling_in_text(const std::vector<std::string>& command);
 
 }  // namespace cuwhy::report

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/secrets.h"
 #include "report/unicode.h"
 #include "report/user_line.h"
 #include "report/words.h"
@@ -22,10 +23,12 @@ std::string quote_of(const Sighting& sighting, const Excerpt& text) {
   static const Pattern broken_start(R"(^[\x80-\xbf\s]+)");
   static const Pattern broken_end(R"((?:[\xc0-\xff]|[\xe0-\xff][\x80-\xbf]|[\xf0-\xff][\x80-\xbf]{2}|\s+)$)");
   static const Pattern exception(R"(.*\s((?:\w+\.)*\w*Error: .*))");
-  std::string line(last_line(text.before, kLead));
+  // Masked before it is cut, which could part a secret from its name.
+  constexpr size_t kMasked = 4096;
+  std::string line(last_line(report::masked(last_line(text.before, kMasked)), kLead));
   // In a flattened log the line is the whole traceback.
   if (line.size() == kLead) exception.starts(std::string(line), &line);
-  const std::string_view rest = first_line(text.after, kRest);
+  const std::string rest(first_line(report::masked(first_line(text.after, kMasked)), kRest));
   line += rest;
   broken_start.replace_in(line, "");
   broken_end.replace_in(line, "");
@@ -106,6 +109,8 @@ std::vector<const knowledge::KnownBug*> add_crash(report::Report& report, const 
   if (is_first) {
     report.inspection->traceback = trust.name;
     report.inspection->next_command = next_command(ranking.next, crash, seen);
+    if (const std::string text = report::filling_in_text(report.inspection->next_command); !text.empty())
+      report.findings.back().help.push_back("in the next command, " + text);
   }
   return ranking.bugs;
 }
@@ -150,6 +155,7 @@ report::Report triage(std::vector<Log> logs) {
     if (!read) report.unchecked.push_back({.name = log.name, .reason = read.error().message});
   }
   const Observations seen = scanner.finish();
+  report::learn_secrets({"sh", "-c", seen.command});
   add_findings(report, seen);
   report.inspection->versions.assign(seen.versions.begin(), seen.versions.end());
   report.inspection->summary = "in " + counted(seen.lines, "line");

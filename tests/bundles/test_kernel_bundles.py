@@ -31,6 +31,13 @@ def test_every_kind_of_fault_replays(run_case, replay, name):
     replay(finding["bundle"]["path"]).assert_reproduces(finding)
 
 
+def test_a_bundle_stores_no_secret(run_case, replay, monkeypatch):
+    monkeypatch.setenv("CUWHY_TEST", "test_hub[gpt2-token=made-up]")
+    finding = run_case(KERNEL_FAULTS, FAULTS[0]).first
+    assert unpack(finding["bundle"]["path"])[0]["finding"]["test"] == "test_hub[gpt2-token=REDACTED]"
+    replay(finding["bundle"]["path"]).assert_reproduces(finding)
+
+
 def test_a_bundle_never_becomes_machine_code(run_case, replay, tmp_path, monkeypatch):
     witness = tmp_path / "witness.so"
     source = TESTS / "bundles/programs/code_witness.cpp"

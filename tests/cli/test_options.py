@@ -61,7 +61,7 @@ def test_a_bad_option_is_refused_before_the_program_starts(cuwhy, tmp_path, opti
     assert not list(tmp_path.iterdir())
 
 
-def test_a_refused_run_leaves_report_files_as_they_were(cuwhy, tmp_path):
+def test_a_refused_run_leaves_other_files_as_they_were(cuwhy, tmp_path):
     (tmp_path / "old.json").write_text("kept")
     assert (
         cuwhy("run", "--report", "old.json", "--report", "new.md", "--report", "x.pdf", "true").returncode

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-BAD_CELL = "ids = torch.tensor([1, 7]).cuda()\nrows = table[ids]"
+BAD_CELL = "ids = torch.tensor([1, 7]).cuda()\nrows = table[ids]  # password=made-up"
 
 
 def test_the_manuals_kernel_shows_a_finding_in_its_cell(
@@ -25,7 +25,7 @@ def test_the_manuals_kernel_shows_a_finding_in_its_cell(
     first, faulty, after, again = json.loads(result.stdout)
     assert (first, after) == ("", "8.0\n")
     assert "error[bad-argument]" in faulty
-    assert "Cell In[2], line 2\n      rows = table[ids]\n" in faulty
+    assert "Cell In[2], line 2\n      rows = table[ids]  # password=REDACTED\n" in faulty
     assert "ids[1] is 7" in faulty
     assert "ids[1] is 7" in again
     assert read_report(tmp_path / "report.json")["verdict"] == "findings"

@@ -96,6 +96,13 @@ def test_correct_labels_leave_nothing(recorded, training, tmp_path):
     assert "By `cuwhy record`" in (tmp_path / "report.md").read_text()
 
 
+def test_no_secret_reaches_the_suggested_commands(recorded, training):
+    run = recorded(*training("plain", "--hf_token", "made-up"))
+    purpose, command = next(text for text in run.first["help"] if "--batch" in text).splitlines()
+    assert "fill in each REDACTED" in purpose and command.endswith(" plain --hf_token REDACTED")
+    assert "made-up" not in run.stderr + str(run.report)
+
+
 @pytest.mark.slow
 def test_an_extension_is_named_and_its_batch_and_capture_explain_it(
     recorded, replayed, cuwhy_run, training, nvcc, root, marked, place
@@ -206,6 +213,12 @@ def test_a_captured_operator_comes_with_a_script_that_repeats_it(recorded, cuwhy
     repeated = cuwhy_run(python, script)
     repeated.assert_clean()
     assert repeated.stdout == "as-it-was: ran\nwithout-benchmark: ran\nwithout-cudnn: ran\n"
+
+    # The same capture has the same name, and the user may have edited its script.
+    edited = script.read_text() + "# Mine.\n"
+    script.write_text(edited)
+    same = recorded(*command, options=["--capture", "aten::convolution", "--bundle", script.parent])
+    assert (same.first["bundle"]["path"], script.read_text()) == (run.first["bundle"]["path"], edited)
 
     # Captured again, the script's call is the program's, down to strides and offsets.
     again = recorded(python, script, "as-it-was", options=["--capture", "aten::convolution"])

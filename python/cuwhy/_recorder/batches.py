@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import array
 import atexit
+import bisect
 import collections
+import itertools
 import json
 import random
 import sys
@@ -15,7 +17,7 @@ import torch
 from torch import Tensor
 
 from cuwhy import _record
-from cuwhy._pytorch.origins import containers, loading
+from cuwhy._pytorch.origins import containers, holding, loading
 from cuwhy._recorder import guard, library
 
 KEPT = 4  # As kBatches in src/recorder/ring.h.
@@ -71,18 +73,17 @@ class Encoder:
         self._contents.append((entry, tensor))
         return entry
 
-    def lay_out(self) -> tuple[list[Tensor], array.array[int]]:
+    def lay_out(self) -> list[Tensor]:
         """The smallest first: the recorder copies those at once, and labels are small."""
-        held, pieces, end = [], array.array("Q"), 0
+        tensors, end = [], 0
         sized = [(tensor.numel() * tensor.element_size(), entry, tensor) for entry, tensor in self._contents]
         for size, entry, tensor in sorted(sized, key=lambda each: each[0]):
             if end + size > MOST_BYTES:
                 break
-            held.append(tensor.contiguous())
-            pieces.extend((held[-1].data_ptr(), size))
+            tensors.append(tensor.contiguous())
             entry["contents"] = {"offset": end, "size": size}
             end += size
-        return held, pieces
+        return tensors
 
 
 def generator_states(encoder: Encoder) -> dict[str, Any]:
@@ -122,6 +123,18 @@ def tell_rank() -> None:
         _record.append({"rank": torch.distributed.get_rank()})
 
 
+def hand_over(manifest: bytes, tensors: list[Tensor]) -> None:
+    """Only those that the recorder does not copy at once have to stay in memory."""
+    sizes = [tensor.numel() * tensor.element_size() for tensor in tensors]
+    copied = bisect.bisect_right(list(itertools.accumulate(sizes)), library.BATCH_BYTES - len(manifest))
+    held = holding.hold(tensors[copied:])
+    pieces = array.array("Q")
+    for tensor, size in zip(tensors[:copied] + held, sizes):
+        pieces.extend((tensor.data_ptr(), size))
+    library.keep_batch(manifest, pieces.buffer_info()[0], len(sizes))
+    _held.append(held)
+
+
 def keep(loaded: loading.Loaded) -> None:
     if torch.utils.data.get_worker_info() is not None or library.start() is None:
         return
@@ -140,10 +153,9 @@ def keep(loaded: loading.Loaded) -> None:
     }
     if encoder.is_plain:
         manifest["structure"] = structure
-    held, pieces = encoder.lay_out()
+    tensors = encoder.lay_out()
     text = json.dumps(manifest, ensure_ascii=False).encode("utf-8", "replace")
-    library.keep_batch(text, pieces.buffer_info()[0], len(held))
-    _held.append(held)
+    hand_over(text, tensors)
 
 
 def on_batch(loaded: loading.Loaded) -> None:

@@ -8,7 +8,8 @@
 
 namespace cuwhy::recorder {
 
-// Begins the next step. The pieces must stay in memory until `kBatches` more were kept, or all are dropped.
+// Begins the next step. The pieces that end past `kBatchBytes` must stay in memory until `kBatches` more
+// were kept, or all are dropped.
 void keep_batch(Recording& recording, std::string_view manifest, std::vector<std::string_view> pieces);
 void drop_batches();
 void spill_batches(Recording& recording);

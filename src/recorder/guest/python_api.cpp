@@ -59,6 +59,9 @@ CUWHY_INTERPOSED Text cuwhy_recorder_intern(const char* text) noexcept {
 
 CUWHY_INTERPOSED void cuwhy_recorder_set_call(Text call, u32 elements) noexcept { set_call(call, elements); }
 
+// How much of a batch is copied at once, the manifest included.
+CUWHY_INTERPOSED u64 cuwhy_recorder_batch_bytes() noexcept { return kBatchBytes; }
+
 // `pieces` has an address and a size for each.
 CUWHY_INTERPOSED void cuwhy_recorder_keep_batch(const char* manifest, const u64* pieces, u64 count) noexcept {
   Recording* recording = Recording::get();

@@ -25,7 +25,7 @@ class Labelled(Dataset):
     def __getitem__(self, number):
         label = torch.from_numpy(np.load(f"{FOLDER}/{number}.npy"))
         # Random, and larger than what the recorder copies at once.
-        ballast = torch.rand(100_000 if CASE in ("abort", "kill", "full_disk") else 1)
+        ballast = torch.rand(100_000 if CASE in ("abort", "kill", "full_disk", "workers") else 1)
         sample = Sample(number, torch.full((4,), float(number)), label, ballast)
         return sample if CASE == "kill" else sample._asdict()
 

@@ -20,7 +20,7 @@ import torch
 from torch import Tensor
 
 from cuwhy import _record
-from cuwhy._pytorch.origins import coco, containers, files, label_lists
+from cuwhy._pytorch.origins import coco, containers, files, holding, label_lists
 from cuwhy._pytorch.origins.containers import Part, Place
 
 # A worker keeps its lists of files for this many batches, which is more than it runs ahead by.
@@ -170,7 +170,8 @@ def remember(loaded: Loaded) -> None:
     parts = list(containers.parts_of("batch", batch, BATCH_DEPTH))
     # Holding a CUDA tensor would change how much memory the program has.
     tensors = [part for part in parts if type(part.value) is Tensor and not part.value.is_cuda]
-    tensors = [part._replace(value=part.value.detach()) for part in tensors]
+    held = holding.hold([part.value for part in tensors])
+    tensors = [part._replace(value=value) for part, value in zip(tensors, held)]
     key = key_of(dataset, samples)
     if samples:
         latest.append(Batch(tensors, samples, key, weakly(dataset)))
