@@ -12,6 +12,7 @@ foreach(folder
     support
     finding
     session
+    process
     binary
     ptx
     memory

@@ -8,6 +8,7 @@ MAY_INCLUDE = {
     "finding": {"support"},
     # In the user's process.
     "session": BASE,
+    "process": set(),
     "binary": BASE,
     "ptx": BASE,
     "memory": BASE,
@@ -27,7 +28,7 @@ MAY_INCLUDE = {
     "doctor": BASE | {"binary", "knowledge", "report"},
     "data": BASE | {"knowledge", "report"},
     "triage": BASE | {"knowledge", "report"},
-    "cli": BASE | {"session", "bundle", "recorder", "report", "doctor", "data", "knowledge", "triage"},
+    "cli": BASE | {"session", "process", "bundle", "recorder", "report", "doctor", "data", "knowledge", "triage"},
 }
 
 

@@ -34,22 +34,23 @@ enter_backward = _declare("enter_backward", None)
 leave_backward = _declare("leave_backward", None)
 wants_bundles = _declare("wants_bundles", c_bool)
 is_capturing = _declare("is_capturing", c_bool)
-count_host_operator = _declare("count_host_operator", None, c_char_p, library=_library_with_gil)
+start_host_operator = _declare("start_host_operator", c_int, c_char_p, c_bool, library=_library_with_gil)
+thread_used_device = _declare("thread_used_device", c_bool)
+trust_cupy = _declare("trust_cupy", None)
 host_address = _declare("host_address", c_void_p, c_uint64, c_uint64)
 raise_fault = _declare("raise_fault", None, c_int, c_int)
 checked_host_address = _declare("checked_host_address", c_void_p, c_char_p, c_bool, c_uint64, c_uint64)
 note_host_work = _declare(
-    "note_host_work", None, c_char_p, c_int, c_uint64, c_void_p, c_uint64, c_int, c_bool, c_bool
+    "note_host_work", None, c_char_p, c_int, c_uint64, c_void_p, c_uint64, c_int, c_bool, c_bool, c_bool
 )
 note_written = _declare("note_written", None, c_uint64, c_uint64)
 fill_fresh = _declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)
 find_shortcuts = _declare("find_shortcuts", c_bool, c_void_p)
 view_on_host = _declare("view_on_host", py_object, c_void_p, library=_library_with_gil)
 move_to_device = _declare(
-    "move_to_device", py_object, c_void_p, c_int, c_int, c_bool, library=_library_with_gil
+    "move_to_device", py_object, c_void_p, c_int, c_int, c_bool, c_char_p, c_uint64, library=_library_with_gil
 )
-checks_more_than_memory = _declare("checks_more_than_memory", c_bool)
-checks_streams = _declare("checks_streams", c_bool)
+checks_init = _declare("checks_init", c_bool)
 is_being_copied = _declare("is_being_copied", c_bool, c_uint64)
 _nan_story = _declare("nan_story", c_char_p, c_uint64)
 _nan_frame = _declare("nan_frame", c_char_p, c_uint64, c_uint64)

@@ -7,10 +7,12 @@ import json
 import os
 from typing import Any
 
+from cuwhy._startup import SESSION
+
 
 @functools.lru_cache(maxsize=None)
 def option(name: str) -> Any:
-    with open(os.path.join(os.environ["CUWHY_SESSION"], "options.json"), encoding="utf-8") as file:
+    with open(os.path.join(SESSION, "options.json"), encoding="utf-8") as file:
         return json.load(file)[name]
 
 
@@ -20,4 +22,4 @@ def like_hardware() -> bool:
 
 def batch_stem() -> str:
     """Where `--batch` puts its bundle's manifest and data."""
-    return os.path.join(os.environ["CUWHY_SESSION"], "scratch", "batch")
+    return os.path.join(SESSION, "scratch", "batch")

@@ -8,13 +8,15 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import types
 from typing import Any
 
 from pluggy import HookimplMarker
 
-from cuwhy import _failures
+from cuwhy import _failures, _record
 
 hook = HookimplMarker("pytest")
+suite = types.SimpleNamespace(ran=0, skipped=0, work_before=0)
 
 
 @hook(hookwrapper=True)
@@ -32,14 +34,35 @@ def pytest_runtest_call() -> None:
     _failures.collect_faults()
 
 
-@hook(tryfirst=True)
-def pytest_runtest_makereport(call: Any) -> None:
-    if call.excinfo is not None:
-        _failures.record(call.excinfo.value)
+@hook(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(call: Any) -> Any:
+    report = (yield).get_result()
+    if report.failed and call.excinfo is not None:
+        _failures.record(call.excinfo.value, "test")
+    suite.skipped += report.skipped
+    suite.ran += call.when == "call" and not report.skipped
     if call.when == "teardown":
         # The test's outcome is settled, and the device has recorded the fault.
         with contextlib.suppress(RuntimeError):
             _failures.collect_faults()
+
+
+@hook
+def pytest_collectreport(report: Any) -> None:
+    suite.skipped += report.skipped
+
+
+@hook
+def pytest_collection_finish() -> None:
+    suite.work_before = _record.work_so_far()
+
+
+@hook
+def pytest_sessionfinish() -> None:
+    """A suite may try the GPU to decide what to skip, and that checks nothing."""
+    if suite.skipped:
+        probing = suite.work_before if suite.ran else _record.work_so_far()
+        _record.append({"skipped_tests": suite.skipped, "work_outside_tests": probing})
 
 
 def install() -> None:

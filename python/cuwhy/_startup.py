@@ -17,6 +17,8 @@ BEFORE_IMPORT = [
     ("torch", "cuwhy._pytorch.environment"),
 ]
 
+# Of CUDA, beside PyTorch and Triton.
+OTHER_CLIENTS = ("cuda.bindings.driver", "cuda.bindings.runtime", "cupy", "numba.cuda", "pycuda")
 # (their module, our module): our `install()` is called as soon as theirs has run.
 AFTER_IMPORT = [
     ("torch", "cuwhy._pytorch.session"),
@@ -30,24 +32,24 @@ AFTER_IMPORT = [
     ("triton", "cuwhy._triton"),
     ("torchsparse.nn.functional.conv.conv_mode", "cuwhy._settings"),
     ("torchsparse.nn.functional.conv.kmap.build_kmap", "cuwhy._settings"),
-    ("cuda.bindings.driver", "cuwhy._frames"),
-    ("cuda.bindings.runtime", "cuwhy._frames"),
-    ("cupy", "cuwhy._frames"),
-    ("numba.cuda", "cuwhy._frames"),
-    ("pycuda", "cuwhy._frames"),
+    ("cupy", "cuwhy._cupy"),
+    *((client, ours) for client in OTHER_CLIENTS for ours in ("cuwhy._frames", "cuwhy._failures")),
 ]
 
 # The same under `cuwhy record`, which changes nothing in how the program runs.
 WHEN_RECORDED = [
     ("torch", "cuwhy._recorder.session"),
     ("torch", "cuwhy._failures"),
-    *((theirs, "cuwhy._recorder.frames") for theirs, ours in AFTER_IMPORT if ours == "cuwhy._frames"),
+    *((client, "cuwhy._recorder.frames") for client in OTHER_CLIENTS),
 ]
 
-ON_VIRTUAL_DEVICE = "CUWHY_SESSION" in os.environ
+# Read now, since the program may clear its environment.
+SESSION = os.environ.get("CUWHY_SESSION", "")
+RECORDING = os.environ.get("CUWHY_RECORDING", "")
+ON_VIRTUAL_DEVICE = bool(SESSION)
 if not ON_VIRTUAL_DEVICE:
     BEFORE_IMPORT, AFTER_IMPORT = [], []
-if os.environ.get("CUWHY_RECORDING"):
+if RECORDING:
     AFTER_IMPORT += WHEN_RECORDED
 
 # What is compiled for the virtual device must never be found by a later run on a GPU.
@@ -67,7 +69,7 @@ def redirect_caches() -> None:
     if not ON_VIRTUAL_DEVICE:
         return
     for variable, name in COMPILE_CACHES.items():
-        os.environ[variable] = os.path.join(os.environ["CUWHY_SESSION"], "scratch", name)
+        os.environ[variable] = os.path.join(SESSION, "scratch", name)
 
 
 def adapt(theirs: str, ours: str, step: str, *arguments: Any) -> None:

@@ -5,7 +5,7 @@
 
 namespace cuwhy::bundle {
 
-void Footprint::reaching(const memory::Extent& extent, engine::AccessKind kind) {
+void Footprint::reaching(const memory::Extent& extent, engine::AccessKind kind, u64 /*address*/) {
   const bool writes = kind != engine::AccessKind::Read;
   std::atomic<u64>& settled = (writes ? written_ : read_)[scramble(extent.address) % read_.size()];
   if (settled.load(std::memory_order_acquire) == extent.address) return;

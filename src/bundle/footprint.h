@@ -14,7 +14,7 @@ class Footprint final : public engine::MemoryObserver {
   // By address. The copy is empty where the launch has not written.
   using Allocations = std::map<u64, std::vector<u8>>;
 
-  void reaching(const memory::Extent& extent, engine::AccessKind kind) override;
+  void reaching(const memory::Extent& extent, engine::AccessKind kind, u64 address) override;
 
   // The walk back plants trial values, which must not be copied. It undoes its own writes.
   void stop_copying() { copying_ = false; }

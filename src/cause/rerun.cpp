@@ -58,8 +58,8 @@ Rerun::End Rerun::run_to_end() try {
   return End::Faulted;
 }
 
-void Rerun::reaching(const memory::Extent& extent, engine::AccessKind kind) {
-  if (launch_observer_ != nullptr) launch_observer_->reaching(extent, kind);
+void Rerun::reaching(const memory::Extent& extent, engine::AccessKind kind, u64 address) {
+  if (launch_observer_ != nullptr) launch_observer_->reaching(extent, kind, address);
 }
 
 void Rerun::touching(std::span<const engine::ByteRun> runs, engine::AccessKind kind, bool /*polls*/) {

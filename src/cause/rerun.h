@@ -47,7 +47,7 @@ class Rerun : private engine::Listener, private engine::MemoryObserver {
 
   void before(engine::Block& block, const engine::Op& op) override;
   void before_branch(engine::Block& block, const engine::BasicBlock& from) override;
-  void reaching(const memory::Extent& extent, engine::AccessKind kind) override;
+  void reaching(const memory::Extent& extent, engine::AccessKind kind, u64 address) override;
   void touching(std::span<const engine::ByteRun> runs, engine::AccessKind kind, bool polls) override;
   // As far as the bytes lie inside their allocation. Returns where they begin.
   u8* save(u64 address, u64 size);

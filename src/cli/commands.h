@@ -24,6 +24,7 @@ struct RunRequest {
   std::string shared_folder;
   std::string bundle_folder;
   std::string batch;
+  bool require_clean = false;
   // What the user did not name, the bundle of `batch` gives.
   bool names_gpu_memory = false;
   bool names_gpu_arch = false;

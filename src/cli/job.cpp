@@ -1,4 +1,6 @@
 #include "cli/job.h"
+#include "process/ending.h"
+#include "support/files.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,7 +16,8 @@ namespace cuwhy::cli {
 namespace {
 
 constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-constexpr std::array kOtherHeldSignals = {SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCHLD, SIGPIPE};
+constexpr std::array kOtherHeldSignals = {
+    SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCHLD, SIGPIPE, session::kLostEntrySignal};
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 constexpr int kSignalBase = 128;
@@ -69,7 +72,9 @@ Job::Job(StatusLine& status) : status_(status) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-void Job::start(const std::vector<std::string>& command, const Variables& variables) {
+void Job::start(const std::vector<std::string>& command, const SessionFolder& session,
+                const Variables& variables) {
+  session_folder_ = session.path();
   program_.command = command;
   std::array<int, 2> failure_pipe{};
   if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0 || (child_ = fork()) < 0) {
@@ -101,9 +106,31 @@ void Job::wait(std::chrono::milliseconds time) {
   reap();
 }
 
+std::vector<report::ProcessRecord> Job::read_records() const {
+  std::vector<report::ProcessRecord> records = report::read_records(session_folder_);
+  sigset_t pending;
+  sigpending(&pending);
+  // Whatever cleans up by age takes the options first.
+  const bool was_deleted = !exists(fmt::format("{}/{}", session_folder_, session::kOptionsFile)) ||
+                           !is_folder(fmt::format("{}/{}", session_folder_, session::kRecordsFolder));
+  if (was_deleted) {
+    records.emplace_back().entries.push_back({Unchecked{
+        .name = "the run's records",
+        .reason = fmt::format("`{}` was deleted during the run, so findings may be lost", session_folder_),
+        .help = "point TMPDIR at a folder that nothing cleans while the job runs"}});
+  } else if (lost_entry_ || sigismember(&pending, session::kLostEntrySignal) == 1) {
+    records.emplace_back().entries.push_back({Unchecked{
+        .name = "the run's records",
+        .reason = "a process could not write to them, so findings may be lost",
+        .help = "its message above says why; it may need room in TMPDIR, or a higher `ulimit -n`"}});
+  }
+  return records;
+}
+
 void Job::pass_on(const siginfo_t& signal) {
   const int number = signal.si_signo;
-  if (number == SIGCHLD || number == SIGPIPE) return;
+  lost_entry_ |= number == session::kLostEntrySignal;
+  if (number == SIGCHLD || number == SIGPIPE || number == session::kLostEntrySignal) return;
   // The terminal sends its keys' signals to the whole job, and a second Ctrl-C would cut short the clean-up.
   const bool has_it_already = signal.si_code == SI_KERNEL && number != SIGHUP;
   if (command_running() && !has_it_already) kill(child_, number);
@@ -121,6 +148,7 @@ void Job::reap() {
   int status = 0;
   pid_t ended = 0;
   while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
+    note_reaped(session_folder_.c_str(), ended, status);
     if (ended != child_) continue;
     child_ = 0;
     program_.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

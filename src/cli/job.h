@@ -9,6 +9,7 @@
 
 #include "cli/session_folder.h"
 #include "cli/terminal.h"
+#include "report/records.h"
 #include "report/report.h"
 
 namespace cuwhy::cli {
@@ -19,7 +20,8 @@ class Job {
   explicit Job(StatusLine& status);
 
   // A command that cannot be started has ended at once, with the status that a shell gives.
-  void start(const std::vector<std::string>& command, const Variables& variables);
+  void start(const std::vector<std::string>& command, const SessionFolder& session,
+             const Variables& variables);
 
   // Returns after `time`, or sooner if a process ends or a signal comes.
   void wait(std::chrono::milliseconds time);
@@ -27,6 +29,8 @@ class Job {
   bool command_running() const { return child_ != 0; }
   bool any_running() const { return any_running_; }  // Orphans are adopted, so they count.
   bool told_to_stop() const { return told_to_stop_; }
+  // What the processes recorded, with an entry that says so if some of it was lost.
+  std::vector<report::ProcessRecord> read_records() const;
   const report::Program& program() const { return program_; }
 
  private:
@@ -39,6 +43,8 @@ class Job {
   pid_t child_ = 0;
   bool any_running_ = false;
   bool told_to_stop_ = false;
+  bool lost_entry_ = false;
+  std::string session_folder_;
   report::Program program_;
 };
 

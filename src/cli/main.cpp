@@ -34,6 +34,10 @@ void add_report_option(CLI::App& app, std::vector<std::string>& paths) {
       ->allow_extra_args(false);
 }
 
+void add_require_clean(CLI::App& app, bool& required) {
+  app.add_flag("--require-clean", required, "Exit with 0 only if the verdict is clean, for CI");
+}
+
 CLI::App& add_replay(CLI::App& app, ReplayRequest& request) {
   CLI::App& replay = *app.add_subcommand("replay", "Run a launch or operator that `run --bundle` saved");
   replay.add_option("BUNDLE", request.bundle, "A .cuwhy file")->type_name("")->required();
@@ -123,6 +127,7 @@ void add_run_options(CLI::App& run, RunRequest& request) {
       ->type_name("FILE")
       ->allow_extra_args(false);
   add_report_option(run, request.report_paths);
+  add_require_clean(run, request.require_clean);
   run.add_option("--bundle", request.bundle_folder, "Save each faulting launch or operator there, for replay")
       ->type_name("DIR")
       ->check(refuse_empty);
@@ -178,6 +183,7 @@ CLI::App& add_record(CLI::App& app, RecordRequest& request) {
             parse_count, &request.from_step);
   record.get_option("--from-step")->needs("--capture");
   add_report_option(record, request.report_paths);
+  add_require_clean(record, request.require_clean);
   record.formatter(std::make_shared<RunFormatter>());
   record.footer(
       "It has been tested on the virtual device only, and its cost on a GPU is not yet measured.\n"

@@ -27,10 +27,10 @@ Result<Report> replay_in_python(bundle::Contents contents, session::Options opti
   if (const Result<> written = bundle::write_draft(stem, {contents.manifest, {contents.data}}); !written)
     return written.error();
   contents = {};
-  job.start({python, "-c", kStartReplay, stem, module}, session.variables());
+  job.start({python, "-c", kStartReplay, stem, module}, session, session.variables());
   while (job.command_running()) job.wait(1s);
 
-  Report report = report::merge(job.program(), options, report::read_records(session.path()));
+  Report report = report::merge(job.program(), options, job.read_records());
   std::erase_if(report.unchecked, [](const Unchecked& work) { return work.executed; });
   if (report.left_work_undone()) return Error{report.unchecked.front().reason};
   const report::Program& program = report.program;

@@ -48,11 +48,12 @@ int record(const RecordRequest& request) {
   variables[recorder::kCaptureVariable] = request.capture;
   variables[recorder::kFromStepVariable] = std::to_string(request.from_step);
 
-  job.start(request.command, variables);
+  job.start(request.command, session, variables);
   while (job.command_running()) job.wait(1s);
   const auto deadline = std::chrono::steady_clock::now() + kPatienceForHelpers;
   while (job.any_running() && std::chrono::steady_clock::now() < deadline) job.wait(100ms);
-  return conclude(report_recording(request, job, session.path()), request.report_paths);
+  return conclude(report_recording(request, job, session.path()), request.report_paths,
+                  request.require_clean);
 }
 
 }  // namespace cuwhy::cli

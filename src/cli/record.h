@@ -13,6 +13,7 @@ struct RecordRequest {
   std::string bundle_folder;  // Empty for the default.
   std::string capture;
   u64 from_step = 0;
+  bool require_clean = false;
 };
 
 int record(const RecordRequest& request);

@@ -30,7 +30,7 @@ session::Options machine_of(const Snapshot& snapshot, size_t lane) {
 class Reader {
  public:
   Reader(const RecordRequest& request, const Job& job, const std::string& session_folder)
-      : request_(request), job_(job), records_(report::read_records(session_folder)) {
+      : request_(request), job_(job), records_(job.read_records()) {
     for (const std::string& stem : recorder::recording_stems(session_folder)) read(stem);
   }
 
@@ -97,7 +97,8 @@ class Reader {
     const size_t index = record_of(*snapshot);
     ProcessRecord& process = records_[index];
     if (!process.rank && ring.rank >= 0) process.rank = ring.rank;
-    process.counters[session::Counter::Launches] += ring.launches - ring.library_calls;
+    process.counters[session::Counter::Launches] +=
+        ring.launches - ring.library_calls - ring.refused_launches;
     process.counters[session::Counter::LibraryCalls] += ring.library_calls;
     last_step_ = std::max(last_step_, ring.step);
     if (!has_fault_ && ring.launches != 0) machine_ = machine_of(*snapshot, 0);
@@ -125,6 +126,14 @@ class Reader {
           .reason = fmt::format("the driver refused the markers, with error {}", ring.markers_refused),
           .help = "they need a driver for CUDA 11.7 or later",
           .executed = true}});
+    }
+    if (ring.refused_launches != 0) {
+      process.entries.push_back(
+          {Unchecked{.name = "refused launches",
+                     .reason = fmt::format("CUDA answered them with error {}", ring.refusal),
+                     .help = "without a GPU and its driver, use `cuwhy run`",
+                     .executed = true,
+                     .count = ring.refused_launches}});
     }
     if (ring.lost_launches) {
       process.entries.push_back(

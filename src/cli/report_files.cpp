@@ -71,10 +71,12 @@ Result<> claim_reports(const std::vector<std::string>& paths, const Inputs& inpu
   return first_refusal;
 }
 
-int conclude(const report::Report& report, const std::vector<std::string>& paths) {
+int conclude(const report::Report& report, const std::vector<std::string>& paths, bool require_clean) {
   print_to_stderr(report::render_text(report, wants_colour()));
   const bool all_written = write_reports(report, paths);
   if (report.verdict() == report::Verdict::Findings) return kFoundError;
+  if (require_clean && report.verdict() != report::Verdict::Clean && report.program.exit_status == 0)
+    return kCouldNotRun;
   return report.left_work_undone() || !all_written ? kCouldNotRun : report.program.exit_status;
 }
 

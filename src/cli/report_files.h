@@ -15,7 +15,7 @@ namespace cuwhy::cli {
 Result<> claim_reports(const std::vector<std::string>& paths, const Inputs& inputs);
 
 // Prints the report, writes it to the files, and returns the exit status.
-int conclude(const report::Report& report, const std::vector<std::string>& paths);
+int conclude(const report::Report& report, const std::vector<std::string>& paths, bool require_clean = false);
 
 // The same, with the exit statuses of the commands that run nothing.
 int conclude_inspection(const report::Report& report, const std::vector<std::string>& paths);

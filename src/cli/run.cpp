@@ -51,10 +51,10 @@ class Run {
     if (!request_.bundle_folder.empty()) ask_for_drafts(session_.path());
     Variables variables = session_.variables();
     variables[kSuppressionsVariable] = whole_paths(request_.suppression_paths);
-    job_.start(request_.command, variables);
+    job_.start(request_.command, session_, variables);
     while (job_.command_running()) tick("running");
     follow_orphans();
-    std::vector<report::ProcessRecord> records = report::read_records(session_.path());
+    std::vector<report::ProcessRecord> records = job_.read_records();
     if (meeting_) std::ranges::move(meet_other_hosts(), std::back_inserter(records));
     status_.hide();
 
@@ -147,7 +147,7 @@ int run(RunRequest request) {
     return kCouldNotRun;
   }
   return conclude(Run(request).to_the_end(std::move(*suppressions), std::move(*batches)),
-                  request.report_paths);
+                  request.report_paths, request.require_clean);
 }
 
 }  // namespace cuwhy::cli

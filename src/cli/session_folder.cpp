@@ -34,6 +34,19 @@ std::string in_front_of(const char* name, const std::string& ours) {
   return theirs.empty() ? ours : ours + ':' + theirs;
 }
 
+// src/process/inheritance.c puts these back where a launcher drops them, and finds the Python layer itself.
+Variables with_inheritance(Variables ours, const fs::path& libraries) {
+  ours[session::kParentVariable] = session::process_name();
+  std::string inherited;
+  for (auto& [name, value] : ours) {
+    inherited += fmt::format("{}{}={}", inherited.empty() ? "" : "\n", name, value);
+    if (name.starts_with("LD_")) value = in_front_of(name.c_str(), value);
+  }
+  ours["CUWHY_INHERITED"] = inherited;
+  ours["PYTHONPATH"] = in_front_of("PYTHONPATH", libraries / "python/boot");
+  return ours;
+}
+
 }  // namespace
 
 SessionFolder::SessionFolder(const std::string& parent, const session::Options& options)
@@ -72,9 +85,10 @@ Variables SessionFolder::recorder_variables() const {
     throw std::runtime_error(
         fmt::format("the recorder is missing from `{}`; build all of cuwhy", installed_libraries().string()));
   }
-  return {{"LD_PRELOAD", in_front_of("LD_PRELOAD", recorder)},
-          {"PYTHONPATH", in_front_of("PYTHONPATH", folder / "python/boot")},
-          {recorder::kFolderVariable, path()}};
+  const fs::path process = folder / "preload/libcuwhy_process.so";
+  return with_inheritance(
+      {{"LD_PRELOAD", recorder.string() + ':' + process.string()}, {recorder::kFolderVariable, path()}},
+      folder);
 }
 
 Variables SessionFolder::variables() const {
@@ -89,12 +103,12 @@ Variables SessionFolder::variables() const {
   }
   std::string preload;
   for (const std::string& file : files) preload += (preload.empty() ? "" : ":") + file;
-  return {{"LD_PRELOAD", in_front_of("LD_PRELOAD", preload)},
-          {"LD_LIBRARY_PATH", in_front_of("LD_LIBRARY_PATH", libraries / "search")},
-          {"PYTHONPATH", in_front_of("PYTHONPATH", libraries / "python/boot")},
-          {session::kFolderVariable, path()},
-          // A recording around this session would take its exceptions.
-          {recorder::kFolderVariable, ""}};
+  return with_inheritance({{"LD_PRELOAD", preload},
+                           {"LD_LIBRARY_PATH", libraries / "search"},
+                           {session::kFolderVariable, path()},
+                           // A recording around this session would take its exceptions.
+                           {recorder::kFolderVariable, ""}},
+                          libraries);
 }
 
 }  // namespace cuwhy::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "checks/api_memory.h"
+#include "device/allocators.h"
 #include "device/capture.h"
 #include "device/host_memory.h"
 #include "device/like_hardware.h"
@@ -51,6 +52,8 @@ std::shared_ptr<GraphHold> graph_hold(const memory::Extent& extent) {
     hold = found->second.lock();
   Capture* capture = active_capture();
   if (capture == nullptr) return hold;
+  // PyTorch's own allocator gives a graph a pool on the capturing GPU alone.
+  if (extent.device != capture->streams.front()->device && is_from_torch_allocator()) return hold;
   if (!hold) {
     books.holds[extent.address] = hold = std::make_shared<GraphHold>();
     hold->extent = extent;
@@ -134,6 +137,8 @@ memory::Extent allocation_at(u64 address) {
 }
 
 Status allocate(u64* out, Kind kind, u64 size) {
+  CUWHY_TRY(check_capture_mode());
+  if (kind != Kind::Pinned) check_allocator(false);
   const int device = this_thread().device;
   // Managed memory may exceed a GPU's.
   return allocate_on(device, out, kind, size,
@@ -151,6 +156,7 @@ Status allocate_in_stream(u64* out, u64 size, Handle pool, Handle stream) {
   if (!ordered_by) return Status::InvalidResourceHandle;
   const auto source = pools().find(pool != 0 ? pool : current_pool(ordered_by->device));
   if (!source) return Status::InvalidValue;
+  check_allocator(true);
   u64 available = free_bytes(source->device);
   if (source->limit != 0) available = std::min(available, source->limit - source->used);
   CUWHY_TRY(allocate_on(source->device, out, Kind::Device, size, available));
@@ -164,6 +170,7 @@ Status allocate_in_stream(u64* out, u64 size, Handle pool, Handle stream) {
 }
 
 Status register_host_memory(u64 address, u64 size) {
+  CUWHY_TRY(check_capture_mode());
   if (size == 0 || !is_accessible(address, size)) {
     return refuse_argument(
         fmt::format("was given {} at {:#x}, which is not host memory", byte_size(size), address));
@@ -176,8 +183,9 @@ Status register_host_memory(u64 address, u64 size) {
 
 Status free_device_memory(u64 address) {
   if (address == 0) return Status::Success;
+  CUWHY_TRY(check_capture_mode());
   if (!busy_streams().empty()) wait_for_device(machine().memory.extent_at(address).device);
-  if (checks_streams()) host_waits_for_device(machine().memory.extent_at(address).device);
+  host_waits_for_device(machine().memory.extent_at(address).device);
   return release(address, {Kind::Device, Kind::Managed});
 }
 
@@ -194,6 +202,7 @@ Status free_in_stream(u64 address, Handle stream) {
 
 Status free_pinned_memory(u64 address) {
   if (address == 0) return Status::Success;
+  CUWHY_TRY(check_capture_mode());
   wait_for_device(this_thread().device);
   host_waits_for_device(this_thread().device);
   return release(address, {Kind::Pinned});

@@ -8,6 +8,7 @@ namespace cuwhy::device {
 struct CallSite {
   const char* call = "";
   SharedStack stack;
+  bool in_graph = false;
 };
 
 // The Python stack if there is one, else the native one without our own frames. Equal stacks are shared.

@@ -1,7 +1,9 @@
 #include "device/capture.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "device/allocators.h"
 #include "device/machine.h"
 
 namespace cuwhy::device {
@@ -9,12 +11,24 @@ namespace {
 
 auto& captures = *new std::vector<std::shared_ptr<Capture>>;
 
-Status spoil(Capture& capture, Status status, const char* complaint) {
+thread_local CaptureMode thread_mode = CaptureMode::Global;
+
+Status spoil(Capture& capture, Status status, const char* complaint,
+             const char* help = "captured work does not run, so nothing in a capture may wait for a result") {
   capture.invalidated = true;
-  return refuse(status,
-                {.code = Code::BadArgument,
-                 .message = fmt::format("{} {}", this_thread().call, complaint),
-                 .help = {"captured work does not run, so nothing in a capture may wait for a result"}});
+  return refuse(status, {.code = Code::BadArgument,
+                         .message = fmt::format("{} {}", this_thread().call, complaint),
+                         .help = {help}});
+}
+
+bool is_valid(CaptureMode mode) { return mode >= CaptureMode::Global && mode <= CaptureMode::Relaxed; }
+
+bool is_own(const Capture& capture) { return capture.thread == std::this_thread::get_id(); }
+
+bool forbids_unsafe_calls(const Capture& capture) {
+  if (thread_mode == CaptureMode::Relaxed) return false;
+  return is_own(capture) ? capture.mode != CaptureMode::Relaxed
+                         : capture.mode == CaptureMode::Global && thread_mode == CaptureMode::Global;
 }
 
 Capture* capture_blocking(const Stream& legacy) {
@@ -46,8 +60,15 @@ HandleTable<GraphInstance>& graph_instances() {
   return table;
 }
 
-Status begin_capture(Handle stream) {
+Status exchange_capture_mode(CaptureMode* mode) {
+  if (mode == nullptr || !is_valid(*mode)) return Status::InvalidValue;
+  std::swap(*mode, thread_mode);
+  return Status::Success;
+}
+
+Status begin_capture(Handle stream, CaptureMode mode) {
   static u64 last_id = 0;
+  if (!is_valid(mode)) return refuse_argument("was given an unknown mode");
   const SharedStream origin = find_stream(stream);
   if (!origin) return Status::InvalidResourceHandle;
   if (origin->legacy)
@@ -55,8 +76,12 @@ Status begin_capture(Handle stream) {
   if (origin->capture)
     return refuse_argument("was given a stream that is capturing already", Status::IllegalState);
   auto graph = std::make_shared<Graph>();
-  origin->capture = captures.emplace_back(std::make_shared<Capture>(
-      Capture{.id = ++last_id, .graph_handle = graphs().add(graph), .graph = graph, .streams = {origin}}));
+  origin->capture =
+      captures.emplace_back(std::make_shared<Capture>(Capture{.id = ++last_id,
+                                                              .mode = mode,
+                                                              .graph_handle = graphs().add(graph),
+                                                              .graph = graph,
+                                                              .streams = {origin}}));
   return Status::Success;
 }
 
@@ -70,6 +95,11 @@ Status end_capture(Handle stream, Handle* graph) {
                            Status::StreamCaptureUnmatched);
   }
   Status status = capture->invalidated ? Status::StreamCaptureInvalidated : Status::Success;
+  if (capture->mode != CaptureMode::Relaxed && !is_own(*capture)) {
+    status = spoil(*capture, Status::StreamCaptureWrongThread,
+                   "was called in another thread than the one that began the capture",
+                   "end it in the same thread, or begin it in the relaxed mode");
+  }
   if (!failed(status) && !all_joined(*capture)) {
     status = refuse_argument("found work on another stream that the capturing stream never waited for",
                              Status::StreamCaptureUnjoined);
@@ -125,6 +155,7 @@ Capture* active_capture() { return captures.empty() ? nullptr : captures.back().
 
 Status capture_operation(Stream& stream, SharedOperation operation) {
   if (stream.capture->invalidated) return Status::StreamCaptureInvalidated;
+  operation->site.in_graph = true;
   stream.capture->graph->operations.push_back(std::move(operation));
   ++stream.captured[stream.id];
   return Status::Success;
@@ -162,6 +193,27 @@ Status check_no_capture(int device) {
     return spoil(*capture, Status::StreamCaptureUnsupported, "waits for the device during a graph's capture");
   }
   return Status::Success;
+}
+
+Status check_capture_mode() {
+  for (const auto& capture : captures) {
+    if (!forbids_unsafe_calls(*capture) || is_from_torch_allocator()) continue;
+    if (is_own(*capture)) {
+      return spoil(*capture, Status::StreamCaptureUnsupported, "is not allowed during a graph's capture",
+                   "a replay would not repeat this call: make it before or after the capture");
+    }
+    return spoil(*capture, Status::StreamCaptureUnsupported,
+                 "is not allowed while another thread captures a graph",
+                 "pause this thread, or capture in the thread-local mode (in PyTorch, "
+                 "`capture_error_mode=\"thread_local\"`)");
+  }
+  return Status::Success;
+}
+
+Status refuse_outside_wait(Capture& capture) {
+  if (is_from_torch_allocator()) return Status::Success;
+  return spoil(capture, Status::StreamCaptureIsolation, "makes a graph's capture wait for work outside it",
+               "wait before the capture begins, or make the event external, so that each replay waits");
 }
 
 }  // namespace cuwhy::device

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "device/stream.h"
@@ -19,8 +20,13 @@ struct GraphInstance {
   SharedStamp last_launch_done;  // Its launches run one after another, whatever their streams.
 };
 
+// As cudaStreamCaptureMode: whose captures keep a thread from the calls that a capture cannot record.
+enum class CaptureMode : int { Global, ThreadLocal, Relaxed };
+
 struct Capture {
   u64 id = 0;
+  CaptureMode mode{};
+  std::thread::id thread = std::this_thread::get_id();
   Handle graph_handle = 0;
   std::shared_ptr<Graph> graph;
   std::vector<SharedStream> streams;  // The first began it.
@@ -30,7 +36,10 @@ struct Capture {
 HandleTable<Graph>& graphs();
 HandleTable<GraphInstance>& graph_instances();
 
-Status begin_capture(Handle stream);
+// Needs no lock.
+Status exchange_capture_mode(CaptureMode* mode);
+
+Status begin_capture(Handle stream, CaptureMode mode);
 Status end_capture(Handle stream, Handle* graph);
 Status instantiate_graph(Handle* instance, Handle graph);
 Status launch_graph(Handle instance, Handle stream);
@@ -48,5 +57,9 @@ bool blocked_by_capture(const Stream& stream);
 // For calls that need the work to be done. They spoil the capture that they meet.
 Status check_outside_capture(const Stream& stream);
 Status check_no_capture(int device);
+// For a call that acts at once, so that a replay would lack it.
+Status check_capture_mode();
+// For a capturing stream that is to wait for work outside its capture.
+Status refuse_outside_wait(Capture& capture);
 
 }  // namespace cuwhy::device

@@ -68,7 +68,8 @@ void note_host_work(const HostWork& work) {
   const Call call(work.name, Needs::Nothing);
   Executing executing(*stream);
   executing.work = {.host_operator = work.name,
-                    .values = work.from_host ? Values::FromHost : Values::Computed};
+                    .values = work.from_host ? Values::FromHost : Values::Computed,
+                    .may_write_nan = work.may_write_nan};
   std::vector<Axis> axes;
   for (const u64* at = work.tensors; at < work.tensors + work.length; at += 5 + 2 * axes.size()) {
     axes.resize(at[4]);
@@ -82,6 +83,12 @@ void note_host_work(const HostWork& work) {
   }
   executing.conclude();
   if (work.host_waits) host_waits_for(past_of(*stream));
+}
+
+Status take_pending_error() {
+  const Status status = std::exchange(this_thread().last_error, Status::Success);
+  recall_refusal(status);
+  return status;
 }
 
 void note_written_by_host(u64 address, u64 size) {

@@ -3,7 +3,9 @@
 
 #include <span>
 
+#include "device/status.h"
 #include "device/work/nan_origins.h"
+#include "device/work/touch.h"
 #include "memory/address_space.h"
 
 namespace cuwhy::device {
@@ -33,9 +35,13 @@ struct HostWork {
   Reading reading;
   bool from_host;   // It copies from the host.
   bool host_waits;  // On a GPU, its call would return only when it is done.
+  bool may_write_nan;
 };
 
 void note_host_work(const HostWork& work);
+// The error that the program's next launch would find and clear, of a call whose result it did not check.
+Status take_pending_error();
+
 // For the init check: Python has written these bytes, or will, outside a host operator.
 void note_written_by_host(u64 address, u64 size);
 // Fills an allocation that no work has used yet, and tells whether the values hold a NaN.

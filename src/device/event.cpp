@@ -87,6 +87,7 @@ Status wait_for_event(Handle stream, Handle event, unsigned flags) {
     return submit(*waiter, std::make_shared<ExternalWait>(found));
   if (const auto capture = found->capture.lock())
     return join_capture(*waiter, capture, found->captured_after);
+  if (waiter->capture && found->recorded) return refuse_outside_wait(*waiter->capture);
   return wait_for_stamp(*waiter, found->recorded);
 }
 
@@ -95,6 +96,7 @@ Status query_event(Handle event) {
   const auto found = events.find(event);
   if (!found) return Status::InvalidResourceHandle;
   CUWHY_TRY(check_not_captured(*found));
+  CUWHY_TRY(check_capture_mode());
   if (!poll([&] { return found->reached(); })) return Status::NotReady;
   host_waits_for(found->past());
   return sticky_fault(found->device);
@@ -104,6 +106,7 @@ Status synchronize_event(Handle event) {
   const auto found = events.find(event);
   if (!found) return Status::InvalidResourceHandle;
   CUWHY_TRY(check_not_captured(*found));
+  CUWHY_TRY(check_capture_mode());
   if (!found->reached()) CUWHY_TRY(wait_until([moment = found->recorded] { return moment->reached; }));
   host_waits_for(found->past());
   return take_fault(found->device);

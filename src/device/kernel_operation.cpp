@@ -51,9 +51,7 @@ class KernelOperation final : public Operation {
     if (!running_) {
       session::count(session::Counter::Launches);
       if (bundle::drafts_wanted()) footprint_ = std::make_unique<bundle::Footprint>();
-      config_.observer = footprint_.get();
-      if (follows_work())
-        config_.observer = &touches_.emplace(*config_.memory, footprint_.get(), checks_streams());
+      config_.observer = &touches_.emplace(*config_.memory, footprint_.get(), checks_streams());
       if (written_memory() != nullptr || checks_races())
         checks_.emplace(config_, written_memory(), checks_races());
       running_.emplace(config_);
@@ -62,7 +60,10 @@ class KernelOperation final : public Operation {
     const engine::LaunchState state = running_->run(std::exchange(host_may_store_, true));
     library_->mirror_managed_variables(config_.device, Library::Mirror::Out);
     if (state == engine::LaunchState::Finished || state == engine::LaunchState::Faulted) {
-      if (touches_ && state == engine::LaunchState::Finished) Executing::current()->work = work_done();
+      // One that waited while a second stream started has ordered itself, in a way that its samples do not
+      // show.
+      if (state == engine::LaunchState::Finished && touches_->wants_bytes == checks_streams())
+        Executing::current()->work = work_done();
       finish(state == engine::LaunchState::Faulted);
       return Progress::Done;
     }
@@ -79,7 +80,8 @@ class KernelOperation final : public Operation {
     session::record(
         Unchecked{.name = kernel_title(config_.kernel->name),
                   .reason = "it was waiting for a change to memory that had not come when cuwhy ended it",
-                  .help = "check that the program releases this kernel, and then waits for it"});
+                  .help = "check that the program releases this kernel, and then waits for it",
+                  .skipped_work = true});
     keep_fault(config_.device, Status::LaunchTimeout);
     running_.reset();
     touches_.reset();
@@ -127,7 +129,9 @@ class KernelOperation final : public Operation {
           finding->code = Code::BarrierDivergence;
         report_here(std::move(*finding), [this](Finding& placed) { leave_draft(placed); });
       } else {
-        session::record(std::get<Unchecked>(outcome));
+        auto& unfinished = std::get<Unchecked>(outcome);
+        unfinished.skipped_work = true;
+        session::record(unfinished);
       }
       keep_fault(config_.device, status_of(running_->fault()->kind));
     }

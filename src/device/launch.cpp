@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "checks/kernel_faults.h"
 #include "device/kernel_operation.h"
@@ -63,15 +64,18 @@ u32 most_dynamic_shared(const Symbol::OnDevice& loaded) {
 }  // namespace
 
 Status launch(const LaunchRequest& request) {
+  const bool has_no_result = std::exchange(this_thread().launches_by_chevrons, false);
   Symbol* symbol = nullptr;
   Symbol::OnDevice* loaded = nullptr;
   CUWHY_TRY(find_kernel(&symbol, request.function));
   CUWHY_TRY(symbol->load_kernel(&loaded));
   this_thread().kernel = symbol->name;
   const SharedStream stream = find_stream(request.stream);
-  if (!stream) return Status::InvalidResourceHandle;
   const engine::Kernel& kernel = *loaded->kernel;
-  CUWHY_TRY(check_launch(request, kernel, most_dynamic_shared(*loaded), stream->device));
+  const Status refusal = stream ? check_launch(request, kernel, most_dynamic_shared(*loaded), stream->device)
+                                : Status::InvalidResourceHandle;
+  if (failed(refusal) && has_no_result) await_question();
+  CUWHY_TRY(refusal);
 
   const u32 threads = request.block[0] * request.block[1] * request.block[2];
   const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;

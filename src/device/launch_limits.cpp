@@ -41,6 +41,7 @@ std::optional<Breach> check_axes(const char* noun, const Dimensions& size, const
           fmt::format("{}.{} is 0, as it is when computed from an input with no elements", noun, kAxes[axis]);
       breach.help = "return before the launch when the input is empty";
     } else if (const auto negative = static_cast<i32>(size[axis]); negative < 0) {
+      breach.cause = CauseId::Int32Overflow;
       breach.why += fmt::format("; as a signed number it is {}", negative);
       breach.help = "a count has gone negative or overflowed 32 bits: compute it in 64";
     }
@@ -109,13 +110,13 @@ std::optional<Breach> check_stream(int stream_device) {
 }
 
 Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breach& breach) {
+  const bool is_guess = breach.cause == CauseId::EmptyInput || breach.cause == CauseId::Int32Overflow;
   return refuse(breach.status,
                 {.code = Code::InvalidLaunch,
                  .message = fmt::format("{} {} {}", kernel_title(kernel.name), verb, breach.what),
                  .kernel = demangle(kernel.name),
                  .causes = {{.id = breach.cause,
-                             .confidence = breach.cause == CauseId::EmptyInput ? Confidence::Likely
-                                                                               : Confidence::Proved,
+                             .confidence = is_guess ? Confidence::Likely : Confidence::Proved,
                              .message = breach.why,
                              .evidence = {{.value = std::to_string(breach.value)}}}},
                  .help = {breach.help}});

@@ -42,7 +42,8 @@ Status Library::load(engine::Module** out, const char* wanted) {
   if (const std::string file = frame_at(address_of(image_)).binary; file != "?") {
     name += fmt::format(" in {}", file_name_of(file));
   }
-  session::record(Unchecked{.name = std::move(name), .reason = ptx.reason, .help = ptx.help});
+  session::record(
+      Unchecked{.name = std::move(name), .reason = ptx.reason, .help = ptx.help, .skipped_work = true});
   return ptx.status;
 }
 
@@ -99,8 +100,10 @@ Status Symbol::load_kernel(OnDevice** out) {
   CUWHY_TRY(library->load(&module, name));
   const auto kernel = module->kernel(name);
   if (!kernel) {
-    session::record(
-        Unchecked{.name = kernel_title(name), .reason = kernel.error().message, .help = kReportIt});
+    session::record(Unchecked{.name = kernel_title(name),
+                              .reason = kernel.error().message,
+                              .help = kReportIt,
+                              .skipped_work = true});
     return Status::InvalidPtx;
   }
   loaded.kernel = *kernel;
@@ -112,7 +115,8 @@ Status Symbol::load_variable(memory::Extent* out) const {
   CUWHY_TRY(library->load(&module, name));
   const auto extent = library->variable_in(*module, name);
   if (!extent) {
-    session::record(Unchecked{.name = demangle(name), .reason = extent.error().message, .help = kReportIt});
+    session::record(Unchecked{
+        .name = demangle(name), .reason = extent.error().message, .help = kReportIt, .skipped_work = true});
     return Status::InvalidSymbol;
   }
   *out = *extent;

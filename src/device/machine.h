@@ -35,6 +35,7 @@ struct ThreadState {
   Status last_error = Status::Success;
   const char* call = "";
   const char* kernel = "";              // That this call launches, mangled.
+  bool launches_by_chevrons = false;    // Between the end of <<<>>> and its launch.
   bool per_thread_stream = false;       // What stream 0 means in this call.
   const CallSite* work_site = nullptr;  // Set while queued work executes, to where it was submitted.
 };

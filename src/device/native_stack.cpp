@@ -17,7 +17,6 @@ extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
 namespace cuwhy::device {
 namespace {
 
-constexpr size_t kMostFrames = 48;
 constexpr size_t kMostStacksKept = 1 << 14;
 
 std::mutex stacks_mutex;
@@ -36,15 +35,15 @@ std::string executable_path() {
 
 }  // namespace
 
-std::vector<u64> calling_addresses() {
+std::vector<u64> calling_addresses(size_t most) {
   std::vector<u64> addresses;
-  addresses.reserve(kMostFrames);
+  addresses.reserve(most);
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* state) {
         auto& found = *static_cast<std::vector<u64>*>(state);
         const u64 address = _Unwind_GetIP(context);
         if (address != 0 && !is_ours(address)) found.push_back(address - 1);
-        return found.size() < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+        return found.size() < found.capacity() ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &addresses);
   return addresses;

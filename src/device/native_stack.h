@@ -7,8 +7,10 @@
 
 namespace cuwhy::device {
 
+inline constexpr size_t kMostFrames = 48;
+
 // Addresses inside the call instructions, innermost first, from the first frame that is not ours.
-std::vector<u64> calling_addresses();
+std::vector<u64> calling_addresses(size_t most = kMostFrames);
 
 Frame frame_at(u64 address);
 

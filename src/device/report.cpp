@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "device/call_site.h"
@@ -18,22 +19,40 @@ namespace {
 struct Refusal {
   Status status = Status::Success;
   Finding finding;
+  u64 entry = 0;
+  std::vector<u64> untold;  // The entries of this and earlier launches that the program has not heard of.
 };
 
 // Never destroyed: static destructors make CUDA calls after the thread's own objects are gone.
 thread_local Refusal* last_refusal = nullptr;
 thread_local std::vector<Finding> awaiting_python;
 
+void explain_for_graph(Finding& finding) {
+  if (finding.code != Code::UseAfterFree) return;
+  finding.causes = {
+      {.id = CauseId::StreamLifetime,
+       .confidence = Confidence::Proved,
+       .message = "a graph replays the addresses that it captured, and does not keep that memory alive"}};
+  finding.help = {"keep what the graph uses for as long as it is replayed, and change it only in place"};
+  if (python::can_annotate() && machine().gpus.size() > 1)
+    finding.help.emplace_back(
+        "a graph's pool keeps its temporaries only on the capturing GPU: allocate the others before the "
+        "capture");
+}
+
+}  // namespace
+
 void add_site(Finding& finding) {
   if (const SharedStack stack = current_stack()) finding.stack = *stack;
-  if (this_thread().work_site != nullptr) return;
+  if (const CallSite* submitted = this_thread().work_site) {
+    if (submitted->in_graph) explain_for_graph(finding);
+    return;
+  }
   if (finding.kernel.empty()) finding.kernel = demangle(this_thread().kernel);
   python::Operator running = python::current_operator();
   finding.operator_name = std::move(running.name);
   finding.phase = std::move(running.phase);
 }
-
-}  // namespace
 
 void report(Finding finding, const std::function<void(Finding&)>& once_placed) {
   add_site(finding);
@@ -58,9 +77,10 @@ void finish_reports() {
 Status refuse(Status status, Finding finding) {
   add_site(finding);
   finding.severity = Severity::Note;
-  session::record(finding, /*survivable=*/true);
   if (last_refusal == nullptr) last_refusal = new Refusal;
-  *last_refusal = {status, std::move(finding)};
+  last_refusal->entry = session::record(finding, /*survivable=*/true);
+  last_refusal->status = status;
+  last_refusal->finding = std::move(finding);
   return status;
 }
 
@@ -69,17 +89,33 @@ Status refuse_argument(const std::string& complaint, Status status) {
                 {.code = Code::BadArgument, .message = fmt::format("{} {}", this_thread().call, complaint)});
 }
 
+void await_question() {
+  session::note_told(last_refusal->entry, false);
+  if (std::ranges::count(last_refusal->untold, last_refusal->entry) == 0)
+    last_refusal->untold.push_back(last_refusal->entry);
+}
+
 void recall_refusal(Status status) {
-  if (!failed(status) || last_refusal == nullptr || last_refusal->status != status) return;
+  if (!failed(status) || last_refusal == nullptr) return;
+  for (const u64 entry : std::exchange(last_refusal->untold, {})) session::note_told(entry, true);
+  if (last_refusal->status != status) return;
   last_refusal->status = Status::Success;
   last_refusal->finding.count = 0;
   session::record(last_refusal->finding, /*survivable=*/true);
 }
 
+bool writes_memory(std::string_view call) {
+  constexpr std::array kParts = {"Launch", "Memcpy", "Memset", "Graph",
+                                 "Link",   "Write",  "cublas", "cusparse"};
+  return std::ranges::any_of(kParts,
+                             [&](const char* part) { return call.find(part) != std::string_view::npos; });
+}
+
 Status unsupported(const std::string& what, std::string help) {
   session::record(Unchecked{.name = this_thread().call,
                             .reason = fmt::format("the virtual device does not support it {}", what),
-                            .help = std::move(help)});
+                            .help = std::move(help),
+                            .skipped_work = writes_memory(this_thread().call)});
   return Status::NotSupported;
 }
 

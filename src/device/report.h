@@ -9,6 +9,9 @@
 
 namespace cuwhy::device {
 
+// The stack of the current call, or of the one that submitted the running work.
+void add_site(Finding& finding);
+
 // Wrong whatever the program does next.
 // `once_placed` sees the finding when it has its stack and operator.
 void report(Finding finding, const std::function<void(Finding&)>& once_placed = {});
@@ -20,8 +23,14 @@ Status refuse(Status status, Finding finding);
 // "<the call> <complaint>".
 Status refuse_argument(const std::string& complaint, Status status = Status::InvalidValue);
 
+// For the latest refusal, of a launch by <<<>>>: that has no result, so the program hears of it only if it
+// asks.
+void await_question();
 // The program has only now collected the error of an earlier call, so it has yet to cope with it.
 void recall_refusal(Status status);
+
+// Whether a call of this name does the GPU's work, so that results are missing if it is left out.
+bool writes_memory(std::string_view call);
 
 // "<the call> <what>" is beyond us.
 Status unsupported(const std::string& what, std::string help = {});

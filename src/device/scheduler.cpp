@@ -82,8 +82,9 @@ Progress advance_head(Stream& stream) {
   try {
     return execute_in(stream, [&] { return operation.advance(); });
   } catch (const std::exception& failure) {
-    session::record(
-        Unchecked{.name = operation.site.call, .reason = fmt::format("cuwhy failed: {}", failure.what())});
+    session::record(Unchecked{.name = operation.site.call,
+                              .reason = fmt::format("cuwhy failed: {}", failure.what()),
+                              .skipped_work = true});
     keep_fault(stream.device, Status::Unknown);
     return Progress::Done;
   }
@@ -204,6 +205,7 @@ class HostFunction final : public Operation, public std::enable_shared_from_this
     // The function may tell the program's other threads, in a way that we cannot see.
     host_waits_for(past_of(Executing::current()->stream));
     call_on_host_thread([self = shared_from_this()] {
+      const AtSite at(self->site);
       self->function_();
       self->returned_ = true;
     });

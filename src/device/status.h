@@ -52,10 +52,14 @@
   ROW(StreamCaptureUnmatched, 903, STREAM_CAPTURE_UNMATCHED, 903,                                         \
       "capture was not ended in the same stream as it began")                                             \
   ROW(StreamCaptureUnjoined, 904, STREAM_CAPTURE_UNJOINED, 904, "capturing stream has unjoined work")     \
+  ROW(StreamCaptureIsolation, 905, STREAM_CAPTURE_ISOLATION, 905,                                         \
+      "dependency created on uncaptured work in another stream")                                          \
   ROW(StreamCaptureImplicit, 906, STREAM_CAPTURE_IMPLICIT, 906,                                           \
       "operation would make the legacy stream depend on a capturing blocking stream")                     \
   ROW(CapturedEvent, 907, CAPTURED_EVENT, 907,                                                            \
       "operation not permitted on an event last recorded in a capturing stream")                          \
+  ROW(StreamCaptureWrongThread, 908, STREAM_CAPTURE_WRONG_THREAD, 908,                                    \
+      "attempt to terminate a thread-local capture sequence from another thread")                         \
   ROW(Unknown, 999, UNKNOWN, 999, "unknown error")
 
 namespace cuwhy::device {

@@ -8,6 +8,7 @@
 #include "device/profile.h"
 #include "device/scheduler.h"
 #include "device/work/work.h"
+#include "python/annotate.h"
 
 namespace cuwhy::device {
 namespace {
@@ -95,6 +96,8 @@ Status create_stream(Handle* out, unsigned flags, int priority) {
   const SharedStream stream = new_stream();
   stream->blocking = flags != kNonBlockingStream;
   stream->priority = std::clamp(priority, kHighestStreamPriority, 0);
+  // PyTorch makes streams that it never uses.
+  if (!python::can_annotate()) note_stream_in_use(*stream);
   return streams.add(stream, out);
 }
 
@@ -178,6 +181,8 @@ Status execute_and_wait(Stream& stream, const std::function<Status()>& work) {
 Status synchronize_stream(Handle handle) {
   const SharedStream stream = find_stream(handle);
   if (!stream) return Status::InvalidResourceHandle;
+  CUWHY_TRY(check_outside_capture(*stream));
+  CUWHY_TRY(check_capture_mode());
   CUWHY_TRY(drain(*stream));
   return take_fault(stream->device);
 }
@@ -186,6 +191,7 @@ Status query_stream(Handle handle) {
   const SharedStream stream = find_stream(handle);
   if (!stream) return Status::InvalidResourceHandle;
   CUWHY_TRY(check_outside_capture(*stream));
+  CUWHY_TRY(check_capture_mode());
   if (!poll([&] { return is_idle(*stream); })) return Status::NotReady;
   host_waits_for(past_of(*stream));
   return take_fault(stream->device);

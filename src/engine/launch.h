@@ -36,7 +36,7 @@ struct ByteRun {
 class MemoryObserver {
  public:
   virtual ~MemoryObserver() = default;
-  virtual void reaching(const memory::Extent& extent, AccessKind kind) = 0;
+  virtual void reaching(const memory::Extent& extent, AccessKind kind, u64 address) = 0;
   // Only if `wants_bytes`: those of one instruction in global memory. A run may pass its allocation's end.
   virtual void touching(std::span<const ByteRun> /*runs*/, AccessKind /*kind*/, bool /*polls*/) {}
 

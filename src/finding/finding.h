@@ -104,6 +104,7 @@ struct Unchecked {
   std::string help;
   bool executed = false;
   u64 count = 1;
+  bool skipped_work = false;  // Memory may lack what it would have written.
 };
 
 // Equal for the repeats of one finding: the same fault at the same place, whatever the addresses and values.

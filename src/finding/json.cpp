@@ -271,6 +271,7 @@ void from_json(const Json& json, Unchecked& unchecked) {
   json.at("reason").get_to(unchecked.reason);
   take(json, "count", unchecked.count);
   take(json, "executed", unchecked.executed);
+  take(json, "skipped_work", unchecked.skipped_work);
   take(json, "help", unchecked.help);
 }
 

@@ -7,7 +7,7 @@ target_link_libraries(cuwhy_recording PUBLIC cuwhy_session)
 enable_language(ASM)
 file(GLOB sources CONFIGURE_DEPENDS guest/*.cpp guest/*.S)
 add_library(cuwhy_recorder MODULE ${sources})
-target_link_libraries(cuwhy_recorder PRIVATE cuwhy_python cuwhy_binary cuwhy_ptx ${CMAKE_DL_LIBS})
+target_link_libraries(cuwhy_recorder PRIVATE cuwhy_python cuwhy_session cuwhy_binary cuwhy_ptx ${CMAKE_DL_LIBS})
 cuwhy_own_cxx_runtime(cuwhy_recorder)
 target_link_options(cuwhy_recorder PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/guest/exports.map,--no-undefined,-z,nodelete,-z,now

@@ -113,9 +113,11 @@ struct Ring {
   i32 rank;  // -1 without a launcher.
   i32 gpus;
   u64 launches;
-  u64 library_calls;    // Of those.
-  u64 step;             // How many batches the process has loaded.
-  i32 markers_refused;  // The driver's error.
+  u64 library_calls;     // Of those.
+  u64 refused_launches;  // Of the others.
+  i32 refusal;           // The error of the latest.
+  u64 step;              // How many batches the process has loaded.
+  i32 markers_refused;   // The driver's error.
   bool exited;
   bool lost_launches;  // The recorder itself failed on some.
   Text python;         // The interpreter's path.

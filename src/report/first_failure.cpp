@@ -14,10 +14,13 @@ struct Candidate {
   Failure failure;
 };
 
-// The exception that ended the process, as opposed to one of its tests.
+// The exception that ended the process or one of its threads, as opposed to one of its tests.
 const Exception* last_words(const ProcessRecord& process) {
-  const auto found = std::ranges::find(process.exceptions, "", &Exception::test);
-  return found != process.exceptions.end() ? &*found : nullptr;
+  for (const auto victim : {Exception::Victim::Process, Exception::Victim::Thread}) {
+    const auto found = std::ranges::find(process.exceptions, victim, &Exception::victim);
+    if (found != process.exceptions.end()) return &*found;
+  }
+  return nullptr;
 }
 
 bool lost_connection(const ProcessRecord& process) {

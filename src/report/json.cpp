@@ -92,6 +92,7 @@ Json failure_json(const Failure& failure) {
 
 std::string render_json(const Report& report) {
   Json json = {{"schema", 1}, {"version", CUWHY_VERSION}, {"verdict", name_of(report.verdict())}};
+  if (report.verdict() == Verdict::Incomplete) json["why_incomplete"] = why_incomplete(report);
   if (const auto& inspection = report.inspection) {
     json["command"] = inspection->command;
     for (const auto& [name, version] : inspection->versions) json["versions"][name] = version;
@@ -109,6 +110,7 @@ std::string render_json(const Report& report) {
   for (const Finding& finding : report.findings) json["findings"].push_back(finding_json(finding));
   json["unchecked"] = report.unchecked;
   for (const Suppression& each : report.suppressed) json["suppressed"].push_back(suppressed_json(each));
+  if (!report.bad_endings.empty()) json["bad_endings"] = report.bad_endings;
   if (report.failure) json["failure"] = failure_json(*report.failure);
   return json_text(masked_json(std::move(json)), 2) + '\n';
 }

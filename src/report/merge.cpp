@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "report/aftermath.h"
+#include "report/endings.h"
 #include "report/first_failure.h"
 #include "report/refusals.h"
 #include "report/user_line.h"
@@ -56,12 +58,14 @@ Finding merge_repeats(const std::vector<const Finding*>& repeats) {
 Report merge(Program program, const session::Options& options, std::vector<ProcessRecord> records,
              std::vector<Suppression> suppressions) {
   Report report{.program = std::move(program), .options = options, .coverage = total_counters(records)};
-  const bool failed = report.program.exit_status != 0 && !report.program.interrupted;
+  blame_refusals(records, report.program.interrupted);
   Symbols symbols;
   for (ProcessRecord& process : records) {
     if (process.used_cuda()) ++report.processes;
     report.options.gpus = std::max(report.options.gpus, process.gpus);
-    if (failed) blame_refusals(process);
+    if (process.checked_streams) report.options.checks.add(session::Check::Streams);
+    report.skipped_tests += process.skipped_tests;
+    report.work_outside_tests += process.work_outside_tests;
     std::vector<Entry> kept;
     for (Entry& entry : process.entries) {
       auto* finding = std::get_if<Finding>(&entry.content);
@@ -77,6 +81,7 @@ Report merge(Program program, const session::Options& options, std::vector<Proce
         finding->notes.emplace_back("the program went on, so this is not counted as an error");
       }
     }
+    excuse_aftermath(process);
   }
   for (const auto& repeats : group_repeats<Finding>(records))
     report.findings.push_back(merge_repeats(repeats));
@@ -87,7 +92,9 @@ Report merge(Program program, const session::Options& options, std::vector<Proce
   std::ranges::stable_sort(report.unchecked, {}, &Unchecked::executed);
   std::erase_if(suppressions, [](const Suppression& each) { return each.count == 0; });
   report.suppressed = std::move(suppressions);
-  if (failed) report.failure = first_failure(records);
+  report.bad_endings = bad_endings(records, report.program);
+  const bool failed = report.program.exit_status != 0 || !report.bad_endings.empty();
+  if (failed && !report.program.interrupted) report.failure = first_failure(records);
   return report;
 }
 

@@ -1,5 +1,7 @@
 #include "report/records.h"
 
+#include <sys/wait.h>
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -41,22 +43,83 @@ ProcessRecord read_tally(const std::string& stem) {
 Exception read_exception(const Json& line) {
   const Json& json = line.at("exception");
   const std::string kind = json.value("kind", "");
+  const std::string test = json.value("test", "");
+  const std::string victim = json.value("victim", test.empty() ? "process" : "test");
   using enum Exception::Kind;
-  return {.kind = kind == "cuda" ? Cuda : (kind == "connection" ? Connection : Other),
+  using enum Exception::Victim;
+  return {.kind = kind == "cuda"
+                      ? Cuda
+                      : (kind == "memory" ? OutOfMemory : (kind == "connection" ? Connection : Other)),
+          .victim = victim == "test" ? Test : (victim == "thread" ? Thread : Process),
+          .in_handler = json.value("in_handler", false),
           .message = json.at("message"),
-          .test = json.value("test", ""),
+          .test = test,
           .stack = json.value("stack", Stack{}),
           .time = line.at("time")};
+}
+
+// False for a line of another kind.
+bool read_ending(const Json& line, Ending& ending) {
+  if (!line.contains("exit") && !line.contains("reaped") && !line.contains("told_to_stop")) return false;
+  // From here on, its number may be another process's.
+  if (ending.reaped) return true;
+  if (line.contains("exit")) ending.exit_status = line["exit"].get<int>();
+  if (line.contains("told_to_stop") && !ending.is_known()) ending.told_to_stop = line["told_to_stop"];
+  if (line.contains("reaped")) {
+    const int status = line["reaped"];
+    ending.reaped = true;
+    if (WIFEXITED(status)) {
+      ending.exit_status = WEXITSTATUS(status);
+    } else if (const Ending killed{.signal = WTERMSIG(status), .reaped = true};
+               killed.crashed() || !ending.exit_status) {
+      ending = {.signal = killed.signal, .told_to_stop = ending.told_to_stop, .reaped = true};
+    }
+  }
+  return true;
+}
+
+// What a process says of itself. False for a line of another kind.
+bool read_fact(const Json& line, ProcessRecord& process) {
+  if (line.contains("command")) {
+    // Where two processes had one number, a bad end is not forgotten.
+    if (process.ending.is_known() && !process.ending.is_good()) {
+      process.ending.reaped = true;
+    } else {
+      process.command = line["command"];
+      process.ending = {};
+    }
+  } else if (line.contains("rank")) {
+    process.rank = line["rank"].get<int>();
+  } else if (line.contains("exception")) {
+    process.exceptions.push_back(read_exception(line));
+  } else if (line.contains("daemon")) {
+    process.is_daemon = true;
+  } else if (line.contains("checked_streams")) {
+    process.checked_streams = true;
+  } else if (line.contains("skipped_tests")) {
+    process.skipped_tests += line["skipped_tests"].get<u64>();
+    process.work_outside_tests = line.at("work_outside_tests");
+  } else if (line.contains("told") || line.contains("untold")) {
+    const bool told = line.contains("told");
+    for (Entry& entry : process.entries) {
+      if (entry.survivable && entry.slot == line[told ? "told" : "untold"]) entry.unnoticed = !told;
+    }
+  } else {
+    return false;
+  }
+  return true;
 }
 
 Entry read_entry(const Json& line, const session::Tally& tally) {
   Entry entry{.survivable = line.value("survivable", false), .time = line.at("time")};
   if (line.contains("finding")) {
-    entry.content = line["finding"].get<Finding>();
+    entry.test = entry.content.emplace<Finding>(line["finding"].get<Finding>()).test;
   } else {
-    entry.content = line.at("unchecked").get<Unchecked>();
+    entry.content.emplace<Unchecked>(line.at("unchecked").get<Unchecked>()).skipped_work =
+        line.value("skipped_work", false);
+    entry.test = line.value("test", "");
   }
-  const u64 slot = line.value("slot", tally.slots.size());
+  const u64 slot = entry.slot = line.value("slot", tally.slots.size());
   if (slot < tally.slots.size() && tally.slots[slot].count > 0) {
     std::visit([&](auto& content) { content.count = tally.slots[slot].count; }, entry.content);
     entry.work = tally.slots[slot].work;
@@ -73,13 +136,8 @@ void read_lines(const std::string& stem, ProcessRecord& process) {
   for (std::string text; std::getline(file, text);) {
     try {
       const Json line = Json::parse(text);
-      if (line.contains("rank")) {
-        process.rank = line["rank"].get<int>();
-      } else if (line.contains("exception")) {
-        process.exceptions.push_back(read_exception(line));
-      } else {
+      if (!read_ending(line, process.ending) && !read_fact(line, process))
         process.entries.push_back(read_entry(line, *tally));
-      }
     } catch (const std::exception&) {
       damaged = true;
     }
@@ -95,6 +153,11 @@ void read_lines(const std::string& stem, ProcessRecord& process) {
 }
 
 }  // namespace
+
+bool Ending::crashed() const {
+  constexpr std::array kSignals = {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+  return std::ranges::count(kSignals, signal) > 0;
+}
 
 std::vector<ProcessRecord> read_tallies(const std::string& session_folder) {
   std::vector<ProcessRecord> records;

@@ -16,17 +16,35 @@ struct Entry {
   bool survivable = false;
   i64 time = 0;  // Of the first occurrence, in nanoseconds since 1970.
   u64 work = 0;  // What the process had computed by the last occurrence.
+  std::string test;
+  u64 slot = 0;
+  bool unnoticed = false;  // A refused launch that the program never asked about.
 };
 
-// A Python exception that ended a process or failed a test.
+// A Python exception that ended a process or a thread, or failed a test.
 struct Exception {
-  enum class Kind : u8 { Other, Cuda, Connection };
+  enum class Kind : u8 { Other, Cuda, OutOfMemory, Connection };
+  enum class Victim : u8 { Process, Thread, Test };
 
   Kind kind = Kind::Other;
+  Victim victim = Victim::Process;
+  bool in_handler = false;  // `kind` is that of an exception that was being handled when this one came.
   std::string message;
   std::string test;
   Stack stack;
   i64 time = 0;
+};
+
+struct Ending {
+  std::optional<int> exit_status;
+  int signal = 0;        // That killed it.
+  int told_to_stop = 0;  // By this signal, which it may have handled.
+  bool reaped = false;
+
+  bool is_known() const { return exit_status || signal != 0; }
+  bool crashed() const;  // Of a signal that a process brings on itself.
+  bool failed() const { return told_to_stop == 0 && (crashed() || exit_status.value_or(0) != 0); }
+  bool is_good() const { return exit_status == 0 && told_to_stop == 0; }
 };
 
 struct ProcessRecord {
@@ -37,6 +55,12 @@ struct ProcessRecord {
   session::Counters counters;
   std::vector<Entry> entries;
   std::vector<Exception> exceptions;
+  std::vector<std::string> command;
+  Ending ending;
+  bool is_daemon = false;  // Its parent ends it when it has no more use for it.
+  bool checked_streams = false;
+  u64 skipped_tests = 0;
+  u64 work_outside_tests = 0;  // Counted only if tests were skipped.
 
   bool used_cuda() const { return !entries.empty() || counters.values != session::Counters{}.values; }
 };

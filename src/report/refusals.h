@@ -5,7 +5,8 @@
 
 namespace cuwhy::report {
 
-// For a program that failed: makes errors of the refusals that this process, or one of its tests, failed of.
-void blame_refusals(ProcessRecord& process);
+// Makes errors of the refusals that a process, a thread or a test failed of, and of launches that nobody
+// checked.
+void blame_refusals(std::vector<ProcessRecord>& records, bool was_interrupted);
 
 }  // namespace cuwhy::report

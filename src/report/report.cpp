@@ -10,10 +10,16 @@ u64 Report::count(Severity severity) const {
 
 bool Report::left_work_undone() const { return !std::ranges::all_of(unchecked, &Unchecked::executed); }
 
+bool Report::did_work() const {
+  return coverage.work() + coverage[session::Counter::Copies] > work_outside_tests;
+}
+
 Verdict Report::verdict() const {
   if (count(Severity::Error) > 0) return Verdict::Findings;
-  const bool saw_all = inspection || (program.exit_status == 0 && processes > 0 && !options.like_hardware);
-  return saw_all && !left_work_undone() ? Verdict::Clean : Verdict::Incomplete;
+  if (left_work_undone()) return Verdict::Incomplete;
+  const bool ended_well = program.exit_status == 0 && !program.interrupted && bad_endings.empty();
+  return inspection || (ended_well && did_work() && !options.like_hardware) ? Verdict::Clean
+                                                                            : Verdict::Incomplete;
 }
 
 std::string_view name_of(Verdict verdict) {

@@ -53,14 +53,21 @@ struct Report {
   std::vector<Unchecked> unchecked;
   std::vector<Suppression> suppressed;  // Those that matched.
   std::optional<Failure> failure;
-  bool quotes_source = true;  // Not where a bundle names the files: it could name any of this machine's.
+  std::vector<std::string> bad_endings;  // Of processes, where the program's own status does not tell.
+  u64 skipped_tests = 0;
+  u64 work_outside_tests = 0;  // Of a suite that skipped tests.
+  bool quotes_source = true;   // Not where a bundle names the files: it could name any of this machine's.
 
   u64 count(Severity severity) const;
   bool left_work_undone() const;
+  bool did_work() const;
   Verdict verdict() const;
 };
 
 std::string_view name_of(Verdict verdict);
+
+// In one sentence.
+std::string why_incomplete(const Report& report);
 
 class Page;
 

@@ -1,8 +1,7 @@
 // The report in words: findings, then what could not be done, then one closing line.
 #include <fmt/core.h>
 
-#include <cstring>
-
+#include "report/details.h"
 #include "report/finding_text.h"
 #include "report/report.h"
 #include "report/words.h"
@@ -28,6 +27,13 @@ void print_undone_work(Page& page, const Report& report) {
   }
 }
 
+void print_bad_endings(Page& page, const Report& report) {
+  if (report.bad_endings.empty() || report.verdict() == Verdict::Findings) return;
+  page.blank();
+  for (const std::string& ending : first_lines(report.bad_endings, page.findings_in_full()))
+    page.heading(Ink::Yellow, "incomplete", ending);
+}
+
 void print_failure(Page& page, const Failure& failure) {
   std::string who = failure.rank ? fmt::format("rank {}", *failure.rank) : "the program";
   if (!failure.host.empty()) who += " on " + failure.host;
@@ -47,8 +53,8 @@ void print_failure(Page& page, const Failure& failure) {
 
 std::string ending_text(const Program& program) {
   if (program.signal != 0) {
-    return fmt::format("the program was {} by signal {} ({})", program.interrupted ? "stopped" : "killed",
-                       program.signal, strsignal(program.signal));
+    return fmt::format("the program was {} by {}", program.interrupted ? "stopped" : "killed",
+                       signal_text(program.signal));
   }
   return fmt::format("the program {}exited with status {}", program.interrupted ? "was interrupted and " : "",
                      program.exit_status);
@@ -85,20 +91,32 @@ std::string tally_text(const Report& report) {
   return text;
 }
 
-std::string why_incomplete(const Report& report) {
-  if (report.inspection) return tally_text(report);
+// All went well, but there was nothing to check.
+bool was_idle(const Report& report) {
   const Program& program = report.program;
-  if (!program.start_error.empty()) return program.start_error;
-  if (report.options.like_hardware) return "--like-hardware checks nothing; " + ending_text(program);
-  if (report.processes == 0 && !report.left_work_undone()) {
-    const std::string ending = program.exit_status == 0 ? "the program" : ending_text(program) + " and";
-    return ending + (report.options.recorded ? " made no launch that the recorder saw"
-                                             : " never used CUDA, so nothing was checked");
-  }
-  const char* undone =
-      report.options.recorded ? "not all could be recorded" : "not all of the program could be run";
-  const std::string reason = report.left_work_undone() ? undone : ending_text(program);
-  return report.coverage.values == session::Counters{}.values ? reason : reason + "; " + tally_text(report);
+  return !report.inspection && !report.did_work() && !report.left_work_undone() &&
+         report.bad_endings.empty() && program.exit_status == 0 && !program.interrupted &&
+         !report.options.like_hardware;
+}
+
+std::string idle_text(const Report& report) {
+  if (report.options.recorded) return "made no launch that the recorder saw";
+  if (report.skipped_tests > 0)
+    return fmt::format("skipped {}, and no other used the GPU, so nothing was checked",
+                       counted(report.skipped_tests, "test"));
+  return report.processes == 0 ? "never used CUDA, so nothing was checked"
+                               : "gave the GPU no work, so nothing was checked";
+}
+
+const char* idle_help(const Report& report) {
+  if (report.options.recorded)
+    return "check that this machine has a GPU and a driver, and that the program selects it";
+  if (report.skipped_tests > 0)
+    return "`pytest -rs` says why; if they need more GPUs or a newer one, use --gpus or --gpu-arch";
+  return report.processes > 0
+             ? "it may have fallen back to the CPU: check how it chooses its device"
+             : "check that the program selects the GPU and that its PyTorch is a CUDA build; "
+               "with sudo, ssh or a container, put `cuwhy run` inside it";
 }
 
 void print_closing(Page& page, const Report& report) {
@@ -115,16 +133,27 @@ void print_closing(Page& page, const Report& report) {
   const Verdict verdict = report.verdict();
   if (verdict == Verdict::Findings) return page.heading(Ink::Red, "cuwhy", tally_text(report));
   if (verdict == Verdict::Clean) return page.heading(Ink::Green, "cuwhy", "clean: " + tally_text(report));
-  page.heading(Ink::Yellow, "cuwhy", "incomplete: " + why_incomplete(report));
-  if (report.processes == 0 && report.program.exit_status == 0 && !report.left_work_undone()) {
-    page.line(
-        "help",
-        "check that the program selects the GPU, that its PyTorch is a CUDA build, and that no launcher "
-        "(sudo, ssh, a container) drops LD_PRELOAD");
-  }
+  std::string reason = why_incomplete(report);
+  if (!report.inspection && report.did_work() && !report.options.like_hardware)
+    reason += "; " + tally_text(report);
+  page.heading(Ink::Yellow, "cuwhy", "incomplete: " + reason);
+  if (was_idle(report)) page.line("help", idle_help(report));
 }
 
 }  // namespace
+
+std::string why_incomplete(const Report& report) {
+  if (report.inspection) return tally_text(report);
+  const Program& program = report.program;
+  if (!program.start_error.empty()) return program.start_error;
+  if (report.options.like_hardware) return "--like-hardware checks nothing; " + ending_text(program);
+  if (report.left_work_undone())
+    return report.options.recorded ? "not all could be recorded"
+                                   : "not all of the program could be run and checked";
+  if (was_idle(report)) return "the program " + idle_text(report);
+  if (program.exit_status == 0 && !program.interrupted) return "part of the job did not end well";
+  return report.processes == 0 ? ending_text(program) + " and " + idle_text(report) : ending_text(program);
+}
 
 void print_report(Page& page, const Report& report) {
   if (report.inspection) {
@@ -132,6 +161,7 @@ void print_report(Page& page, const Report& report) {
   }
   print_findings(page, report);
   print_undone_work(page, report);
+  print_bad_endings(page, report);
   // In a single process, a finding needs no word on who failed first.
   const auto& failure = report.failure;
   if (failure && (!failure->has_finding || (failure->rank && report.processes > 1)))

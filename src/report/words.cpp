@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 
 #include "report/secrets.h"
@@ -55,6 +56,8 @@ std::string work_text(const session::Counters& counters) {
   add(Copies, "copy", "copies");
   return parts.empty() ? counted(counters[RuntimeCalls], "CUDA call") : listed(parts);
 }
+
+std::string signal_text(int signal) { return fmt::format("signal {} ({})", signal, strsignal(signal)); }
 
 std::string arch_text(int arch) { return fmt::format("{}.{}", arch / 10, arch % 10); }
 

@@ -25,6 +25,9 @@ std::string place_text(const Location& place);
 // "266 kernel launches, 12 allocations and 3 copies".
 std::string work_text(const session::Counters& counters);
 
+// "signal 11 (Segmentation fault)".
+std::string signal_text(int signal);
+
 // "8.0" for 80.
 std::string arch_text(int arch);
 

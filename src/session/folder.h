@@ -1,12 +1,13 @@
 // The session folder, through which `cuwhy run` and the processes that it starts talk.
 //
 //   options.json              the options
-//   records/HOST-PID.jsonl    a process's entries, one JSON object a line
+//   records/HOST-PID.jsonl    a process's entries, one JSON object a line, and how it ended
 //   records/HOST-PID.tally    its counters, a mapped `Tally`
 //   scratch/                  for caches that must not be the user's own
 #pragma once
 
 #include <array>
+#include <csignal>
 #include <string>
 
 #include "session/record.h"
@@ -14,6 +15,10 @@
 namespace cuwhy::session {
 
 inline constexpr const char* kFolderVariable = "CUWHY_SESSION";
+// "HOST-PID" of the cuwhy process. One that cannot write its record says so with a signal, which needs
+// neither a descriptor nor room on a disk. It is one that does no harm to another process with that number.
+inline constexpr const char* kParentVariable = "CUWHY_PARENT";
+inline constexpr int kLostEntrySignal = SIGURG;
 inline constexpr const char* kOptionsFile = "options.json";
 inline constexpr const char* kRecordsFolder = "records";
 inline constexpr const char* kScratchFolder = "scratch";
@@ -25,6 +30,13 @@ const std::string& folder();
 
 // "HOST-PID" for this process.
 std::string process_name();
+
+// Appends a line to this process's record in that session. If it cannot, it tells the cuwhy process.
+void append_line(const std::string& session_folder, const std::string& line);
+void tell_of_lost_entry();
+
+// Starts the record, so that the process is judged by how it ends.
+void announce_process(const std::string& session_folder);
 
 struct Counters {
   std::array<u64, static_cast<size_t>(Counter::HostOperators) + 1> values{};

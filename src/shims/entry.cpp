@@ -62,7 +62,8 @@ Status internal_failure(const char* call, const char* what) noexcept {
   try {
     session::record(Unchecked{.name = call,
                               .reason = fmt::format("cuwhy itself failed: {}", what),
-                              .help = "please report it, with this message"});
+                              .help = "please report it, with this message",
+                              .skipped_work = true});
   } catch (const std::exception&) {
     return Status::MemoryAllocation;
   }

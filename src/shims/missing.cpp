@@ -49,8 +49,10 @@ Function record_missing(Api api, const char* name) noexcept {
   if (api == Api::Cupti) return erased(fail_with<kCuptiNotInitialized>);
   try {
     session::count(session::Counter::RuntimeCalls);
-    session::record(Unchecked{
-        .name = name, .reason = "the virtual device does not have this call", .help = advice_on(name)});
+    session::record(Unchecked{.name = name,
+                              .reason = "the virtual device does not have this call",
+                              .help = advice_on(name),
+                              .skipped_work = device::writes_memory(name)});
   } catch (const std::exception& failure) {
     internal_failure(name, failure.what());
   }

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from cuwhy import _core
 from cuwhy._pytorch import errors
-from cuwhy._pytorch.memory import Views, note_written
+from cuwhy._pytorch.host import work
+from cuwhy._pytorch.memory import Views
 
 NOTHING = torch.empty(0, dtype=torch.uint8, device="cpu")
 
@@ -37,12 +38,22 @@ class Channel:
         self.backend = dist.ProcessGroup.unbox(boxed_group)._get_backend(torch.device("cuda"))
         self.rank: int = self.backend.rank()
         self.size: int = self.backend.size()
+        self._touched: list[tuple[Tensor, int]] = []
+
+    def note_work(self, device: torch.device) -> None:
+        """Gives the call its place in the current stream. PyTorch keeps its tensors until it is done."""
+        words: list[int] = []
+        for tensor, use in self._touched:
+            work.describe(tensor, use, words)
+            tensor.record_stream(torch.cuda.current_stream(device))
+        work.send(self._name.partition("::")[2].strip("_").encode(), words, device, may_write_nan=False)
 
     def source(self, tensor: Tensor) -> Tensor:
+        self._touched.append((tensor, work.READ))
         return self._views.of(tensor)
 
     def target(self, tensor: Tensor) -> Tensor:
-        note_written(tensor)
+        self._touched.append((tensor, work.WRITE))
         return self._views.of(tensor, writes=True)
 
     def shares(self, view: Tensor, share: Tensor) -> list[Tensor]:

@@ -32,6 +32,11 @@ def guard_barrier(c10d: Any) -> None:
     @functools.wraps(barrier)
     def guarded(*args: Any, **kwargs: Any) -> Any:
         refuse_while_handling_fault()
-        return barrier(*args, **kwargs)
+        work = barrier(*args, **kwargs)
+        # A job without NCCL has not loaded it.
+        nccl = sys.modules.get("cuwhy._distributed.communicator")
+        if nccl is not None:
+            nccl.synchronize_all()
+        return work
 
     c10d.barrier = guarded

@@ -14,6 +14,8 @@ from torch import Tensor
 
 from cuwhy._distributed import cleanup
 from cuwhy._distributed.channel import NOTHING, Channel, bytes_of, fill
+from cuwhy._distributed.communicator import communicators
+from cuwhy._distributed.nccl_rules import tensors_in
 from cuwhy._pytorch.untraced import untraced
 
 Tensors = List[Tensor]
@@ -164,8 +166,9 @@ def receive_from_any(tensors: Tensors, channel: Channel, tag: int) -> Any:
     return channel.backend.recv_anysource(receiving(tensors[0], channel), tag)
 
 
-def finished_work(outputs: Any) -> Any:
-    future: Any = torch.futures.Future()
+def finished_work(outputs: Any, device: torch.device | None = None) -> Any:
+    """Waiting for it orders a stream behind the device's current one."""
+    future: Any = torch.futures.Future(devices=None if device is None else [device])
     future.set_result([outputs] if isinstance(outputs, Tensor) else outputs)
     return torch._C._distributed_c10d._create_work_from_future(future)
 
@@ -186,17 +189,14 @@ def end_coalescing(group: Any, device: torch.device) -> Any:
 
 def kernel(name: str, collective: Collective) -> Collective:
     schema = getattr(torch.ops.c10d, name).default._schema
-    group_at = [argument.name for argument in schema.arguments].index("process_group")
+    parameters = [argument.name for argument in schema.arguments]
+    group_at = parameters.index("process_group")
 
-    @untraced
-    def run(*args: Any) -> Any:
-        cleanup.refuse_while_handling_fault()
-        # The program's own modes and subclasses have seen this call already.
-        with torch._C.DisableTorchFunction():
-            channel = Channel(schema.name, args[group_at])
-            result = collective(*args[:group_at], channel, *args[group_at + 1 :])
+    def run_collective(channel: Channel, args: Any, device: torch.device) -> Any:
+        result = collective(*args[:group_at], channel, *args[group_at + 1 :])
+        channel.note_work(device)
         if not isinstance(result, torch.distributed.Work):
-            work = finished_work(result)
+            work = finished_work(result, device)
         elif channel.backend in _open_blocks:
             # Gloo's work can be waited for only once, and the end of the block does that.
             _open_blocks[channel.backend].append(result)
@@ -204,6 +204,23 @@ def kernel(name: str, collective: Collective) -> Collective:
         else:
             work = result
         return work.boxed() if len(schema.returns) == 1 else (result, work.boxed())
+
+    @untraced
+    def run(*args: Any) -> Any:
+        cleanup.refuse_while_handling_fault()
+        # The program's own modes and subclasses have seen this call already.
+        with torch._C.DisableTorchFunction():
+            channel = Channel(schema.name, args[group_at])
+            arguments = dict(zip(parameters, args))
+            device = next(tensor.device for tensor in tensors_in(args) if tensor.is_cuda)
+            nccl = communicators.get(channel.backend)
+            if nccl is None:
+                return run_collective(channel, args, device)
+            nccl.check(name, arguments, device)
+            # The dispatcher leaves out an `async_op` that has its default, true.
+            is_asynchronous = arguments.get("async_op", "async_op" in parameters)
+            with nccl.in_stream(device, is_asynchronous and channel.backend not in _open_blocks):
+                return run_collective(channel, args, device)
 
     return run
 

@@ -24,6 +24,19 @@ def with_gloo(c10d: Any, backend: str) -> str:
     return ",".join(f"{device}:{'gloo' if 'nccl' in name else name}" for device, name in backends.items())
 
 
+def take_on_nccls_part(c10d: Any, group: Any, store: Any) -> None:
+    if not hasattr(getattr(c10d, "Work", None), "boxed"):
+        reason = "this PyTorch is too old for cuwhy to see its collectives, so Gloo's rules applied"
+        _record.append({"unchecked": {"name": "NCCL's rules", "reason": reason, "executed": True}})
+        return
+    import torch
+
+    from cuwhy._distributed.communicator import Communicator, communicators
+
+    backend = group._get_backend(torch.device("cuda"))
+    communicators[backend] = Communicator(backend, store)
+
+
 def install() -> None:
     c10d: Any = sys.modules["torch.distributed.distributed_c10d"]
     cleanup.guard_barrier(c10d)
@@ -54,6 +67,7 @@ def install() -> None:
         names = c10d._world.pg_map if hasattr(c10d, "_world") else c10d._pg_map
         if group in names:
             names[group] = (asked, *names[group][1:])
+            take_on_nccls_part(c10d, group, store=names[group][1])
         return result
 
     c10d._new_process_group_helper = new_group_on_gloo

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import types
 from typing import Any
 
 import torch
+
+# What a GPU would do.
+program = types.SimpleNamespace(wants_it=True)
 
 
 def switch_off() -> None:
@@ -13,15 +17,28 @@ def switch_off() -> None:
     torch._C._set_cudnn_enabled(False)
 
     def stay_off(enabled: bool) -> None:
-        pass
+        program.wants_it = enabled
 
     torch._C._set_cudnn_enabled = stay_off
     # The property behind `cudnn.enabled = True` took the setter for itself when it was made.
     enabled: Any = vars(type(torch.backends.cudnn)).get("enabled")
     if hasattr(enabled, "setter"):
         enabled.setter = stay_off
+    restore_wish_after_flags()
     if hasattr(torch._C, "_set_sdp_use_cudnn"):
         replace_attention()
+
+
+def restore_wish_after_flags() -> None:
+    """`cudnn.flags` puts back what it read before, and would read our "off"."""
+    names = torch.backends.cudnn.set_flags.__globals__
+    set_flags = names["set_flags"]
+
+    def set_and_tell_wish(*args: Any, **kwargs: Any) -> Any:
+        wanted = program.wants_it
+        return (wanted, *set_flags(*args, **kwargs)[1:])
+
+    names["set_flags"] = set_and_tell_wish
 
 
 def replace_attention() -> None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import atexit
-import sys
+import ctypes
 import traceback
 from typing import Any
 
 import torch
 
-from cuwhy import _core, _frames
+from cuwhy import _core, _failures, _frames
 from cuwhy._options import like_hardware
 
 DEVICE_ASSERT = "device-side assert triggered"
@@ -29,8 +28,15 @@ MOVE_HELP = "move the odd one with `.to(device)`; a tensor that a module keeps m
 def cuda_error(kind: str, detail: str) -> RuntimeError:
     if like_hardware() and kind != NOT_SUPPORTED:
         _core.raise_fault(torch.cuda.current_device(), ERROR_CODES[kind])
-    error: Any = getattr(torch, "AcceleratorError", RuntimeError)(f"CUDA error: {kind}\ncuwhy: {detail}")
-    error.error_code = ERROR_CODES[kind]
+    return accelerator_error(ERROR_CODES[kind], detail)
+
+
+def accelerator_error(code: int, detail: str) -> RuntimeError:
+    text_of = ctypes.CDLL(None)["cudaGetErrorString"]
+    text_of.restype = ctypes.c_char_p
+    text = f"CUDA error: {text_of(code).decode()}\ncuwhy: {detail}"
+    error: Any = getattr(torch, "AcceleratorError", RuntimeError)(text)
+    error.error_code = code
     return error
 
 
@@ -59,9 +65,8 @@ def refuse_mixed_devices(
     return error
 
 
-def record_uncaught() -> None:
+def explain_mixed_devices(error: BaseException) -> None:
     """An operator that runs as kernels checks devices by itself, and watching it do so would cost time."""
-    error = getattr(sys, "last_value", None)
     if not isinstance(error, RuntimeError) or hasattr(error, "recorded_by_cuwhy"):
         return
     text = str(error).partition("\n")[0]
@@ -88,4 +93,4 @@ def word_out_of_memory_as_usual() -> None:
 
 def install() -> None:
     word_out_of_memory_as_usual()
-    atexit.register(record_uncaught)
+    _failures.explainers.append(explain_mixed_devices)

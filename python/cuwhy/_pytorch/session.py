@@ -52,6 +52,7 @@ def on_cuda_start() -> None:
     from cuwhy import _core, _frames
     from cuwhy._pytorch import backward, errors, operators
     from cuwhy._pytorch.origins import kernels
+    from cuwhy._pytorch.preconditions import cudnn_limits
 
     if not like_hardware():
         _frames.install()
@@ -59,6 +60,7 @@ def on_cuda_start() -> None:
         backward.install()
         errors.install()
         kernels.install()
+        cudnn_limits.watch_recurrent_modules()
     _core.record_unchecked("cuDNN", "switched off, so other implementations ran in its place", executed=True)
     operators.on_cuda_start("aten")
     if "torchvision.extension" in sys.modules:

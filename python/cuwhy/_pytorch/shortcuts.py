@@ -21,6 +21,11 @@ INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch
 WORTH_HANDING_OVER = 64 << 10
 
 
+current_stream = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
+)
+
+
 def is_available() -> bool:
     counts_users = hasattr(torch._C, "_storage_Use_Count") and hasattr(torch._C, "_storage_address")
     return counts_users and _core.find_shortcuts(ctypes.CDLL(torch._C.__file__)._handle)
@@ -36,8 +41,11 @@ def view_on_host(tensor: Tensor) -> Tensor | None:
     return _core.view_on_host(tensor._cdata)
 
 
-def move_to_device(tensor: Tensor, index: int, given: Iterable[Any]) -> Tensor | None:
-    """None if it holds a NaN, too. It gives up its memory, unless it is among the `given` arguments."""
+def move_to_device(tensor: Tensor, index: int, given: Iterable[Any], maker: bytes | None = None) -> Tensor | None:
+    """None if it holds a NaN, too. It gives up its memory, unless it is among the `given` arguments.
+
+    If it is the one result of the operator `maker`, whose arguments were all viewed here, that work is noted.
+    """
     elements = PLAIN_TYPES.get(tensor.dtype)
     if elements is None or tensor.layout is not torch.strided or tensor.is_nested or tensor.is_neg():
         return None
@@ -46,4 +54,4 @@ def move_to_device(tensor: Tensor, index: int, given: Iterable[Any]) -> Tensor |
         and not any(tensor is argument for argument in given)
         and torch._C._storage_Use_Count(torch._C._storage_address(tensor)) == 1
     )
-    return _core.move_to_device(tensor._cdata, index, elements, gives_up_storage)
+    return _core.move_to_device(tensor._cdata, index, elements, gives_up_storage, maker, current_stream(index))

@@ -17,12 +17,28 @@ namespace {
 
 // Forgetting the oldest can only hide a hazard.
 constexpr size_t kMostUses = 64;
+constexpr size_t kMostSamples = 4;
 
+std::string stream_title(u64 id, int legacy_device) {
+  return legacy_device >= 0 ? fmt::format("the default stream of GPU {}", legacy_device)
+                            : fmt::format("stream {}", id);
+}
+
+// Worded only for a finding, since every piece of work has one.
 struct Actor {
-  std::string title;
-  std::string stream;
+  std::string name;
+  const char* Work::*kind;
+  int legacy_device;  // -1 for any other stream.
+  bool is_sampled;
   Moment moment;
   SharedStack stack;
+
+  std::string title() const {
+    Work work;
+    work.*kind = name.c_str();
+    return work.title();
+  }
+  std::string stream() const { return stream_title(moment.stream, legacy_device); }
 };
 
 struct PastUse {
@@ -48,9 +64,14 @@ struct EarlyFree {
 auto& uses_by_allocation = *new std::unordered_map<u64, std::vector<PastUse>>;
 auto& early_frees_by_stream = *new std::unordered_map<u64, std::vector<EarlyFree>>;
 
-std::string title_of(const Stream& stream) {
-  return stream.legacy ? fmt::format("the default stream of GPU {}", stream.device)
-                       : fmt::format("stream {}", stream.id);
+int legacy_device_of(const Stream& stream) { return stream.legacy ? stream.device : -1; }
+
+std::shared_ptr<const Actor> actor_for(const Work& work, const Stream& stream) {
+  const auto kind = work.kernel != nullptr
+                        ? &Work::kernel
+                        : (work.host_operator != nullptr ? &Work::host_operator : &Work::call);
+  return std::make_shared<const Actor>(Actor{work.*kind, kind, legacy_device_of(stream), !checks_streams(),
+                                             next_moment(stream), current_stack()});
 }
 
 const char* past_verb(Use use) { return use == Use::Atomic ? "updated" : (writes(use) ? "wrote" : "read"); }
@@ -66,8 +87,12 @@ std::optional<Conflict> find_conflict(const Work& work, const Stream& stream) {
   for (const Touch& touch : work.touches) {
     for (const PastUse& earlier : uses_by_allocation[touch.extent.address]) {
       if ((!writes(touch.use) && !writes(earlier.use)) || is_before(earlier.actor->moment, stream)) continue;
-      if (const auto offset = touch.bytes.first_shared_with(earlier.bytes))
+      const Conflict anywhere{&touch, &earlier};
+      if (const auto offset = touch.bytes.first_shared_with(earlier.bytes)) {
         conflicts.push_back({&touch, &earlier, *offset});
+      } else if (earlier.actor->is_sampled && is_signal(anywhere)) {
+        conflicts.push_back(anywhere);
+      }
     }
   }
   for (const Conflict& conflict : conflicts) {
@@ -89,7 +114,7 @@ Finding about(const PastUse& earlier, u64 address, std::string message) {
   finding.related.push_back(
       {.role = "conflict",
        .stack = actor.stack ? *actor.stack : Stack{},
-       .message = fmt::format("in {}, {} {} it", actor.stream, actor.title, past_verb(earlier.use))});
+       .message = fmt::format("in {}, {} {} it", actor.stream(), actor.title(), past_verb(earlier.use))});
   return finding;
 }
 
@@ -98,10 +123,10 @@ void report_conflict(const Conflict& conflict, const Actor& actor) {
   const Actor& other = *conflict.earlier->actor;
   Finding finding =
       about(*conflict.earlier, touch.extent.address,
-            fmt::format("{} {} memory that another stream may still be {}", actor.title, past_verb(touch.use),
-                        writes(conflict.earlier->use) ? "writing" : "reading"));
-  finding.notes = {fmt::format("it ran in {}, which does not wait for {}; both reach byte {}", actor.stream,
-                               other.stream, conflict.offset)};
+            fmt::format("{} {} memory that another stream may still be {}", actor.title(),
+                        past_verb(touch.use), writes(conflict.earlier->use) ? "writing" : "reading"));
+  finding.notes = {fmt::format("it ran in {}, which does not wait for {}; both reach byte {}", actor.stream(),
+                               other.stream(), conflict.offset)};
   finding.help = {
       python::can_annotate()
           ? "before this line, make its stream wait for the other: `stream.wait_stream(other)`"
@@ -117,7 +142,11 @@ void remember(Touch touch, const std::shared_ptr<const Actor>& actor, const Stre
                            touch.bytes.covers(earlier.bytes);
     return host_has_seen(moment) || (stands_in && is_before(moment, stream));
   });
-  if (uses.size() == kMostUses) uses.erase(uses.begin());
+  if (uses.size() >= (actor->is_sampled ? kMostSamples : kMostUses)) {
+    // A read conflicts with less than a write does.
+    const auto read = std::ranges::find(uses, Use::Read, &PastUse::use);
+    uses.erase(read != uses.end() ? read : uses.begin());
+  }
   uses.push_back({touch.use, std::move(touch.bytes), actor});
 }
 
@@ -140,7 +169,7 @@ Finding describe_early_free(const PastUse& use, const Stream& stream, u64 alloca
       {.id = CauseId::StreamLifetime,
        .confidence = Confidence::Proved,
        .message = fmt::format("its memory goes to the next allocation in {}, which does not wait for {}",
-                              title_of(stream), use.actor->stream)}};
+                              stream_title(stream.id, legacy_device_of(stream)), use.actor->stream())}};
   finding.help = {
       in_python
           ? "call `tensor.record_stream(stream)` with the stream that uses it, before the last reference goes"
@@ -152,11 +181,14 @@ Finding describe_early_free(const PastUse& use, const Stream& stream, u64 alloca
 }  // namespace
 
 void check_hazards(Work work, const Stream& stream) {
-  const auto actor = std::make_shared<const Actor>(
-      Actor{work.title(), title_of(stream), next_moment(stream), current_stack()});
-  check_early_frees(stream);
-  if (const auto conflict = find_conflict(work, stream)) report_conflict(*conflict, *actor);
-  watch_pinned_sources(work, actor->moment);
+  const auto actor = actor_for(work, stream);
+  if (actor->is_sampled) {
+    for (Touch& touch : work.touches) touch.bytes = std::move(touch.sample);
+  } else {
+    check_early_frees(stream);
+    if (const auto conflict = find_conflict(work, stream)) report_conflict(*conflict, *actor);
+    watch_pinned_sources(work, actor->moment);
+  }
   // The host may poll for what a kernel stores in its memory, and we would not see that.
   const bool signals_host =
       work.kernel != nullptr && std::ranges::any_of(work.touches, [](const Touch& touch) {
@@ -174,7 +206,10 @@ void check_free_in(const Stream& stream, u64 allocation) {
                                  [&](const PastUse& use) { return !is_before(use.actor->moment, stream); });
   if (last == uses.rend()) return;
   Finding finding = describe_early_free(*last, stream, allocation);
-  if (!python::can_annotate()) return session::record(finding);
+  if (!python::can_annotate()) {
+    session::record(finding);
+    return;
+  }
   std::vector<EarlyFree>& frees = early_frees_by_stream[stream.id];
   if (frees.size() == kMostUses) frees.erase(frees.begin());
   frees.push_back({last->actor->moment, std::move(finding)});

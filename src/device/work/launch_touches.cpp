@@ -21,9 +21,12 @@ LaunchTouches::LaunchTouches(const memory::AddressSpace& memory, engine::MemoryO
   wants_bytes = exact;
 }
 
-void LaunchTouches::reaching(const memory::Extent& extent, AccessKind kind) {
-  if (next_ != nullptr) next_->reaching(extent, kind);
-  if (!wants_bytes) entry_for(extent, use_for(kind, false));
+void LaunchTouches::reaching(const memory::Extent& extent, AccessKind kind, u64 address) {
+  if (next_ != nullptr) next_->reaching(extent, kind, address);
+  if (wants_bytes) return;
+  std::atomic<u64>& lowest = entry_for(extent, use_for(kind, false)).lowest_seen;
+  const u64 offset = address - extent.address;
+  for (u64 known = lowest; offset < known;) lowest.compare_exchange_weak(known, offset);
 }
 
 void LaunchTouches::touching(std::span<const engine::ByteRun> runs, AccessKind kind, bool polls) {
@@ -61,9 +64,11 @@ std::vector<Touch> LaunchTouches::gathered(u64 threads) const {
   for (const auto& [key, entry] : entries_) {
     const u64 size = entry.extent.size;
     const bool small = size <= kAlwaysSearched || size / kSearchedForEachThread <= threads;
-    touches.push_back({.extent = entry.extent,
-                       .use = entry.use,
-                       .bytes = entry.marks ? entry.marks->marked() : ByteSet(0, small ? size : 0)});
+    touches.push_back(
+        {.extent = entry.extent,
+         .use = entry.use,
+         .bytes = entry.marks ? entry.marks->marked() : ByteSet(0, small ? size : 0),
+         .sample = entry.lowest_seen < size ? ByteSet(entry.lowest_seen, entry.lowest_seen + 1) : ByteSet()});
   }
   return touches;
 }

@@ -15,7 +15,7 @@ class LaunchTouches final : public engine::MemoryObserver {
   // `next` is told of the allocations too.
   LaunchTouches(const memory::AddressSpace& memory, engine::MemoryObserver* next, bool exact);
 
-  void reaching(const memory::Extent& extent, engine::AccessKind kind) override;
+  void reaching(const memory::Extent& extent, engine::AccessKind kind, u64 address) override;
   void touching(std::span<const engine::ByteRun> runs, engine::AccessKind kind, bool polls) override;
 
   std::vector<Touch> gathered(u64 threads) const;
@@ -25,6 +25,7 @@ class LaunchTouches final : public engine::MemoryObserver {
     memory::Extent extent;
     Use use{};
     std::optional<ByteMarks> marks;
+    std::atomic<u64> lowest_seen = ~u64{0};  // Without marks: of the offsets at which the workers first came.
   };
 
   Entry& entry_for(const memory::Extent& extent, Use use);

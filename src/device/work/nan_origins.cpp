@@ -69,7 +69,7 @@ SharedOrigin new_origin(const Work& work) {
 }  // namespace
 
 void follow_nans(const Work& work) {
-  if (origins.empty() && work.values == Values::Moved) return;
+  if (origins.empty() && (work.values == Values::Moved || !work.may_write_nan)) return;
   SharedOrigin origin = inherited(work);
   for (const Touch& touch : work.touches) {
     if (!writes(touch.use)) continue;

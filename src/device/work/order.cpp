@@ -5,6 +5,7 @@
 #include "device/stream.h"
 #include "device/work/pinned_sources.h"
 #include "session/options.h"
+#include "session/record.h"
 
 namespace cuwhy::device {
 namespace {
@@ -18,6 +19,8 @@ struct Timeline {
 
 auto& timelines = *new std::map<u64, Timeline>;
 auto& seen_by_host = *new Past;
+u64 first_stream = 0;
+bool has_second_stream = false;
 
 bool includes(const Past& past, Moment moment) {
   const auto found = past.find(moment.stream);
@@ -49,9 +52,15 @@ Past& past_with_implicit_waits(const Stream& stream) {
 }  // namespace
 
 bool checks_streams() {
-  static const bool wanted =
-      session::options().checks.has(session::Check::Streams) && !session::options().like_hardware;
-  return wanted;
+  static const bool asked_for = session::options().checks.has(session::Check::Streams);
+  return asked_for || has_second_stream;
+}
+
+void note_stream_in_use(const Stream& stream) {
+  if (first_stream == 0) first_stream = stream.id;
+  if (stream.id == first_stream || has_second_stream || session::options().like_hardware) return;
+  has_second_stream = true;
+  session::note_stream_check();
 }
 
 Moment next_moment(const Stream& stream) {
@@ -65,7 +74,7 @@ bool is_before(Moment moment, const Stream& stream) {
 
 bool host_has_seen(Moment moment) { return includes(seen_by_host, moment); }
 
-Past past_of(const Stream& stream) { return checks_streams() ? past_with_implicit_waits(stream) : Past{}; }
+Past past_of(const Stream& stream) { return past_with_implicit_waits(stream); }
 
 void stream_waits_for(const Stream& stream, const Past& past) {
   if (!past.empty()) join(own_past(stream), past);

@@ -18,7 +18,10 @@ struct Moment {
   u64 number = 0;
 };
 
+// The check starts when a second stream is used, or at once under `--checks streams`. Until then, each piece
+// of work leaves only a sample of what it touched, which costs next to nothing.
 bool checks_streams();
+void note_stream_in_use(const Stream& stream);
 
 // Counts a piece of work that the stream executes now.
 Moment next_moment(const Stream& stream);
@@ -26,7 +29,7 @@ Moment next_moment(const Stream& stream);
 bool is_before(Moment moment, const Stream& stream);
 bool host_has_seen(Moment moment);
 
-// These do nothing without the stream check. All host threads count as one.
+// All host threads count as one.
 Past past_of(const Stream& stream);
 void stream_waits_for(const Stream& stream, const Past& past);
 void host_waits_for(const Past& past);

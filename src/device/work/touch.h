@@ -21,7 +21,8 @@ struct Touch {
   memory::Extent extent;
   Use use{};
   Elements elements{};
-  ByteSet bytes;  // Exact only under the stream check. Otherwise it may hold more, or be empty if unknown.
+  ByteSet bytes;   // Exact only under the stream check. Otherwise it may hold more, or be empty if unknown.
+  ByteSet sample;  // Otherwise, some bytes that it did touch.
 };
 
 // Where the values that it wrote came from.
@@ -34,6 +35,7 @@ struct Work {
   const char* host_operator = nullptr;
 
   Values values = Values::Moved;
+  bool may_write_nan = true;
   std::vector<Touch> touches;
 
   // What a finding calls it.

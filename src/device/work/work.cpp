@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "device/allocation.h"
 #include "device/library.h"
+#include "device/like_hardware.h"
 #include "device/machine.h"
 #include "device/work/hazards.h"
 #include "device/work/nan_origins.h"
@@ -38,6 +40,14 @@ ByteSet bytes_of_grid(u64 offset, u64 width, std::span<const Axis> given, u64 si
   return marks.marked();
 }
 
+// How many bytes follow one another from the grid's first.
+u64 first_run(u64 width, std::span<const Axis> axes) {
+  for (const Axis& axis : axes | std::views::reverse) {
+    if (axis.step == width) width *= axis.count;
+  }
+  return width;
+}
+
 }  // namespace
 
 u64 merge_axes(u64 width, std::vector<Axis>& axes) {
@@ -54,9 +64,9 @@ std::string Work::title() const {
   return host_operator != nullptr ? fmt::format("`{}`", host_operator) : call;
 }
 
-bool follows_work() { return checks_streams() || python::can_annotate(); }
-
-Executing::Executing(const Stream& given) : stream(given), outer_(std::exchange(executing, this)) {}
+Executing::Executing(const Stream& given) : stream(given), outer_(std::exchange(executing, this)) {
+  note_stream_in_use(stream);
+}
 Executing::~Executing() { executing = outer_; }
 Executing* Executing::current() { return executing; }
 
@@ -64,13 +74,13 @@ void Executing::conclude() {
   if (work.touches.empty()) return;
   work.call = this_thread().call;
   if (python::can_annotate()) follow_nans(work);
-  if (checks_streams()) check_hazards(std::move(work), stream);
+  if (!like_hardware()) check_hazards(std::move(work), stream);
   work = {};
 }
 
 void note_touch(u64 address, u64 width, std::span<const Axis> axes, Use use, Elements elements) {
   if (use == Use::Write) note_written(address, width, axes);
-  if (executing == nullptr || !follows_work()) return;
+  if (executing == nullptr) return;
   const memory::Extent extent = allocation_at(address);
   if (extent.data == nullptr) return;
   ByteSet bytes = bytes_of_grid(address - extent.address, width, axes, extent.size);
@@ -85,7 +95,9 @@ void note_touch(u64 address, u64 width, std::span<const Axis> axes, Use use, Ele
     earlier.bytes = {earlier.bytes.begin(), bytes.end()};
     return;
   }
-  touches.push_back({extent, use, elements, std::move(bytes)});
+  const u64 start = address - extent.address;
+  touches.push_back({extent, use, elements, std::move(bytes),
+                     checks_streams() ? ByteSet() : ByteSet(start, start + first_run(width, axes))});
 }
 
 void note_values(Values values) {
@@ -95,7 +107,6 @@ void note_values(Values values) {
 void forget_allocation(u64 address) {
   forget_nans(address);
   if (written_memory() != nullptr) written_memory()->freed(address);
-  if (!checks_streams()) return;
   forget_uses(address);
   forget_pinned_sources(address);
 }

@@ -9,9 +9,6 @@
 
 namespace cuwhy::device {
 
-// Whether anything wants to know.
-bool follows_work();
-
 // Regularly placed bytes: `width` of them at each point of a grid.
 struct Axis {
   u64 count = 1;

@@ -61,7 +61,8 @@ Region BlockMemory::global_region(u64 address, AccessKind kind) {
              (extent.kind == memory::Kind::Constant && kind != AccessKind::Read)) {
     return {};
   }
-  if (config_->observer != nullptr && extent.data != nullptr) config_->observer->reaching(extent, kind);
+  if (config_->observer != nullptr && extent.data != nullptr)
+    config_->observer->reaching(extent, kind, address);
   const Region region{extent.address, extent.size, extent.data};
   if (extent.address >= memory::kFirstDeviceAddress)
     recent = {region, (is_recent ? recent.kinds : 0) | kind_bit};

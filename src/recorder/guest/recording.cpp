@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,6 +13,7 @@
 #include <memory>
 #include <thread>
 
+#include "session/folder.h"
 #include "session/rank.h"
 
 namespace cuwhy::recorder {
@@ -61,10 +61,9 @@ bool write_all(int file, std::string_view bytes) {
 Recording* Recording::start() {
   const char* folder = std::getenv(kFolderVariable);
   if (folder == nullptr || *folder == '\0') return nullptr;
-  utsname system{};
-  uname(&system);
-  std::string path = fmt::format("{}/{}/{}-{}-XXXXXX{}", folder, kRingsFolder,
-                                 static_cast<const char*>(system.nodename), getpid(), kRingSuffix);
+  session::announce_process(folder);
+  std::string path =
+      fmt::format("{}/{}/{}-XXXXXX{}", folder, kRingsFolder, session::process_name(), kRingSuffix);
   const size_t suffix = std::strlen(kRingSuffix);
   std::unique_ptr<Recording> recording(new Recording);
   recording->ring_ = static_cast<Ring*>(
@@ -72,6 +71,7 @@ Recording* Recording::start() {
   if (recording->ring_ == nullptr) {
     std::fprintf(stderr, "cuwhy: process %d goes on unrecorded: cannot write in %s: %s\n", getpid(), folder,
                  std::strerror(errno));
+    session::tell_of_lost_entry();
     return nullptr;
   }
   recording->stem_ = path.substr(0, path.size() - suffix);

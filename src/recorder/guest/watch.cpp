@@ -89,6 +89,11 @@ int Watch::end(int result) noexcept {
   }
   if (recording_ != nullptr && lane_) noticed("a launch", lane_->mark_end(sequence_));
   lane_.reset();
+  if (sequence_ != 0 && recording_ != nullptr && work_.kind != Kind::Library && result != 0 &&
+      sticky_error(result) == nullptr) {
+    std::atomic_ref(recording_->ring().refused_launches).fetch_add(1, std::memory_order_relaxed);
+    recording_->ring().refusal = result;
+  }
   // A library has results of its own.
   return work_.kind == Kind::Library ? result : noticed("a launch", result);
 }

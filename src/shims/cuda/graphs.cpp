@@ -69,14 +69,8 @@ Status info_v3(Handle stream, int* state, u64* id, Handle* graph, const void** d
 BOTH_ARE(Nothing, cudaStreamGetCaptureInfo_v3, cuStreamGetCaptureInfo_v3, info_v3);
 CUWHY_EXPORT(Api::Runtime, Nothing, cudaStreamGetCaptureInfo, 13, info_v3);
 
-// The mode says which unsafe calls a capture forbids. None is unsafe here.
-Status exchange_mode(int* mode) {
-  static thread_local int current = 0;
-  if (mode == nullptr) return Status::InvalidValue;
-  std::swap(*mode, current);
-  return Status::Success;
-}
-BOTH_ARE(Nothing, cudaThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, exchange_mode);
+BOTH_ARE(Nothing, cudaThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode,
+         exchange_capture_mode);
 
 // Something of the program's that lives as long as the program or a graph refers to it.
 struct UserObject {

@@ -118,7 +118,8 @@ std::optional<Unchecked> describe_private_caller() {
 // every copy of it that we have not replaced comes to light.
 Status private_table(const void** table) {
   if (table != nullptr) *table = nullptr;
-  if (const auto unchecked = describe_private_caller()) {
+  if (auto unchecked = describe_private_caller()) {
+    unchecked->skipped_work = true;
     session::count(session::Counter::RuntimeCalls);
     session::record(*unchecked);
   }

@@ -71,6 +71,7 @@ Status pop_configuration(abi::Dim3* grid, abi::Dim3* block, u64* dynamic_shared_
   *block = top.block;
   *dynamic_shared_bytes = top.dynamic_shared_bytes;
   *stream = top.stream;
+  this_thread().launches_by_chevrons = true;
   return Status::Success;
 }
 RUNTIME_IS(Nothing, __cudaPopCallConfiguration, pop_configuration);

@@ -5,8 +5,10 @@
 
 #include "bundle/draft.h"
 #include "checks/api_memory.h"
+#include "device/allocators.h"
 #include "device/embedding.h"
-#include "device/work/order.h"
+#include "device/machine.h"
+#include "device/report.h"
 #include "finding/json.h"
 #include "python/annotate.h"
 #include "python/attach.h"
@@ -15,6 +17,7 @@
 #include "session/options.h"
 #include "session/record.h"
 #include "shims/python_api/export.h"
+#include "shims/python_api/operands.h"
 
 namespace cuwhy {
 namespace {
@@ -32,6 +35,8 @@ const char* frame_text(const SharedStack& stack, u64 index) {
 }
 
 void place_here(Finding& finding) {
+  // A host function has no frames of the program's.
+  if (device::this_thread().work_site != nullptr) device::add_site(finding);
   if (const SharedStack stack = python::current_stack(); stack && finding.stack.empty()) {
     finding.stack = *stack;
   }
@@ -107,10 +112,20 @@ CUWHY_PYTHON_API const char* cuwhy_record_bundled_finding(const char* json, cons
   return nullptr;
 }
 
-CUWHY_PYTHON_API void cuwhy_count_host_operator(const char* name) noexcept {
+// Returns the cudaError_t that the operator's first launch would meet on a GPU.
+CUWHY_PYTHON_API int cuwhy_start_host_operator(const char* name, bool launches) noexcept {
+  if (const device::Status pending = launches ? device::take_pending_error() : device::Status::Success;
+      failed(pending))
+    return static_cast<int>(pending);
   session::count(session::Counter::HostOperators);
   session::record(Unchecked{.name = name, .reason = "ran on the host", .executed = true});
+  settle_operands();
+  return 0;
 }
+
+CUWHY_PYTHON_API bool cuwhy_thread_used_device() noexcept { return *device::this_thread().call != '\0'; }
+
+CUWHY_PYTHON_API void cuwhy_trust_cupy() noexcept { device::trust_cupy(); }
 
 // Where the host finds these device bytes once queued work is done; null unless one live allocation has all.
 CUWHY_PYTHON_API void* cuwhy_host_address(u64 address, u64 size) noexcept {
@@ -129,10 +144,11 @@ CUWHY_PYTHON_API void* cuwhy_checked_host_address(const char* actor, bool writes
 }
 
 CUWHY_PYTHON_API void cuwhy_note_host_work(const char* name, int device, u64 stream, const u64* tensors,
-                                           u64 length, int reading, bool from_host,
-                                           bool host_waits) noexcept {
+                                           u64 length, int reading, bool from_host, bool host_waits,
+                                           bool may_write_nan) noexcept {
   device::note_host_work({name, stream, tensors, length, device,
-                          static_cast<device::HostWork::Reading>(reading), from_host, host_waits});
+                          static_cast<device::HostWork::Reading>(reading), from_host, host_waits,
+                          may_write_nan});
 }
 
 CUWHY_PYTHON_API void cuwhy_note_written(u64 address, u64 size) noexcept {
@@ -143,10 +159,10 @@ CUWHY_PYTHON_API bool cuwhy_fill_fresh(u64 address, const u8* values, u64 size, 
   return device::fill_fresh(address, {values, size}, static_cast<device::Elements>(elements));
 }
 
-CUWHY_PYTHON_API bool cuwhy_checks_more_than_memory() noexcept {
-  return session::options().checks.names().size() > 1;
+CUWHY_PYTHON_API bool cuwhy_checks_init() noexcept {
+  return session::options().checks.has(session::Check::Init);
 }
-CUWHY_PYTHON_API bool cuwhy_checks_streams() noexcept { return device::checks_streams(); }
+
 CUWHY_PYTHON_API bool cuwhy_is_being_copied(u64 address) noexcept { return device::is_being_copied(address); }
 
 // Who made the NaNs in the allocation behind an address, and as cuwhy_frame, where. Null if it is not known.

@@ -1,9 +1,11 @@
 // Moves plain tensors between the host and the device, for python/cuwhy/_pytorch/shortcuts.py. For anything
 // unusual these give None, and Python takes the long way, which also words the errors.
 #include <span>
+#include <vector>
 
 #include "device/embedding.h"
 #include "shims/python_api/export.h"
+#include "shims/python_api/operands.h"
 #include "shims/python_api/torch_abi.h"
 
 namespace cuwhy {
@@ -12,6 +14,10 @@ namespace {
 using torch::Tensor;
 
 torch::Abi abi;
+
+// In the form of `HostWork::tensors`.
+thread_local std::vector<u64> viewed;
+thread_local std::vector<u64> operands;
 
 struct Layout {
   explicit Layout(Tensor& tensor) {
@@ -44,6 +50,14 @@ struct Layout {
     return filled == count;
   }
 
+  void describe(std::vector<u64>& words, const void* on_device, device::Use use) const {
+    words.insert(words.end(), {reinterpret_cast<u64>(on_device), element_bytes,
+                               static_cast<u64>(device::Elements::NoFloats), static_cast<u64>(use),
+                               static_cast<u64>(axes)});
+    words.insert(words.end(), sizes, sizes + axes);
+    words.insert(words.end(), strides, strides + axes);
+  }
+
   std::span<u8> bytes() const { return {static_cast<u8*>(data), span * element_bytes}; }
 
   i64 axes = 0;
@@ -65,6 +79,7 @@ Tensor* view_on_host(Tensor tensor) {
   u8* data = device::settled_extent(address).bytes_at(address, layout.bytes().size());
   Tensor* view = nullptr;
   if (data != nullptr) {
+    layout.describe(viewed, layout.data, device::Use::Read);
     abi.create_tensor_from_blob(data, layout.axes, layout.sizes, layout.strides, 0, layout.type, torch::kCpu,
                                 0, &view);
   }
@@ -80,7 +95,8 @@ bool hand_over(Tensor& tensor, const Layout& layout, u64 address) {
                            std::shared_ptr<Tensor>(keeper, abi.delete_tensor_object));
 }
 
-Tensor* move_to_device(Tensor tensor, int gpu, device::Elements elements, bool gives_up_storage) {
+Tensor* move_to_device(Tensor tensor, int gpu, device::Elements elements, bool gives_up_storage,
+                       const char* maker, u64 stream) {
   const Layout layout(tensor);
   Tensor* moved = nullptr;
   if (!layout.is_in_storage() || !layout.is_dense() || device::holds_nan_on_host(layout.bytes(), elements) ||
@@ -94,6 +110,14 @@ Tensor* move_to_device(Tensor tensor, int gpu, device::Elements elements, bool g
   const auto address = reinterpret_cast<u64>(data);
   if (!gives_up_storage || !hand_over(tensor, layout, address))
     device::fill_fresh(address, layout.bytes(), device::Elements::NoFloats);
+  if (maker != nullptr) {
+    layout.describe(operands, data, device::Use::Write);
+    device::note_host_work({.name = maker,
+                            .stream = stream,
+                            .tensors = operands.data(),
+                            .length = operands.size(),
+                            .device = gpu});
+  }
   return moved;
 }
 
@@ -111,6 +135,11 @@ void* for_python(Make make) {
 
 }  // namespace
 
+void settle_operands() {
+  operands.swap(viewed);
+  viewed.clear();
+}
+
 CUWHY_PYTHON_API bool cuwhy_find_shortcuts(void* library) noexcept {
   const std::optional<torch::Abi> found = torch::Abi::find(library);
   if (found) abi = *found;
@@ -121,10 +150,12 @@ CUWHY_PYTHON_API void* cuwhy_view_on_host(void* tensor) noexcept {
   return for_python([&] { return view_on_host({tensor}); });
 }
 
-CUWHY_PYTHON_API void* cuwhy_move_to_device(void* tensor, int gpu, int elements,
-                                            bool gives_up_storage) noexcept {
+// With a `maker`, the tensor is that operator's one result, and its work is noted here.
+CUWHY_PYTHON_API void* cuwhy_move_to_device(void* tensor, int gpu, int elements, bool gives_up_storage,
+                                            const char* maker, u64 stream) noexcept {
   return for_python([&] {
-    return move_to_device({tensor}, gpu, static_cast<device::Elements>(elements), gives_up_storage);
+    return move_to_device({tensor}, gpu, static_cast<device::Elements>(elements), gives_up_storage, maker,
+                          stream);
   });
 }
 

@@ -318,7 +318,7 @@ TEST(Compiler, TellsOfANanThatItComputedInAdvance) {
 
 TEST(Compiler, ReachesNoAllocationThatNoThreadDoes) {
   struct Reached : engine::MemoryObserver {
-    void reaching(const memory::Extent& extent, engine::AccessKind /*kind*/) override {
+    void reaching(const memory::Extent& extent, engine::AccessKind /*kind*/, u64 /*address*/) override {
       last = extent.address;
     }
     u64 last = 0;

@@ -94,7 +94,7 @@ def replay(stem: str) -> None:
     # Rules and messages ask which operator the program called, and here there is no program.
     called = manifest["finding"].get("operator", "")
     _core.outermost_operator = lambda: called
-    _core.count_host_operator(operator["name"].encode())
+    _core.start_host_operator(operator["name"].encode(), False)
     found: Violation | None = next(filter(None, (check(arguments) for check in checks)), None)
     if found is not None:
         report.report(operator["name"], found, saving.Call(operator["name"], arguments))

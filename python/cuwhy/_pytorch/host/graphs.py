@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_flatten, tree_map
 
 from cuwhy import _core
 from cuwhy._pytorch import errors, memory
-from cuwhy._pytorch.host import devices, generators
+from cuwhy._pytorch.host import devices, generators, work
 from cuwhy._pytorch.host.operator import HostOperator
 from cuwhy._pytorch.untraced import untraced
 
@@ -42,10 +42,17 @@ def can_capture(host: HostOperator, arguments: dict[str, Any]) -> bool:
     tensors = [tensor for _, tensor in devices.tensors_in(host.schema, arguments)]
     if any(t.layout is not torch.strided or t.is_nested or t.is_conj() or t.is_neg() for t in tensors):
         return False
-    if host.schema.base_name == "index":
-        return not any(index.dtype in (torch.bool, torch.uint8) for index in tensors[1:])
-    needs_values = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
-    return not needs_values.intersection(host.schema.operator.tags)
+    return not work.waits_on_gpu(host.schema)
+
+
+def surely_waits(host: HostOperator, arguments: dict[str, Any]) -> bool:
+    """Whether the CUDA operator waits for its stream, which a capture refuses."""
+    name = host.schema.base_name
+    if name == "copy":
+        return arguments["self"].is_cuda != arguments["src"].is_cuda and not arguments.get("non_blocking")
+    if name == "index":
+        return work.indexes_by_mask(arguments)
+    return work.waits_on_gpu(host.schema) and arguments.get("output_size") is None
 
 
 def rehearse(host: HostOperator, arguments: dict[str, Any], device: torch.device) -> Any:
@@ -97,12 +104,14 @@ def finish_replays_at_once() -> None:
 
 def capture(host: HostOperator, arguments: dict[str, Any], check: Callable[[dict[str, Any]], None]) -> Any:
     name = host.schema.name
+    device = devices.common_device(host.schema, arguments)
+    if surely_waits(host, arguments):
+        torch.cuda.current_stream(device).synchronize()
     if not can_capture(host, arguments):
         _core.record_unchecked(
             name, "runs on the host, and cannot be captured in a CUDA graph with these arguments"
         )
         raise errors.cuda_error(errors.NOT_SUPPORTED, f"{name} cannot be captured in a CUDA graph")
-    device = devices.common_device(host.schema, arguments)
     result = rehearse(host, arguments, device)
     for output in tree_flatten([result, [arguments.get(each) for each in host.schema.written]])[0]:
         if isinstance(output, Tensor):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cuwhy import _core
-from cuwhy._pytorch import memory, shortcuts
+from cuwhy._pytorch import errors, memory, shortcuts
 from cuwhy._pytorch.host import devices, generators, limits, types, work
 from cuwhy._pytorch.host.call import Call
 from cuwhy._pytorch.host.implementations import find, implementation_of
@@ -24,6 +24,7 @@ class HostOperator:
         self._check_size = limits.size_check(schema)
         self._updates_self = schema.declared_written == ["self"] and schema.keeps_shape
         self._may_be_plain = is_dense and (self._updates_self or not schema.declared_written)
+        self._launches = schema.base_name != "copy"
         self._takes_generator = "generator" in schema.parameters
         self._takes_device = "device" in schema.parameters
         self._uses_device = self._takes_generator or self._takes_device or find(schema.full_name) is not None
@@ -33,7 +34,9 @@ class HostOperator:
         views, device, most_elements = plain or (None, devices.common_device(self.schema, arguments), 0)
         if self._check_size is not None and not 0 < most_elements < limits.FEW_ELEMENTS:
             self._check_size(arguments, device)
-        _core.count_host_operator(self._encoded_name)
+        pending = _core.start_host_operator(self._encoded_name, self._launches)
+        if pending:
+            raise errors.accelerator_error(pending, "an earlier call failed, and nothing checked its result")
         try:
             if views is not None:
                 return self._run_plain(arguments, views, device)
@@ -47,7 +50,7 @@ class HostOperator:
         return self._run(arguments, device, copy_outputs=True)
 
     def count(self) -> None:
-        _core.count_host_operator(self._encoded_name)
+        _core.start_host_operator(self._encoded_name, False)
 
     def for_cpu(self, arguments: dict[str, Any], device: torch.device) -> dict[str, Any]:
         generators.current.device = device
@@ -81,8 +84,8 @@ class HostOperator:
         if self._updates_self:
             self._work.note(arguments, [], device)
             return arguments["self"]
-        if type(result) is Tensor and not self._work.is_always_noted:
-            moved = shortcuts.move_to_device(result, device.index, views.values())
+        if type(result) is Tensor and self._work.is_plain:
+            moved = shortcuts.move_to_device(result, device.index, views.values(), self._work.name)
             if moved is not None:
                 return moved
         return self._finish(Call(self.schema, device, views.values()), result, arguments, device)
@@ -93,6 +96,5 @@ class HostOperator:
 
     def _finish(self, call: Call, result: Any, arguments: dict[str, Any], device: torch.device) -> Any:
         result = call.to_device(result)
-        if call.made_nan or self._work.is_always_noted:
-            self._work.note(arguments, call.made, device)
+        self._work.note(arguments, call.made, device, call.made_nan)
         return result

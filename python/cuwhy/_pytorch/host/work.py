@@ -13,6 +13,7 @@ from cuwhy._pytorch.host import devices
 from cuwhy._pytorch.host.types import PRODUCTS
 from cuwhy._pytorch.memory import ELEMENTS, NO_FLOATS
 from cuwhy._pytorch.schemas import RUNNING_STATISTICS, Schema
+from cuwhy._pytorch.shortcuts import current_stream
 
 # As in src/device/work/touch.h.
 READ, WRITE = 0, 2
@@ -20,7 +21,6 @@ READ, WRITE = 0, 2
 OTHER, RETURNED, MULTIPLIED = range(3)
 # A convolution's backward pass reads its input only for some of its results.
 MULTIPLYING = PRODUCTS - {"convolution_backward"}
-CHECKS_STREAMS = _core.checks_streams()
 
 # PyTorch's own copy keeps a pinned source from being reused until it is done.
 _sources_in_flight: list[Tensor] = []
@@ -29,8 +29,12 @@ _sources_in_flight: list[Tensor] = []
 def waits_on_gpu(schema: Schema) -> bool:
     """An operator whose result's shape or Python value depends on the data must wait for it."""
     waits = bool(schema.tags & {"data_dependent_output", "dynamic_output_shape"})
-    # Of the indexings, only that by a mask does, and it calls `nonzero`.
     return waits and schema.base_name != "index"
+
+
+def indexes_by_mask(arguments: dict[str, Any]) -> bool:
+    """That, too, waits for the number of elements."""
+    return any(index is not None and index.dtype == torch.bool for index in arguments["indices"])
 
 
 def describe(tensor: Tensor, use: int, words: list[int]) -> None:
@@ -47,18 +51,36 @@ def describe(tensor: Tensor, use: int, words: list[int]) -> None:
     words += tensor.stride()
 
 
+def send(
+    name: bytes,
+    words: list[int],
+    device: torch.device,
+    reading: int = OTHER,
+    from_host: bool = False,
+    host_waits: bool = False,
+    may_write_nan: bool = True,
+) -> None:
+    """Notes work in the device's current stream. `words` come from `describe`."""
+    packed = array.array("Q", words)
+    stream = current_stream(device.index)
+    _core.note_host_work(
+        name, device.index, stream, *packed.buffer_info(), reading, from_host, host_waits, may_write_nan
+    )
+
+
 class Work:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self._name = schema.short_name.encode()
+        self.name = schema.short_name.encode()
         self._copies = schema.base_name == "copy"
         self._multiplies = schema.base_name in MULTIPLYING
-        # Otherwise only a NaN in a new result needs a word.
-        self.is_always_noted = bool(schema.declared_written) or _core.checks_more_than_memory()
+        self._indexes = schema.name == "aten::index"
         self._waits = waits_on_gpu(schema)
+        # It only reads its arguments and writes its result, which `shortcuts` can note faster.
+        self.is_plain = not (schema.declared_written or self._waits or _core.checks_init())
         self._only_written = {"self"} if self._copies else set(schema.outputs)
 
-    def note(self, arguments: dict[str, Any], made: list[Tensor], device: torch.device) -> None:
+    def note(self, arguments: dict[str, Any], made: list[Tensor], device: torch.device, made_nan: bool = False) -> None:
         words: list[int] = []
         trains = arguments.get("training", True)
         # With a `beta` of 0, a product's first argument only gives a shape.
@@ -77,33 +99,27 @@ class Work:
         if self._copies:
             self._note_copy(arguments["self"], arguments["src"], arguments.get("non_blocking", False), words)
         else:
-            reading = MULTIPLIED if self._multiplies else OTHER
-            self._send(words, device, from_host=False, host_waits=self._waits, reading=reading)
+            send(
+                self.name,
+                words,
+                device,
+                MULTIPLIED if self._multiplies else OTHER,
+                host_waits=self._waits or (self._indexes and indexes_by_mask(arguments)),
+                may_write_nan=made_nan or bool(self._schema.declared_written),
+            )
 
     def _note_copy(self, target: Tensor, source: Tensor, non_blocking: bool, words: list[int]) -> None:
         if target.is_cuda and source.is_cuda:
-            between_gpus = CHECKS_STREAMS and target.device != source.device
+            between_gpus = target.device != source.device
             # PyTorch copies in the source's stream, and ties the target's to it on both sides.
             if between_gpus:
                 torch.cuda.current_stream(source.device).wait_stream(torch.cuda.current_stream(target.device))
-            self._send(words, source.device, from_host=False, host_waits=False)
+            send(self.name, words, source.device)
             if between_gpus:
                 torch.cuda.current_stream(target.device).wait_stream(torch.cuda.current_stream(source.device))
         elif source.is_cuda:
-            waits = CHECKS_STREAMS and not (non_blocking and target.is_pinned())
-            self._send(words, source.device, from_host=False, host_waits=waits, reading=RETURNED)
+            send(self.name, words, source.device, RETURNED, host_waits=not (non_blocking and target.is_pinned()))
         else:
-            self._send(words, target.device, from_host=True, host_waits=not non_blocking)
-            if CHECKS_STREAMS:
-                held = (*_sources_in_flight, source)
-                _sources_in_flight[:] = [each for each in held if _core.is_being_copied(each.data_ptr())]
-
-    def _send(
-        self, words: list[int], device: torch.device, from_host: bool, host_waits: bool, reading: int = OTHER
-    ) -> None:
-        stream = torch.cuda.current_stream(device).cuda_stream if CHECKS_STREAMS else 0
-        packed = array.array("Q", words)
-        address, length = packed.buffer_info()
-        _core.note_host_work(
-            self._name, device.index, stream, address, length, reading, from_host, host_waits
-        )
+            send(self.name, words, target.device, from_host=True, host_waits=not non_blocking)
+            held = (*_sources_in_flight, source) if non_blocking else _sources_in_flight
+            _sources_in_flight[:] = [each for each in held if _core.is_being_copied(each.data_ptr())]

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from torch import Tensor
 
-from cuwhy import _core, _frames
-from cuwhy._pytorch.origins import names
-from cuwhy._pytorch.preconditions.table import required_by
+from cuwhy._pytorch.preconditions.table import required_by, warn
 
 LARGEST_INDEX = 2**31 - 1
 
@@ -53,14 +50,11 @@ def unfolded_size(
     for size in along:
         count *= size
     if window * count > LARGEST_INDEX:
-        warn(input, weight, window, count)
+        warn_of_size(input, weight, window, count)
 
 
-def warn(input: Tensor, weight: Tensor, window: int, count: int) -> None:
-    module = names.module_path(sys._getframe())
+def warn_of_size(input: Tensor, weight: Tensor, window: int, count: int) -> None:
     finding: dict[str, Any] = {
-        "code": "bad-argument",
-        "severity": "warning",
         "message": "this convolution unfolds past 2^31 elements",
         "operator": "aten::convolution",
         "causes": [
@@ -74,7 +68,6 @@ def warn(input: Tensor, weight: Tensor, window: int, count: int) -> None:
             }
         ],
         "notes": [
-            *([f"the operator was called by {module}"] if module else []),
             "the arguments are valid, and cuDNN was not checked: this matters only if a GPU fails here",
         ],
         "help": [
@@ -83,6 +76,4 @@ def warn(input: Tensor, weight: Tensor, window: int, count: int) -> None:
             "a smaller batch does not change this count",
         ],
     }
-    if not _frames.install():
-        finding["stack"] = _frames.python_stack(sys._getframe())
-    _core.record_finding(finding)
+    warn(finding)

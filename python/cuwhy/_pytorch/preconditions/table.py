@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import sys
 from typing import Any, Callable, Optional
 
 import torch
 from torch import Tensor
 
+from cuwhy import _core, _frames
 from cuwhy._pytorch import errors, memory
+from cuwhy._pytorch.origins import names
 
 LABEL = "label-out-of-range"
 INDEX = "index-out-of-range"
@@ -110,6 +113,16 @@ def violation(
     value = read(tensor)[position].item()
     text = f"{value:.9g}" if isinstance(value, float) else str(value)
     return Violation(cause, problem, argument, tensor, position, text, expected, int(wrong.sum()))
+
+
+def warn(finding: dict[str, Any]) -> None:
+    """For valid arguments that a GPU may fail on all the same."""
+    module = names.module_path(sys._getframe())
+    notes = [f"the operator was called by {module}"] if module else []
+    finding = {"code": "bad-argument", "severity": "warning", **finding, "notes": notes + finding["notes"]}
+    if not _frames.install():
+        finding["stack"] = _frames.python_stack(sys._getframe())
+    _core.record_finding(finding)
 
 
 def from_to(low: int, end: int) -> str:

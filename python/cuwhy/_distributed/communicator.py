@@ -1,0 +1,57 @@
+"""NCCL's part in a group that asked for it: its rules, and the stream in which its asynchronous calls run."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Iterator
+
+import torch
+
+from cuwhy._distributed import nccl_rules
+
+# By the Gloo backend that stands in.
+communicators: dict[Any, Communicator] = {}
+
+
+class Communicator:
+    def __init__(self, backend: Any, store: Any) -> None:
+        self._rank: int = backend.rank()
+        self._store = store
+        self._strangers = set(range(backend.size()))
+        self._streams: dict[torch.device, Any] = {}
+
+    def check(self, operator: str, arguments: dict[str, Any], device: torch.device) -> None:
+        nccl_rules.check_arguments(operator, arguments)
+        peer = arguments.get("dst", arguments.get("src"))
+        peers = self._strangers if peer is None else self._strangers & {peer}
+        if peers and operator != "recv_any_source_":
+            nccl_rules.check_own_gpu(self._store, self._rank, sorted(peers), device)
+            self._strangers = self._strangers - peers
+
+    @contextlib.contextmanager
+    def in_stream(self, device: torch.device, is_asynchronous: bool) -> Iterator[None]:
+        """A call comes after the group's earlier ones, and after the caller's work so far."""
+        caller = torch.cuda.current_stream(device)
+        if not is_asynchronous:
+            if device in self._streams:
+                caller.wait_stream(self._streams[device])
+            yield
+            return
+        if device not in self._streams:
+            # From the pool that programs seldom use, since two of its streams may be the same one.
+            self._streams[device] = torch.cuda.Stream(device, priority=-1)
+        self._streams[device].wait_stream(caller)
+        with torch.cuda.stream(self._streams[device]):
+            yield
+
+    def synchronize(self) -> None:
+        for stream in self._streams.values():
+            stream.synchronize()
+
+
+def synchronize_all() -> None:
+    """NCCL's barrier makes the host wait for the GPU."""
+    if torch.cuda.is_initialized():
+        for communicator in communicators.values():
+            communicator.synchronize()
+        torch.cuda.current_stream().synchronize()
