@@ -58,10 +58,12 @@ def test_repeats_merge_across_processes_and_callers(merged):
         ([refusal(work=5)], 1, "error"),
         ([refusal(work=2)], 1, "note"),
         ([refusal("invalid-launch", work=2)], 1, "error"),
-        ([refusal(work=2), exception("CUDA out of memory", "cuda")], 1, "error"),
+        ([refusal(work=2), exception("CUDA out of memory", "memory")], 1, "error"),
+        ([refusal(work=2), exception("CUDA error: invalid argument", "cuda")], 1, "note"),
+        ([refusal(work=2), exception("KeyError: 'lr'", "memory", in_handler=True)], 1, "note"),
         ([refusal(work=5), exception("KeyError: 'lr'")], 1, "note"),
-        ([refusal(work=5, test="passes"), exception("CUDA", "cuda", test="fails")], 1, "note"),
-        ([refusal(work=2, test="fails"), exception("CUDA", "cuda", test="fails")], 1, "error"),
+        ([refusal(work=5, test="passes"), exception("CUDA", "memory", test="fails")], 1, "note"),
+        ([refusal(work=2, test="fails"), exception("CUDA", "memory", test="fails")], 1, "error"),
     ],
 )
 def test_a_refusal_is_an_error_only_if_the_program_fails_of_it(merged, entries, status, severity):

@@ -1,7 +1,5 @@
 import pytest
 
-STREAMS = {"options": ["--checks", "streams"]}
-
 
 @pytest.fixture(scope="module")
 def program(cases):
@@ -25,11 +23,11 @@ def program(cases):
     ],
 )
 def test_work_in_two_streams_needs_an_order(program, name):
-    program.assert_blamed(name, "stream-race", **STREAMS)
+    program.assert_blamed(name, "stream-race")
 
 
 def test_both_sides_are_shown(program):
-    finding = program.assert_blamed("read_after_write", "stream-race", **STREAMS)
+    finding = program.assert_blamed("read_after_write", "stream-race")
     (other,) = (related for related in finding["related"] if related["role"] == "conflict")
     assert other["location"]["line"] == program.marked_line("writer")
     assert "kernel `fill` wrote" in other["message"]
@@ -37,7 +35,7 @@ def test_both_sides_are_shown(program):
 
 @pytest.mark.parametrize("name", ["freed_too_early", "pinned_rewritten"])
 def test_memory_must_outlast_its_use(program, name):
-    finding = program.assert_blamed(name, "stream-race", **STREAMS)
+    finding = program.assert_blamed(name, "stream-race")
     assert finding["causes"][0]["id"] == "stream-lifetime"
 
 
@@ -52,8 +50,9 @@ def test_memory_must_outlast_its_use(program, name):
     ],
 )
 def test_indirect_orders_count(program, name):
-    program.assert_passes(name, **STREAMS)
+    program.assert_passes(name)
 
 
-def test_the_check_is_off_unless_asked_for(program):
-    program.assert_passes("read_after_write")
+def test_the_report_says_whether_the_check_started(program, cases):
+    assert program.run("read_after_write", "fixed").report["checks"] == ["memory", "streams"]
+    assert cases("endings.cu").run("works").report["checks"] == ["memory"]

@@ -25,9 +25,9 @@ def place(location):
 def run_case(cuwhy_run, torch_python, tmp_path):
     """Also requires that nothing is left in the user's caches."""
 
-    def run(environment, *words, options=()):
+    def run(environment, *words, options=(), workers=1):
         places = dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME", "TRITON_CACHE_DIR"], tmp_path)
-        settings = {**places, "PYTHONDONTWRITEBYTECODE": 1, "TORCHINDUCTOR_COMPILE_THREADS": 1}
+        settings = {**places, "PYTHONDONTWRITEBYTECODE": 1, "TORCHINDUCTOR_COMPILE_THREADS": workers}
         result = cuwhy_run(torch_python(environment), SCRIPT, *words, options=options, env=settings)
         assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
         return result
@@ -51,8 +51,8 @@ def test_a_fault_in_triton_points_at_its_python_line(run_case, environment):
 
 
 @pytest.mark.parametrize("environment", BOTH_BUILDS)
-def test_torch_compile_gives_the_cpus_gradients(run_case, environment):
-    run = run_case(environment, "compiled")
+def test_torch_compile_gives_the_cpus_gradients_with_its_workers_up(run_case, environment):
+    run = run_case(environment, "compiled_by_workers", workers=2)
     run.assert_clean()
     assert run.report["coverage"]["launches"] >= 2
 

@@ -42,6 +42,23 @@ def test_torchrun_gives_the_cpus_results(cuwhy_run, torch_python, environment):
     assert agreements(run) == {"collectives": 2, "DDP": 2, "FSDP1": 2, "FSDP2": 2}
 
 
+@pytest.mark.parametrize("environment", ["torch-release", slow("torch-2.10")])
+def test_nccls_rules_hold(on_two_gpus, environment):
+    program = PROGRAMS / "nccl_rules.py"
+    run = on_two_gpus(environment, *TORCHRUN, program)
+    assert run.report["program"]["exit_status"] == 0, run.stderr
+    assert {each["location"]["line"]: (each["code"], each["severity"]) for each in run.findings} == {
+        line_of(program, "# strided"): ("bad-argument", "note"),
+        line_of(program, "# int16"): ("bad-argument", "note"),
+        line_of(program, "# bitwise"): ("bad-argument", "note"),
+        line_of(program, "# no_wait"): ("stream-race", "error"),
+        line_of(program, "# shared_gpu"): ("bad-argument", "error"),
+    }
+    twin = on_two_gpus(environment, *TORCHRUN, program, "fixed")
+    twin.assert_clean()
+    assert twin.findings == []
+
+
 @pytest.mark.parametrize("environment", ["torch-release", slow("torch-2.10"), "torch-1.10"])
 def test_spawn_and_data_parallel_give_the_cpus_results(on_two_gpus, environment):
     run = on_two_gpus(environment, PROGRAMS / "spawned.py", "none")

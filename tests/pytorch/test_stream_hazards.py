@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = (Path(__file__).parent / "programs/streams.py").read_text().splitlines()
-OPTIONS = ("--checks", "streams", "--gpus", "2")
+OPTIONS = ("--gpus", "2")
 
 pytestmark = pytest.mark.parametrize("mode", [("torch-2.10", "kernels"), ("torch-release", "auto")])
 

@@ -36,6 +36,15 @@ def test_gpt2_generates_the_cpus_tokens_and_takes_a_step(torch_run):
 
 
 @pytest.mark.slow
+def test_compiled_gpt2_trains_with_the_compile_workers_up(torch_run):
+    workers = (("TORCHINDUCTOR_COMPILE_THREADS", "2"),)
+    run = torch_run("torch-release", "auto", "compiled_gpt2.py", GPT2, env=OWN_CODE_ONLY + workers)
+    run.assert_clean()
+    losses = json.loads(run.stdout)
+    assert losses["cuda"][2] < losses["cuda"][0] == pytest.approx(losses["cpu"], rel=1e-3)
+
+
+@pytest.mark.slow
 def test_gpt2_with_an_added_token_names_its_id(torch_run):
     finding = torch_run("torch-release", "auto", "gpt2.py", GPT2, "added-token", env=OWN_CODE_ONLY).first
     assert finding["causes"][0]["evidence"][0]["value"] == "50257"

@@ -13,6 +13,7 @@ for number, process in enumerate(json.loads(sys.argv[2])):
     stem = os.path.join(os.environ["CUWHY_SESSION"], "records", name)
     slots = []
     with open(stem + ".jsonl", "w") as entries:
+        entries.write(json.dumps({"exit": int(sys.argv[1])}) + "\n")
         for slot, entry in enumerate(process["entries"]):
             if isinstance(entry, str):
                 entries.write(entry)

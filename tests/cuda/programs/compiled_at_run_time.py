@@ -45,6 +45,14 @@ def compiled():
     torch.testing.assert_close(on_gpu.grad.cpu(), weight.grad, rtol=1e-3, atol=1e-4)
 
 
+def compiled_by_workers():
+    from torch._inductor.async_compile import AsyncCompile
+
+    AsyncCompile.wait_pool_ready()
+    assert AsyncCompile.use_process_pool()
+    compiled()
+
+
 def compiled_into_graphs():
     def loss(x):
         return x.sin().square().sum()

@@ -38,3 +38,8 @@ extern "C" int launch_sum_pairs(const float2* pairs, float* out, int count) {
   sum_pairs<<<1, count>>>(pairs, out);
   return cudaDeviceSynchronize();
 }
+
+// Nothing asks whether the launch was accepted.
+extern "C" void launch_sum_pairs_unchecked(const float2* pairs, float* out, int count) {
+  sum_pairs<<<1, count>>>(pairs, out);
+}
