@@ -9,27 +9,28 @@ include(cmake/Component.cmake)
 
 # Lowest layer first.
 foreach(folder
-    support
-    finding
-    session
-    process
-    binary
-    ptx
-    memory
-    engine
-    cause
-    python
-    checks
-    bundle
-    device
-    blas
-    shims
-    recorder
+    core/support
+    core/finding
+    core/session
+    core/binary
+    core/knowledge
+    virtual_gpu/ptx
+    virtual_gpu/memory
+    virtual_gpu/engine
+    virtual_gpu/cause
+    virtual_gpu/checks
+    virtual_gpu/bundle
+    preload/python_frames
+    virtual_gpu/device
+    virtual_gpu/blas
+    preload/process
+    preload/shims
+    preload/recorder
     report
-    knowledge
-    triage
-    doctor
-    data
+    inspect/recording
+    inspect/triage
+    inspect/doctor
+    inspect/data
     cli
 )
   add_subdirectory(src/${folder})

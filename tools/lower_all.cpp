@@ -9,10 +9,10 @@
 #include <mutex>
 #include <set>
 
-#include "binary/fatbin.h"
-#include "engine/module.h"
-#include "engine/program.h"
-#include "support/thread_pool.h"
+#include "core/binary/fatbin.h"
+#include "virtual_gpu/engine/module.h"
+#include "virtual_gpu/engine/program.h"
+#include "core/support/thread_pool.h"
 
 namespace {
 

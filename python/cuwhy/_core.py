@@ -1,4 +1,4 @@
-"""The core library's C interface; src/shims/python_api/ is the other side."""
+"""The core library's C interface; src/preload/shims/python_api/ is the other side."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ def outermost_operator() -> str:
 
 
 def record_finding(finding: dict[str, Any], survivable: bool = False) -> None:
-    """Keys are those of src/finding/json.h. The stack and the phase are filled in if they are missing."""
+    """Keys are those of src/core/finding/json.h. The stack and the phase are filled in if they are missing."""
     _raise_refusal(_record_finding(encode(finding), survivable))
 
 

@@ -22,7 +22,7 @@ REFERENCE_TAGS = 3
 
 
 class Layout(NamedTuple):
-    """As in src/python/interpreter.h."""
+    """As in src/preload/python_frames/interpreter.h."""
 
     thread_frame: int
     cframe_frame: int

@@ -1,4 +1,4 @@
-"""The options of `cuwhy run`; src/session/options.cpp writes them."""
+"""The options of `cuwhy run`; src/core/session/options.cpp writes them."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ def append(entry: dict[str, Any]) -> None:
 
 
 def tell_of_lost_entry() -> None:
-    """As in src/session/folder.cpp."""
+    """As in src/core/session/folder.cpp."""
     host, _, parent = os.environ.get("CUWHY_PARENT", "").rpartition("-")
     # A process that outlives the session has nobody left to tell.
     with contextlib.suppress(OSError):

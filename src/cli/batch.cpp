@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "bundle/draft.h"
-#include "bundle/manifest.h"
-#include "session/folder.h"
-#include "support/files.h"
+#include "virtual_gpu/bundle/draft.h"
+#include "virtual_gpu/bundle/manifest.h"
+#include "core/session/folder.h"
+#include "core/support/files.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "bundle/file.h"
+#include "virtual_gpu/bundle/file.h"
 #include "cli/commands.h"
 
 namespace cuwhy::cli {

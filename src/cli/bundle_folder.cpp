@@ -6,11 +6,11 @@
 #include <cstring>
 #include <filesystem>
 
-#include "bundle/draft.h"
-#include "bundle/manifest.h"
+#include "virtual_gpu/bundle/draft.h"
+#include "virtual_gpu/bundle/manifest.h"
 #include "report/secrets.h"
-#include "support/files.h"
-#include "support/text.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "report/report.h"
-#include "support/result.h"
+#include "core/support/result.h"
 
 namespace cuwhy::cli {
 

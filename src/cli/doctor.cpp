@@ -1,5 +1,5 @@
 // `cuwhy doctor`.
-#include "doctor/doctor.h"
+#include "inspect/doctor/doctor.h"
 
 #include "cli/commands.h"
 #include "cli/report_files.h"

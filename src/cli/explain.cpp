@@ -6,10 +6,10 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "finding/catalogue.h"
+#include "core/finding/catalogue.h"
 #include "report/words.h"
-#include "support/result.h"
-#include "support/strings.h"
+#include "core/support/result.h"
+#include "core/support/strings.h"
 
 namespace cuwhy::cli {
 namespace {

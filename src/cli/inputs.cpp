@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "data/paths.h"
-#include "support/files.h"
-#include "support/strings.h"
+#include "inspect/data/paths.h"
+#include "core/support/files.h"
+#include "core/support/strings.h"
 
 namespace cuwhy::cli {
 namespace {

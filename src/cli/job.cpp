@@ -1,6 +1,6 @@
 #include "cli/job.h"
-#include "process/ending.h"
-#include "support/files.h"
+#include "preload/process/ending.h"
+#include "core/support/files.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "support/files.h"
+#include "core/support/files.h"
 
 namespace cuwhy::cli {
 namespace {

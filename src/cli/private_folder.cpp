@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <thread>
 
-#include "recorder/ring.h"
-#include "session/folder.h"
-#include "support/files.h"
+#include "core/ring/ring.h"
+#include "core/session/folder.h"
+#include "core/support/files.h"
 
 namespace cuwhy::cli {
 namespace {

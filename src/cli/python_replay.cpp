@@ -1,6 +1,6 @@
 #include "cli/python_replay.h"
 
-#include "bundle/draft.h"
+#include "virtual_gpu/bundle/draft.h"
 #include "cli/job.h"
 #include "report/merge.h"
 

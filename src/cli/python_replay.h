@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bundle/file.h"
+#include "virtual_gpu/bundle/file.h"
 #include "report/report.h"
 
 namespace cuwhy::cli {

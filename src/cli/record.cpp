@@ -9,7 +9,7 @@
 #include "cli/job.h"
 #include "cli/recorded_report.h"
 #include "cli/report_files.h"
-#include "recorder/ring.h"
+#include "core/ring/ring.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "support/integers.h"
+#include "core/support/integers.h"
 
 namespace cuwhy::cli {
 

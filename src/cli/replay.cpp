@@ -1,7 +1,7 @@
 // `cuwhy replay`: a kernel runs in this process, and an operator's preconditions are tested in a Python.
-#include "bundle/comparison.h"
-#include "bundle/kernel.h"
-#include "bundle/manifest.h"
+#include "virtual_gpu/bundle/comparison.h"
+#include "virtual_gpu/bundle/kernel.h"
+#include "virtual_gpu/bundle/manifest.h"
 #include "cli/commands.h"
 #include "cli/python_replay.h"
 #include "cli/report_files.h"

@@ -6,7 +6,7 @@
 
 #include "cli/inputs.h"
 #include "report/report.h"
-#include "support/result.h"
+#include "core/support/result.h"
 
 namespace cuwhy::cli {
 

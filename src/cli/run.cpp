@@ -14,7 +14,7 @@
 #include "cli/suppression_files.h"
 #include "report/merge.h"
 #include "report/words.h"
-#include "support/files.h"
+#include "core/support/files.h"
 
 namespace cuwhy::cli {
 namespace {

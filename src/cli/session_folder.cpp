@@ -7,9 +7,9 @@
 #include <fstream>
 #include <set>
 
-#include "recorder/ring.h"
-#include "session/folder.h"
-#include "support/environment.h"
+#include "core/ring/ring.h"
+#include "core/session/folder.h"
+#include "core/support/environment.h"
 
 namespace cuwhy::cli {
 namespace {
@@ -34,7 +34,7 @@ std::string in_front_of(const char* name, const std::string& ours) {
   return theirs.empty() ? ours : ours + ':' + theirs;
 }
 
-// src/process/inheritance.c puts these back where a launcher drops them, and finds the Python layer itself.
+// src/preload/process/inheritance.c puts these back where a launcher drops them, and finds the Python layer itself.
 Variables with_inheritance(Variables ours, const fs::path& libraries) {
   ours[session::kParentVariable] = session::process_name();
   std::string inherited;

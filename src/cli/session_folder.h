@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/private_folder.h"
-#include "session/options.h"
+#include "core/session/options.h"
 
 namespace cuwhy::cli {
 

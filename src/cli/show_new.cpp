@@ -10,9 +10,9 @@
 #include "report/finding_text.h"
 #include "report/merge.h"
 #include "report/secrets.h"
-#include "support/environment.h"
-#include "support/files.h"
-#include "support/strings.h"
+#include "core/support/environment.h"
+#include "core/support/files.h"
+#include "core/support/strings.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "doctor/install/library.h"
-#include "support/environment.h"
-#include "support/strings.h"
+#include "inspect/doctor/install/library.h"
+#include "core/support/environment.h"
+#include "core/support/strings.h"
 
 namespace cuwhy::cli {
 namespace {

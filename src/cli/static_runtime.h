@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 
 namespace cuwhy::cli {
 

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <span>
 
-#include "knowledge/table.h"
+#include "core/knowledge/table.h"
 
 namespace cuwhy::cli {
 namespace {

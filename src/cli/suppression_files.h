@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/suppression.h"
-#include "support/result.h"
+#include "core/support/result.h"
 
 namespace cuwhy::cli {
 

@@ -9,7 +9,7 @@
 
 #include "report/secrets.h"
 #include "report/unicode.h"
-#include "support/environment.h"
+#include "core/support/environment.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -1,5 +1,5 @@
 // `cuwhy triage`.
-#include "triage/triage.h"
+#include "inspect/triage/triage.h"
 
 #include <unistd.h>
 

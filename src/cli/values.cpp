@@ -5,8 +5,8 @@
 #include <cmath>
 #include <optional>
 
-#include "data/request.h"
-#include "support/strings.h"
+#include "inspect/data/request.h"
+#include "core/support/strings.h"
 
 namespace cuwhy::cli {
 namespace {

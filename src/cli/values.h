@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "session/options.h"
-#include "support/result.h"
+#include "core/session/options.h"
+#include "core/support/result.h"
 
 namespace cuwhy::cli {
 

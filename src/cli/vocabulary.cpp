@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "finding/catalogue.h"
-#include "session/options.h"
-#include "support/strings.h"
+#include "core/finding/catalogue.h"
+#include "core/session/options.h"
+#include "core/support/strings.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "report/words.h"
-#include "support/text.h"
+#include "core/support/text.h"
 
 namespace cuwhy::report {
 namespace {

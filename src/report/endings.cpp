@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "report/words.h"
-#include "support/text.h"
+#include "core/support/text.h"
 
 namespace cuwhy::report {
 namespace {

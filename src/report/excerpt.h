@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 
 namespace cuwhy::report {
 

@@ -6,8 +6,8 @@
 
 #include "report/user_line.h"
 #include "report/words.h"
-#include "support/files.h"
-#include "support/text.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 
 namespace cuwhy::report {
 namespace {

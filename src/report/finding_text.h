@@ -1,6 +1,6 @@
 #pragma once
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 #include "report/page.h"
 
 namespace cuwhy::report {

@@ -1,5 +1,5 @@
 // The report for scripts. schema/report.schema.json describes it, and must change with it.
-#include "finding/json.h"
+#include "core/finding/json.h"
 
 #include <nlohmann/json.hpp>
 

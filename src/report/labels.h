@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/integers.h"
+#include "core/support/integers.h"
 
 namespace cuwhy::report {
 

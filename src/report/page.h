@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 #include "report/labels.h"
 
 namespace cuwhy::report {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "finding/json.h"
+#include "core/finding/json.h"
 
 namespace cuwhy::report {
 namespace {

@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "finding/finding.h"
-#include "session/folder.h"
+#include "core/finding/finding.h"
+#include "core/session/folder.h"
 
 namespace cuwhy::report {
 

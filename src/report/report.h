@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 #include "report/labels.h"
 #include "report/suppression.h"
-#include "session/folder.h"
-#include "session/options.h"
+#include "core/session/folder.h"
+#include "core/session/options.h"
 
 namespace cuwhy::report {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "support/strings.h"
+#include "core/support/strings.h"
 
 namespace cuwhy::report {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "support/integers.h"
+#include "core/support/integers.h"
 
 namespace cuwhy::report {
 

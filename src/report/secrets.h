@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "finding/json.h"
+#include "core/finding/json.h"
 #include "report/secret_search.h"
 
 namespace cuwhy::report {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/files.h"
-#include "support/text.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 
 namespace cuwhy::report {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 
 namespace cuwhy::report {
 

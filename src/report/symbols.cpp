@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "support/text.h"
+#include "core/support/text.h"
 
 namespace cuwhy::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 
 namespace cuwhy::report {
 

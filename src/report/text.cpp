@@ -5,7 +5,7 @@
 #include "report/finding_text.h"
 #include "report/report.h"
 #include "report/words.h"
-#include "support/text.h"
+#include "core/support/text.h"
 
 namespace cuwhy::report {
 namespace {

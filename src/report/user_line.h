@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "finding/finding.h"
+#include "core/finding/finding.h"
 #include "report/symbols.h"
 
 namespace cuwhy::report {

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "report/secrets.h"
-#include "support/text.h"
+#include "core/support/text.h"
 
 namespace cuwhy::report {
 

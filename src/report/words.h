@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "finding/finding.h"
-#include "session/folder.h"
+#include "core/finding/finding.h"
+#include "core/session/folder.h"
 
 namespace cuwhy::report {
 

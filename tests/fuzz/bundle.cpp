@@ -2,9 +2,9 @@
 // data.
 #include <nlohmann/json.hpp>
 
-#include "bundle/file.h"
-#include "bundle/kernel.h"
-#include "bundle/manifest.h"
+#include "virtual_gpu/bundle/file.h"
+#include "virtual_gpu/bundle/kernel.h"
+#include "virtual_gpu/bundle/manifest.h"
 #include "target.h"
 
 namespace cuwhy::fuzz {

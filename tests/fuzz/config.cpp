@@ -1,9 +1,9 @@
 // Reads a config as Python and as YAML, and looks for its labels' rules. Also reads a suppression file's
 // TOML.
-#include "data/config/load.h"
-#include "data/libraries/openmmlab.h"
-#include "data/libraries/ultralytics.h"
-#include "knowledge/table.h"
+#include "inspect/data/config/load.h"
+#include "inspect/data/libraries/openmmlab.h"
+#include "inspect/data/libraries/ultralytics.h"
+#include "core/knowledge/table.h"
 #include "target.h"
 
 namespace cuwhy::fuzz {

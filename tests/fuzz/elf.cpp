@@ -1,5 +1,5 @@
 // Reads an ELF file's sections, symbols and dynamic table.
-#include "binary/dynamic.h"
+#include "core/binary/dynamic.h"
 #include "target.h"
 
 namespace cuwhy::fuzz {

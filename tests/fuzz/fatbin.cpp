@@ -1,5 +1,5 @@
 // Reads a fat binary, and unpacks its images.
-#include "binary/fatbin.h"
+#include "core/binary/fatbin.h"
 
 #include "target.h"
 

@@ -1,8 +1,8 @@
 // Reads a label file as a mask, as COCO's JSON and as YOLO's text.
-#include "data/census.h"
-#include "data/formats/coco.h"
-#include "data/formats/mask.h"
-#include "data/formats/yolo.h"
+#include "inspect/data/census.h"
+#include "inspect/data/formats/coco.h"
+#include "inspect/data/formats/mask.h"
+#include "inspect/data/formats/yolo.h"
 #include "target.h"
 
 namespace cuwhy::fuzz {

@@ -1,6 +1,6 @@
 // Triages a log that arrives in two pieces, and prints the report in every form.
 #include "target.h"
-#include "triage/triage.h"
+#include "inspect/triage/triage.h"
 
 namespace cuwhy::fuzz {
 namespace {

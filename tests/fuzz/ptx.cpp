@@ -1,7 +1,7 @@
 // Reads and lowers a module, and runs its kernels for a while: no PTX may harm the process.
 #include <cstring>
 
-#include "engine/launch.h"
+#include "virtual_gpu/engine/launch.h"
 #include "target.h"
 
 namespace cuwhy::fuzz {

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/integers.h"
+#include "core/support/integers.h"
 
 namespace cuwhy::fuzz {
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cuwhy import _core
 
-# As in src/device/work/touch.h.
+# As in src/virtual_gpu/device/work/touch.h.
 NO_FLOATS = 1
 FLOATS = {torch.float16: 2, torch.bfloat16: 3, torch.float32: 4, torch.float64: 5}
 INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)

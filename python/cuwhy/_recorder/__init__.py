@@ -1,1 +1,1 @@
-"""The Python side of `cuwhy record` and `cuwhy run --batch`; src/recorder/ is the other."""
+"""The Python side of `cuwhy record` and `cuwhy run --batch`; src/inspect/recording/ is the other."""

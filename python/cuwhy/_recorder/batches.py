@@ -20,7 +20,7 @@ from cuwhy import _record
 from cuwhy._pytorch.origins import containers, holding, loading
 from cuwhy._recorder import guard, library
 
-KEPT = 4  # As kBatches in src/recorder/ring.h.
+KEPT = 4  # As kBatches in src/core/ring/ring.h.
 MOST_BYTES = 255 << 20
 MOST_PARTS = 2048
 DEEPEST = 6

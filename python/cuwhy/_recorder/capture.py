@@ -28,7 +28,7 @@ _alive: dict[str, Any] = {}
 
 
 def list_blocks() -> int | None:
-    """As `Block` in src/recorder/guest/capture.h. They give a captured kernel its tensors' exact bounds."""
+    """As `Block` in src/preload/recorder/capture.h. They give a captured kernel its tensors' exact bounds."""
     with contextlib.suppress(Exception):
         words = _alive["blocks"] = array.array("Q")
         for segment in sorted(torch.cuda.memory_snapshot(), key=lambda segment: segment["address"]):

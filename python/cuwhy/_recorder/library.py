@@ -1,4 +1,4 @@
-"""The recorder's C interface; src/recorder/guest/python_api.cpp is the other side."""
+"""The recorder's C interface; src/preload/recorder/python_api.cpp is the other side."""
 
 from __future__ import annotations
 

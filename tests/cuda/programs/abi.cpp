@@ -6,9 +6,9 @@
 #include <string>
 
 #include "cases.h"
-#include "device/launch.h"
-#include "device/status.h"
-#include "shims/abi.h"
+#include "virtual_gpu/device/launch.h"
+#include "virtual_gpu/device/status.h"
+#include "preload/shims/abi.h"
 
 namespace ours = cuwhy::shims::abi;
 
@@ -78,8 +78,8 @@ SAME_VALUE(ours::LaunchAttribute::kCompletionEvent, cudaLaunchAttributeLaunchCom
 #if CUDART_VERSION >= 13000
 #include <cublasLt.h>
 
-#include "shims/blas/lt_descriptors.h"
-#include "shims/blas/status.h"
+#include "preload/shims/blas/lt_descriptors.h"
+#include "preload/shims/blas/status.h"
 
 static_assert(sizeof(cuwhy::shims::LtLayout) <= sizeof(cublasLtMatrixLayoutOpaque_t));
 static_assert(sizeof(cuwhy::shims::LtProduct) <= sizeof(cublasLtMatmulDescOpaque_t));

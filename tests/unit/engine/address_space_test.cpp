@@ -1,4 +1,4 @@
-#include "memory/address_space.h"
+#include "virtual_gpu/memory/address_space.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "checks/init/definedness.h"
+#include "virtual_gpu/checks/init/definedness.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "engine/instructions/small_floats.h"
+#include "virtual_gpu/engine/instructions/small_floats.h"
 #include "rig.h"
 
 namespace cuwhy::test {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include <numeric>
-#include "checks/kernel_faults.h"
+#include "virtual_gpu/checks/kernel_faults.h"
 
 #include "rig.h"
 

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "checks/launch_checks.h"
+#include "virtual_gpu/checks/launch_checks.h"
 #include "rig.h"
 
 namespace cuwhy::test {

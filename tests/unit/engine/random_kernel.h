@@ -4,7 +4,7 @@
 #include <random>
 #include <string>
 
-#include "support/integers.h"
+#include "core/support/integers.h"
 
 namespace cuwhy::test {
 

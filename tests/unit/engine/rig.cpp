@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "checks/kernel_faults.h"
-#include "engine/compiler/machine_code.h"
+#include "virtual_gpu/checks/kernel_faults.h"
+#include "virtual_gpu/engine/compiler/machine_code.h"
 
 #ifdef __SANITIZE_THREAD__
 extern "C" void AnnotateBenignRaceSized(const char* file, int line, void* start, size_t size,

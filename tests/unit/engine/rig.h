@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/launch.h"
-#include "finding/finding.h"
+#include "virtual_gpu/engine/launch.h"
+#include "core/finding/finding.h"
 
 namespace cuwhy::test {
 

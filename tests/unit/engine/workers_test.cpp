@@ -4,7 +4,7 @@
 #include <latch>
 #include <thread>
 
-#include "support/thread_pool.h"
+#include "core/support/thread_pool.h"
 
 namespace cuwhy::test {
 namespace {

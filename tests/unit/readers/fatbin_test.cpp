@@ -1,4 +1,4 @@
-#include "binary/fatbin.h"
+#include "core/binary/fatbin.h"
 
 #include <gmock/gmock.h>
 #include <lz4.h>

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "engine/launch.h"
-#include "ptx/parser.h"
+#include "virtual_gpu/engine/launch.h"
+#include "virtual_gpu/ptx/parser.h"
 
 namespace cuwhy::ptx {
 namespace {

@@ -15,9 +15,9 @@ from cuwhy._pytorch.memory import ELEMENTS, NO_FLOATS
 from cuwhy._pytorch.schemas import RUNNING_STATISTICS, Schema
 from cuwhy._pytorch.shortcuts import current_stream
 
-# As in src/device/work/touch.h.
+# As in src/virtual_gpu/device/work/touch.h.
 READ, WRITE = 0, 2
-# As in src/device/embedding.h.
+# As in src/virtual_gpu/device/embedding.h.
 OTHER, RETURNED, MULTIPLIED = range(3)
 # A convolution's backward pass reads its input only for some of its results.
 MULTIPLYING = PRODUCTS - {"convolution_backward"}

@@ -1,0 +1,34 @@
+// Reading the user's files and folders. An error's message does not name the file.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inspect/data/formats/bytes.h"
+#include "core/finding/finding.h"
+
+namespace cuwhy::data {
+
+inline constexpr u64 kLargestText = 256 << 20;
+
+// A NUL follows the bytes.
+Result<std::string_view> read_bytes(const std::string& path, Buffer& buffer, u64 limit = kLargestData);
+
+// Without a byte order mark, and in UTF-8 if that mark said UTF-16. A NUL follows, if one followed `bytes`.
+Result<std::string_view> as_text(std::string_view bytes, Buffer& buffer);
+
+// In UTF-8.
+Result<std::string> read_text(const std::string& path, u64 limit = kLargestText);
+
+// Removes the first line, which LF, CR LF or CR ends.
+std::string_view take_line(std::string_view& text);
+
+// The lines that are not blank, trimmed.
+Result<std::vector<std::string>> read_list(const std::string& path);
+
+// All files below `folder`, sorted, through links, and without hidden ones. Adds to `unchecked` what it
+// could not enter.
+std::vector<std::string> list_files(const std::string& folder, std::vector<Unchecked>& unchecked);
+
+}  // namespace cuwhy::data

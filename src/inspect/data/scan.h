@@ -1,0 +1,76 @@
+// Reads the files of a set on all cores, and keeps of each only what a finding needs.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "inspect/data/formats/coco.h"
+#include "inspect/data/formats/mask.h"
+#include "inspect/data/formats/yolo.h"
+#include "inspect/data/plan.h"
+
+namespace cuwhy::data {
+
+inline constexpr size_t kBadValuesKept = 8;
+
+struct BadValue {
+  Label value = 0;
+  u64 count = 0;
+  // Of the first: in a mask, and in a text file.
+  u64 offset = 0;
+  std::vector<i64> index;
+  Location place;
+};
+
+struct CocoResult {
+  CocoFile file;
+  std::map<CocoId, int> lines;  // Of each category's first annotation.
+};
+
+struct FileResult {
+  enum class Outcome : u8 { Read, Unreadable, NotLabels };
+
+  std::string path;
+  Outcome outcome = Outcome::Read;
+  std::string reason;         // Why it is unreadable.
+  std::vector<BadValue> bad;  // The first few.
+  u64 bad_values = 0;         // How many different ones there are, at least.
+  u64 bad_elements = 0;
+  bool colour = false;
+  bool smeared = false;
+  bool lossy = false;
+  u8 channels = 1;
+  u8 stretch = 1;
+  YoloFlaw malformed;
+  YoloFlaw unnormalised;
+  std::unique_ptr<CocoResult> coco;
+};
+
+struct Totals {
+  struct Entry {
+    u64 count = 0;
+    u64 files = 0;
+  };
+
+  std::map<Label, Entry, LabelOrder> values;
+  std::map<Label, Entry, LabelOrder> odd_values;  // The lowest of those that are not small whole numbers.
+  u64 others = 0;
+
+  void add(Label value, u64 count);
+};
+
+struct Scan {
+  std::vector<FileResult> files;
+  Totals labels;
+  Totals colours;
+};
+
+// `progress` is called after each file, by one thread at a time.
+Scan scan_files(const LabelSet& set, const std::function<void()>& progress);
+
+// With the values that `rules`' loader sees.
+Result<Mask> load_mask(const std::string& path, const Rules& rules, Workspace& workspace);
+
+bool is_bad(const Mask& mask, Label value, const Rules& rules);
+
+}  // namespace cuwhy::data

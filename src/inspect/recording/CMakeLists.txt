@@ -1,0 +1,1 @@
+cuwhy_component(recording USES cuwhy_session)

@@ -1,0 +1,127 @@
+#include "inspect/recording/snapshot.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "core/support/files.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+// Zeros if the bytes are too few.
+template <class T>
+T object_in(std::string_view bytes, size_t offset = 0) {
+  T object{};
+  if (offset + sizeof object <= bytes.size()) std::memcpy(&object, bytes.data() + offset, sizeof object);
+  return object;
+}
+
+// "HOST-PID"
+std::string process_of(const std::string& stem) {
+  const std::string name(file_name_of(stem));
+  return name.substr(0, name.rfind('-'));
+}
+
+}  // namespace
+
+std::vector<std::string> files_in(const std::string& folder, std::string_view suffix) {
+  std::vector<std::string> paths;
+  for (const FolderEntry& entry : entries_of(folder)) {
+    if (entry.name.ends_with(suffix)) paths.push_back(fmt::format("{}/{}", folder, entry.name));
+  }
+  return paths;
+}
+
+std::vector<std::string> recording_stems(const std::string& session_folder) {
+  std::vector<std::string> stems = files_in(fmt::format("{}/{}", session_folder, kRingsFolder), kRingSuffix);
+  for (std::string& stem : stems) stem.resize(stem.size() - std::strlen(kRingSuffix));
+  return stems;
+}
+
+Result<Snapshot> Snapshot::read(const std::string& stem) {
+  auto ring = std::make_shared<Ring>();
+  const std::unique_ptr<std::FILE, decltype(&std::fclose)> file(
+      std::fopen((stem + kRingSuffix).c_str(), "re"), std::fclose);
+  if (!file || std::fread(ring.get(), sizeof(Ring), 1, file.get()) != 1 || ring->format != kRingFormat)
+    return error("there was no room for its recording, or that is damaged");
+  Snapshot snapshot;
+  snapshot.stem_ = stem;
+  snapshot.ring_ = std::move(ring);
+  const size_t slash = stem.rfind('/');
+  snapshot.markers_ =
+      contents_of(fmt::format("{}/../{}{}", stem.substr(0, slash), kMarkersFolder, stem.substr(slash)));
+  return snapshot;
+}
+
+std::string Snapshot::host() const {
+  const std::string process = process_of(stem_);
+  return process.substr(0, process.rfind('-'));
+}
+
+int Snapshot::pid() const {
+  const std::string process = process_of(stem_);
+  return static_cast<int>(std::strtol(process.substr(process.rfind('-') + 1).c_str(), nullptr, 10));
+}
+
+std::string_view Snapshot::text(Text text) const {
+  const std::string_view table(ring_->table.data(), ring_->table.size());
+  if (text == 0 || text + sizeof(u32) > table.size()) return {};
+  return table.substr(text + sizeof(u32), object_in<u32>(table, text));
+}
+
+Place Snapshot::place(Text site) const {
+  constexpr size_t kMostFrames = 1024;
+  const std::string_view bytes = text(site).substr(0, sizeof(Site) + kMostFrames * sizeof(Text));
+  const auto head = object_in<Site>(bytes);
+  const auto string = [this](Text each) { return std::string(text(each).substr(0, 1 << 16)); };
+  Place place{head.kind, string(head.name), string(head.operator_name), string(head.phase)};
+  for (size_t at = sizeof head; at < bytes.size(); at += sizeof(Text)) {
+    const auto frame = object_in<SiteFrame>(text(object_in<Text>(bytes, at)));
+    place.stack.push_back({{string(frame.file), std::max(frame.line, 0), std::max(frame.column, 0),
+                            string(frame.function), std::max(frame.end_column, 0)},
+                           string(frame.binary),
+                           frame.offset});
+  }
+  return place;
+}
+
+const Launch* Snapshot::launch(u64 sequence) const {
+  const Launch& entry = ring_->ring[sequence % kLaunches];
+  return sequence != 0 && entry.sequence == sequence ? &entry : nullptr;
+}
+
+const Context& Snapshot::context_of(size_t lane) const {
+  return ring_->contexts[ring_->lanes[lane % kLanes].context % kContexts];
+}
+
+std::optional<u64> Snapshot::progress(size_t lane) const {
+  const Lane& state = ring_->lanes.at(lane);
+  if (state.last == 0) return std::nullopt;
+  u32 marker = state.copy;
+  if (context_of(lane).page_is_in_file) {
+    const size_t offset = state.context * sizeof(MarkerPage) + lane * sizeof marker;
+    if (offset >= markers_.size()) return std::nullopt;
+    marker = object_in<u32>(markers_, offset);
+  } else if (ring_->fault.error == 0) {
+    return std::nullopt;
+  }
+  const u64 end = finished(state.last);
+  return end - static_cast<u32>(static_cast<u32>(end) - marker);
+}
+
+std::vector<KeptBatch> Snapshot::batches() const {
+  std::vector<KeptBatch> kept;
+  for (size_t slot = 0; slot < kBatches; ++slot) {
+    const Batch& batch = ring_->batches[slot];
+    if (batch.step == 0 || batch.manifest_size > kBatchBytes) continue;
+    const std::string_view bytes(batch.bytes.data(), batch.bytes.size());
+    kept.push_back({batch.step, std::string(bytes.substr(0, batch.manifest_size)),
+                    std::string(bytes.substr(batch.manifest_size, batch.data_size)) +
+                        contents_of(fmt::format("{}{}{}", stem_, kSpillSuffix, slot))});
+  }
+  std::ranges::sort(kept, std::ranges::greater{}, &KeptBatch::step);
+  return kept;
+}
+
+}  // namespace cuwhy::recorder

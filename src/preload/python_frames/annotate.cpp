@@ -1,0 +1,33 @@
+#include "preload/python_frames/annotate.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "core/finding/json.h"
+#include "preload/python_frames/with_gil.h"
+
+namespace cuwhy::python {
+namespace {
+
+std::atomic<Annotator> annotator = nullptr;
+
+}  // namespace
+
+void set_annotator(Annotator function) { annotator = function; }
+
+bool can_annotate() { return annotator != nullptr; }
+
+void annotate(Finding& finding) {
+  const Annotator function = annotator;
+  if (function == nullptr) return;
+  const auto reply = with_gil([function, request = json_text(Json(finding)), thread = pthread_self()] {
+    const char* text = function(request.c_str(), thread);
+    return std::string(text == nullptr ? "" : text);
+  });
+  if (!reply) return;
+  if (Result<Finding> annotated = parse_finding(*reply)) finding = std::move(*annotated);
+}
+
+}  // namespace cuwhy::python

@@ -1,0 +1,18 @@
+// Lets the Python layer put a kernel's fault in the program's own terms: tensors, variables and samples.
+#pragma once
+
+#include "core/finding/finding.h"
+
+namespace cuwhy::python {
+
+// Takes a finding as JSON and the faulting thread's id. Returns a finding that lasts for a while, or null.
+using Annotator = const char* (*)(const char* finding, u64 thread);
+
+// Null withdraws it.
+void set_annotator(Annotator annotator);
+bool can_annotate();
+
+// Call it on the thread that launched the kernel, with none of our locks held. See `with_gil`.
+void annotate(Finding& finding);
+
+}  // namespace cuwhy::python

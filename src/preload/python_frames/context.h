@@ -1,0 +1,23 @@
+// Where the calling thread is in its Python program. Nothing here takes the GIL or links to libpython.
+#pragma once
+
+#include <string>
+
+#include "core/finding/finding.h"
+
+namespace cuwhy::python {
+
+// The thread's Python frames, interned, for about a microsecond. On autograd's threads they go on with
+// those of the thread that waits in backward(). Null if there are none: take the native stack then.
+SharedStack current_stack();
+
+struct Operator {
+  std::string name;   // "aten::index_select"; empty outside a PyTorch operator.
+  std::string phase;  // "forward" or "backward"; empty if neither is known.
+};
+
+// Unwinds the native stack, which takes a millisecond or more: call it for a finding, on the thread that
+// made the faulty call, and not for every launch.
+Operator current_operator();
+
+}  // namespace cuwhy::python

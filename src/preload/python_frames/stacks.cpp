@@ -1,0 +1,151 @@
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+
+#include "preload/python_frames/attach.h"
+#include "preload/python_frames/context.h"
+#include "preload/python_frames/forward_lines.h"
+#include "preload/python_frames/native_frames.h"
+
+namespace cuwhy::python {
+namespace {
+
+constexpr size_t kDeepest = 200;
+constexpr size_t kMostStacks = 8192;
+
+struct Interned {
+  std::vector<RawFrame> frames;
+  SharedStack outer;
+  SharedStack stack;
+};
+
+struct Waiter {
+  pthread_t thread;
+  SharedStack stack;
+};
+
+struct State {
+  Interpreter interpreter;
+  std::string own_folder;
+  Interpreter::Deallocator destroy_code = nullptr;
+
+  std::mutex mutex;  // Its holder never waits for the GIL.
+  std::unordered_map<u64, Interned> stacks;
+  std::unordered_map<const void*, std::unordered_map<i64, std::optional<Location>>> locations;
+  std::vector<Waiter> waiters;
+};
+
+// Never destroyed: other threads may be in a CUDA call while the process exits.
+State* state = nullptr;
+std::atomic<bool> attached = false;
+std::atomic<int> waiting = 0;
+thread_local int backward_depth = 0;
+
+// The caches know code by its address, which the next code object may get.
+void forget_and_destroy(void* code) {
+  {
+    const std::lock_guard lock(state->mutex);
+    if (state->locations.erase(code) != 0) state->stacks.clear();
+  }
+  state->destroy_code(code);
+}
+
+u64 hash_of(std::span<const RawFrame> frames, const SharedStack& outer) {
+  auto hash = reinterpret_cast<u64>(outer.get());
+  for (const RawFrame& frame : frames) {
+    const u64 place = reinterpret_cast<u64>(frame.code) ^ (static_cast<u64>(frame.instruction) << 44);
+    hash = (hash ^ (hash >> 29) ^ place) * 0x9e3779b97f4a7c15;
+  }
+  return hash;
+}
+
+SharedStack build_stack(std::span<const RawFrame> frames, const SharedStack& outer) {
+  Stack stack;
+  for (const RawFrame& frame : frames) {
+    auto [entry, is_new] = state->locations[frame.code].try_emplace(frame.instruction);
+    std::optional<Location>& location = entry->second;
+    if (is_new) location = state->interpreter.locate(frame);
+    if (location && !location->file.starts_with(state->own_folder)) stack.push_back({*location});
+  }
+  if (stack.empty()) return outer;
+  if (outer) stack.insert(stack.end(), outer->begin(), outer->end());
+  return std::make_shared<const Stack>(std::move(stack));
+}
+
+// Autograd does not say whose work a thread is doing, so with several waiters it is the latest's.
+SharedStack waiting_stack() {
+  const pthread_t self = pthread_self();
+  const auto waiter = std::find_if(state->waiters.rbegin(), state->waiters.rend(),
+                                   [&](const Waiter& other) { return other.thread != self; });
+  return waiter == state->waiters.rend() ? nullptr : waiter->stack;
+}
+
+SharedStack read_stack() {
+  if (!attached.load(std::memory_order_acquire)) return nullptr;
+  std::array<RawFrame, kDeepest> buffer;
+  const std::span frames(buffer.data(), state->interpreter.read_frames(buffer.data(), buffer.size()));
+  const bool works_for_waiter = waiting.load(std::memory_order_relaxed) > 0 && is_autograd_thread();
+
+  const std::lock_guard lock(state->mutex);
+  SharedStack outer = works_for_waiter ? waiting_stack() : nullptr;
+  if (frames.empty()) return outer;
+  if (state->stacks.size() >= kMostStacks) state->stacks.clear();
+  Interned& interned = state->stacks[hash_of(frames, outer)];
+  if (interned.outer != outer || !std::ranges::equal(interned.frames, frames)) {
+    interned = {{frames.begin(), frames.end()}, outer, build_stack(frames, outer)};
+  }
+  return interned.stack;
+}
+
+}  // namespace
+
+SharedStack current_stack() {
+  SharedStack stack = read_stack();
+  if (stack) note_forward_stack(stack);
+  return stack;
+}
+
+bool attach(const Layout& layout, std::string own_folder) {
+  if (state == nullptr) {
+    const std::optional<Interpreter> interpreter = Interpreter::find(layout);
+    if (!interpreter) return false;
+    state = new State{*interpreter, std::move(own_folder), interpreter->code_deallocator()};
+    interpreter->code_deallocator() = forget_and_destroy;
+    const auto unlock = [] { state->mutex.unlock(); };
+    pthread_atfork([] { state->mutex.lock(); }, unlock, unlock);
+  }
+  attached.store(true, std::memory_order_release);
+  return true;
+}
+
+void detach() { attached = false; }
+
+void enter_backward() {
+  ++backward_depth;
+  if (state == nullptr) return;
+  SharedStack stack = read_stack();
+  const std::lock_guard lock(state->mutex);
+  state->waiters.push_back({pthread_self(), std::move(stack)});
+  ++waiting;
+}
+
+void leave_backward() {
+  --backward_depth;
+  if (state == nullptr) return;
+  const pthread_t self = pthread_self();
+  const std::lock_guard lock(state->mutex);
+  const auto own = std::find_if(state->waiters.rbegin(), state->waiters.rend(),
+                                [&](const Waiter& waiter) { return waiter.thread == self; });
+  if (own == state->waiters.rend()) return;
+  state->waiters.erase(std::next(own).base());
+  --waiting;
+}
+
+bool is_in_backward() { return backward_depth > 0; }
+
+}  // namespace cuwhy::python

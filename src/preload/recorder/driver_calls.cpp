@@ -1,0 +1,153 @@
+// The driver's entry points that we stand in front of.
+#include "preload/recorder/configured_launch.h"
+#include "preload/recorder/driver_lookup.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+// A cooperative launch is the one that takes no `extra`.
+template <class... Extra>
+int launch(DriverFunction& real, bool per_thread, const void* function, Dim3 grid, Dim3 block, u32 shared,
+           Handle stream, void** arguments, Extra... extra) {
+  Work work{Kind::Kernel,
+            driver_kernel(function),
+            explicit_stream(stream, per_thread),
+            grid,
+            block,
+            shared,
+            arguments,
+            extra...};
+  work.cooperative = sizeof...(extra) == 0;
+  return watch(work, [&] {
+    return real(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared, stream, arguments,
+                extra...);
+  });
+}
+
+}  // namespace
+
+#define CUWHY_HOOK(name, parameters)          \
+  namespace {                                 \
+  constinit DriverFunction real##name(#name); \
+  }                                           \
+  CUWHY_INTERPOSED int name parameters
+
+// These may be the first to tell of a fault. They take at most four integers or pointers.
+#define CUWHY_WAIT(name) \
+  CUWHY_HOOK(name, (u64 a, u64 b, u64 c, u64 d)) { return noticed(#name, real##name(a, b, c, d)); }
+
+#define CUWHY_ENDS_CONTEXT(name)          \
+  CUWHY_HOOK(name, (Handle which)) {      \
+    const int result = real##name(which); \
+    doubt_contexts();                     \
+    return noticed(#name, result);        \
+  }
+
+#define CUWHY_WITH_STREAM_KIND(suffix, per_thread)                                                          \
+  CUWHY_HOOK(cuLaunchKernel##suffix, (const void* function, u32 gx, u32 gy, u32 gz, u32 bx, u32 by, u32 bz, \
+                                      u32 shared, Handle stream, void** arguments, void** extra)) {         \
+    return launch(realcuLaunchKernel##suffix, per_thread, function, {gx, gy, gz}, {bx, by, bz}, shared,     \
+                  stream, arguments, extra);                                                                \
+  }                                                                                                         \
+  CUWHY_HOOK(cuLaunchCooperativeKernel##suffix,                                                             \
+             (const void* function, u32 gx, u32 gy, u32 gz, u32 bx, u32 by, u32 bz, u32 shared,             \
+              Handle stream, void** arguments)) {                                                           \
+    return launch(realcuLaunchCooperativeKernel##suffix, per_thread, function, {gx, gy, gz}, {bx, by, bz},  \
+                  shared, stream, arguments);                                                               \
+  }                                                                                                         \
+  CUWHY_HOOK(cuLaunchKernelEx##suffix, (const shims::abi::LaunchConfig<u32>* config, const void* function,  \
+                                        void** arguments, void** extra)) {                                  \
+    const auto call = [&] { return realcuLaunchKernelEx##suffix(config, function, arguments, extra); };     \
+    if (config == nullptr) return call();                                                                   \
+    return watch(configured_work(*config, driver_kernel(function), per_thread, arguments, extra), call);    \
+  }                                                                                                         \
+  CUWHY_HOOK(cuGraphLaunch##suffix, (Handle graph, Handle stream)) {                                        \
+    return watch(named_work(Kind::Graph, "cuGraphLaunch", explicit_stream(stream, per_thread)),             \
+                 [&] { return realcuGraphLaunch##suffix(graph, stream); });                                 \
+  }                                                                                                         \
+  CUWHY_WAIT(cuStreamSynchronize##suffix)                                                                   \
+  CUWHY_WAIT(cuStreamQuery##suffix)                                                                         \
+  CUWHY_WAIT(cuMemcpyDtoHAsync_v2##suffix)
+
+CUWHY_WITH_STREAM_KIND(, false)
+CUWHY_WITH_STREAM_KIND(_ptsz, true)
+CUWHY_WAIT(cuCtxSynchronize)
+CUWHY_WAIT(cuCtxSynchronize_v2)
+CUWHY_WAIT(cuEventSynchronize)
+CUWHY_WAIT(cuEventQuery)
+CUWHY_WAIT(cuMemcpyDtoH_v2)
+CUWHY_WAIT(cuMemcpyDtoH_v2_ptds)
+CUWHY_ENDS_CONTEXT(cuCtxDestroy_v2)
+CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxReset_v2)
+CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxRelease_v2)
+
+CUWHY_HOOK(cuModuleLoadData, (Handle * module, const void* image)) {
+  const int result = realcuModuleLoadData(module, image);
+  if (result == 0) note_loaded_module(*module, image);
+  return result;
+}
+
+CUWHY_HOOK(cuModuleLoadDataEx, (Handle * module, const void* image, u32 count, void* options, void* values)) {
+  const int result = realcuModuleLoadDataEx(module, image, count, options, values);
+  if (result == 0) note_loaded_module(*module, image);
+  return result;
+}
+
+CUWHY_HOOK(cuModuleUnload, (Handle module)) {
+  forget_module(module);
+  return realcuModuleUnload(module);
+}
+
+CUWHY_HOOK(cuModuleGetFunction, (const void** function, Handle module, const char* name)) {
+  const int result = realcuModuleGetFunction(function, module, name);
+  if (result == 0) note_loaded_kernel(*function, module, name);
+  return result;
+}
+
+CUWHY_HOOK(cuGetProcAddress, (const char* name, void** function, int version, u64 flags)) {
+  const int result = realcuGetProcAddress(name, function, version, flags);
+  if (result == 0) substitute(CUWHY_CALLER, name, function, version, flags);
+  return result;
+}
+
+CUWHY_HOOK(cuGetProcAddress_v2, (const char* name, void** function, int version, u64 flags, int* outcome)) {
+  const int result = realcuGetProcAddress_v2(name, function, version, flags, outcome);
+  if (result == 0) substitute(CUWHY_CALLER, name, function, version, flags);
+  return result;
+}
+
+// The versions are those of cudaTypedefs.h. A later CUDA may give a name another signature.
+std::span<const Hook> hooks() {
+  constexpr int kLater = 14000;
+#define CUWHY_ROW(symbol, ...) \
+  Hook { &real##symbol, reinterpret_cast<void*>(&symbol), __VA_ARGS__ }
+#define CUWHY_ROWS(symbol, suffix, name, since)        \
+  CUWHY_ROW(symbol, name, since, kLater, false, true), \
+      CUWHY_ROW(symbol##suffix, name, 7000, kLater, true, true)
+  static const std::array all = {
+      CUWHY_ROWS(cuLaunchKernel, _ptsz, "cuLaunchKernel", 4000),
+      CUWHY_ROWS(cuLaunchKernelEx, _ptsz, "cuLaunchKernelEx", 11060),
+      CUWHY_ROWS(cuLaunchCooperativeKernel, _ptsz, "cuLaunchCooperativeKernel", 9000),
+      CUWHY_ROWS(cuGraphLaunch, _ptsz, "cuGraphLaunch", 10000),
+      CUWHY_ROWS(cuStreamSynchronize, _ptsz, "cuStreamSynchronize", 2000),
+      CUWHY_ROWS(cuStreamQuery, _ptsz, "cuStreamQuery", 2000),
+      CUWHY_ROWS(cuMemcpyDtoH_v2, _ptds, "cuMemcpyDtoH", 3020),
+      CUWHY_ROWS(cuMemcpyDtoHAsync_v2, _ptsz, "cuMemcpyDtoHAsync", 3020),
+      CUWHY_ROW(cuCtxSynchronize, "cuCtxSynchronize", 2000, 13000),
+      CUWHY_ROW(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, kLater),
+      CUWHY_ROW(cuEventSynchronize, "cuEventSynchronize", 2000, kLater),
+      CUWHY_ROW(cuEventQuery, "cuEventQuery", 2000, kLater),
+      CUWHY_ROW(cuCtxDestroy_v2, "cuCtxDestroy", 4000, kLater),
+      CUWHY_ROW(cuDevicePrimaryCtxReset_v2, "cuDevicePrimaryCtxReset", 11000, kLater),
+      CUWHY_ROW(cuDevicePrimaryCtxRelease_v2, "cuDevicePrimaryCtxRelease", 11000, kLater),
+      CUWHY_ROW(cuModuleLoadData, "cuModuleLoadData", 2000, kLater),
+      CUWHY_ROW(cuModuleLoadDataEx, "cuModuleLoadDataEx", 2010, kLater),
+      CUWHY_ROW(cuModuleUnload, "cuModuleUnload", 2000, kLater),
+      CUWHY_ROW(cuModuleGetFunction, "cuModuleGetFunction", 2000, kLater),
+      CUWHY_ROW(cuGetProcAddress, "cuGetProcAddress", 11030, 12000),
+      CUWHY_ROW(cuGetProcAddress_v2, "cuGetProcAddress", 12000, kLater),
+  };
+  return all;
+}
+
+}  // namespace cuwhy::recorder

@@ -1,0 +1,65 @@
+#include "preload/recorder/driver_lookup.h"
+
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "preload/recorder/objects.h"
+#include "preload/shims/closed_libraries.h"
+#include "core/support/files.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+using LookUp = void* (*)(void*, const char*);
+
+bool keeps_real_functions(u64 caller) {
+  const std::string_view path = object_at(caller).path;
+  const std::string_view file = file_name_of(path);
+  return shims::closed_library(path) != nullptr || file.starts_with("libcudart") ||
+         file.starts_with("libcuda.") || file.starts_with("libnvidia") || file.starts_with("libcuwhy");
+}
+
+// It may be called before any constructor has run.
+LookUp real_dlsym() {
+  static constinit std::atomic<void*> found = nullptr;
+  if (found == nullptr) found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  return reinterpret_cast<LookUp>(found.load());
+}
+
+const Hook* hook_named(const char* name) {
+  for (const Hook& hook : hooks()) {
+    if (std::strcmp(hook.real->name(), name) == 0) return &hook;
+  }
+  return nullptr;
+}
+
+void* look_up_in_driver(void* library, const char* name) {
+  void* function = real_dlsym()(library, name);
+  if (function == nullptr) return nullptr;
+  const Hook& hook = *hook_named(name);
+  return function == hook.real->target() ? hook.ours : function;
+}
+
+}  // namespace
+
+// dlsym.S jumps to what this returns. The real one must see its own caller, for RTLD_NEXT and RTLD_DEFAULT.
+extern "C" LookUp choose_dlsym(void* library, const char* name, u64 caller) {
+  const bool is_ours = library != RTLD_NEXT && library != RTLD_DEFAULT && name != nullptr && name[0] == 'c' &&
+                       name[1] == 'u' && hook_named(name) != nullptr && !keeps_real_functions(caller);
+  return is_ours ? look_up_in_driver : real_dlsym();
+}
+
+void substitute(u64 caller, const char* name, void** function, int version, u64 flags) noexcept {
+  if (name == nullptr || function == nullptr || *function == nullptr) return;
+  for (const Hook& hook : hooks()) {
+    if (std::strcmp(hook.public_name, name) != 0 || hook.real->target() == nullptr) continue;
+    const bool is_this_version = version == kUnknownVersion ? *function == hook.real->target()
+                                                            : version >= hook.since && version < hook.until;
+    if (!is_this_version || (hook.has_stream && hook.is_per_thread != (flags == kPerThreadFlag))) continue;
+    if (!keeps_real_functions(caller)) *function = hook.ours;
+    return;
+  }
+}
+
+}  // namespace cuwhy::recorder

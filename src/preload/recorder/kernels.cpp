@@ -1,0 +1,163 @@
+#include "preload/recorder/kernels.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "core/binary/elf.h"
+#include "preload/recorder/capture.h"
+#include "preload/recorder/objects.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+// Both from CUDA 12.3.
+constinit DriverFunction function_name("cuFuncGetName");
+constinit DriverFunction kernel_name("cuKernelGetName");
+
+struct Module {
+  const void* image = nullptr;
+  u64 owner = 0;
+  std::string ptx;
+  std::vector<const void*> functions;
+};
+
+struct Registry {
+  std::mutex mutex;  // Its holder calls nothing outside this file.
+  std::unordered_map<const void*, Kernel> kernels;
+  std::unordered_map<Handle, Module> modules;
+  std::unordered_set<std::string> names;
+  u64 registered = 0;
+};
+
+// Never destroyed: binaries unregister their kernels as the process exits.
+Registry& registry() {
+  static Registry* const made = [] {
+    const auto unlock = [] { registry().mutex.unlock(); };
+    pthread_atfork([] { registry().mutex.lock(); }, unlock, unlock);
+    return new Registry;
+  }();
+  return *made;
+}
+
+template <class Work>
+void with_registry(Work work) noexcept try {
+  const std::scoped_lock lock(registry().mutex);
+  work(registry());
+} catch (const std::exception&) {
+  return;
+}
+
+Kernel with_own_name(Registry& known, const char* name, Handle module) {
+  const char* kept = known.names.emplace(name).first->c_str();
+  return {.name = kept, .identity = address_of(kept), .module = module};
+}
+
+void add(Registry& known, const void* function, const Kernel& kernel) {
+  if (known.kernels.insert_or_assign(function, kernel).second)
+    known.modules[kernel.module].functions.push_back(function);
+}
+
+std::string ptx_in(const void* image, int arch) {
+  constexpr u32 kWrapperMagic = 0x466243b1;
+  if (std::memcmp(image, &kWrapperMagic, sizeof kWrapperMagic) == 0)
+    image = static_cast<const void* const*>(image)[1];
+  // Only the image itself tells its size, and the driver has accepted it.
+  const binary::Bytes bytes(static_cast<const u8*>(image), size_t{1} << 32);
+  if (binary::is_elf(bytes)) {
+    // A cubin with line information, as Triton's are, holds its source with a NUL for each newline.
+    const auto elf = binary::read_elf(bytes);
+    const binary::Bytes source =
+        elf ? elf->section(".nv_debug_ptx_txt").value_or(binary::Bytes{}) : binary::Bytes{};
+    std::string text(source.begin(), source.end());
+    std::ranges::replace(text, '\0', '\n');
+    return text;
+  }
+  if (!binary::is_fatbin(bytes)) return static_cast<const char*>(image);
+  const auto fatbin = binary::read_fatbin(bytes);
+  const binary::Image* best = fatbin ? fatbin->best_ptx(arch) : nullptr;
+  if (best == nullptr) return {};
+  auto text = binary::unpack(*best);
+  return text ? std::move(*text) : "";
+}
+
+}  // namespace
+
+void note_registered_module(Handle module, const void* image, u64 owner) noexcept {
+  with_registry([&](Registry& known) { known.modules[module] = {image, owner}; });
+}
+
+u64 owner_of(Handle module, u64 otherwise) noexcept {
+  with_registry([&](Registry& known) {
+    const auto found = known.modules.find(module);
+    if (found != known.modules.end() && found->second.owner != 0) otherwise = found->second.owner;
+  });
+  return otherwise;
+}
+
+void note_loaded_module(Handle module, const void* image) noexcept {
+  if (!captures_kernels()) return;
+  // The oldest architecture's PTX runs on any.
+  with_registry([&](Registry& known) { known.modules[module].ptx = ptx_in(image, 0); });
+}
+
+void forget_module(Handle module) noexcept {
+  with_registry([&](Registry& known) {
+    const auto forgotten = known.modules.extract(module);
+    if (!forgotten) return;
+    for (const void* function : forgotten.mapped().functions) known.kernels.erase(function);
+  });
+}
+
+void note_registered_kernel(const void* function, Handle module, const char* name, u64 owner) noexcept {
+  with_registry([&](Registry& known) {
+    // Binaries that instantiate one template share its host function, and the later one may be unloaded.
+    if (!known.kernels.contains(function)) add(known, function, {name, ++known.registered, owner, module});
+  });
+}
+
+void note_loaded_kernel(const void* function, Handle module, const char* name) noexcept {
+  with_registry([&](Registry& known) { add(known, function, with_own_name(known, name, module)); });
+}
+
+void note_alias(const void* alias, const void* function) noexcept {
+  with_registry([&](Registry& known) {
+    if (const auto found = known.kernels.find(function); found != known.kernels.end())
+      add(known, alias, Kernel(found->second));
+  });
+}
+
+Kernel runtime_kernel(const void* function) noexcept {
+  Kernel kernel;
+  with_registry([&](Registry& known) {
+    if (const auto found = known.kernels.find(function); found != known.kernels.end()) kernel = found->second;
+  });
+  return kernel;
+}
+
+Kernel driver_kernel(const void* function) noexcept {
+  Kernel kernel = runtime_kernel(function);
+  if (kernel.identity != 0 || function == nullptr) return kernel;
+  // A launch takes a CUfunction or a CUkernel.
+  const char* name = nullptr;
+  if ((function_name(&name, function) == 0 || kernel_name(&name, function) == 0) && name != nullptr)
+    with_registry([&](Registry& known) { kernel = with_own_name(known, name, 0); });
+  return kernel;
+}
+
+std::string ptx_of(Handle module, int arch) {
+  std::string ptx;
+  with_registry([&](Registry& known) {
+    const auto found = known.modules.find(module);
+    if (found == known.modules.end()) return;
+    ptx = found->second.image != nullptr ? ptx_in(found->second.image, arch) : found->second.ptx;
+  });
+  return ptx;
+}
+
+}  // namespace cuwhy::recorder

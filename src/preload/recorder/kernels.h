@@ -1,0 +1,36 @@
+// From the handles that a program launches to the kernels' names and code.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "preload/recorder/driver.h"
+
+namespace cuwhy::recorder {
+
+struct Kernel {
+  const char* name = "";  // Mangled.
+  u64 identity = 0;
+  u64 owner = 0;      // An address in the binary that registered it, if one did.
+  Handle module = 0;  // For `ptx_of`.
+};
+
+// None of these throws: a kernel that could not be noted has no name.
+// A registered image and name stay in memory. One that is loaded may not, so its PTX is copied if --capture
+// may need it.
+void note_registered_module(Handle module, const void* image, u64 owner) noexcept;
+void note_loaded_module(Handle module, const void* image) noexcept;
+void forget_module(Handle module) noexcept;
+void note_registered_kernel(const void* function, Handle module, const char* name, u64 owner) noexcept;
+void note_loaded_kernel(const void* function, Handle module, const char* name) noexcept;
+void note_alias(const void* alias, const void* function) noexcept;
+
+// An address in the binary that registered the module, else `otherwise`.
+u64 owner_of(Handle module, u64 otherwise) noexcept;
+Kernel runtime_kernel(const void* function) noexcept;
+Kernel driver_kernel(const void* function) noexcept;
+
+// Empty if it has none.
+std::string ptx_of(Handle module, int arch);
+
+}  // namespace cuwhy::recorder

@@ -1,0 +1,44 @@
+// Before and after each launch, its stream writes a number to host memory. The host never waits for them, and
+// they outlive the context: the last one tells where the stream stopped.
+#pragma once
+
+#include <mutex>
+
+#include "preload/recorder/driver.h"
+#include "preload/recorder/recording.h"
+
+namespace cuwhy::recorder {
+
+// One launch's use of its stream's lane. Others that launch on this stream wait until it ends, so that no
+// launch comes between another's markers.
+class LaneUse {
+ public:
+  // For an explicit stream of the current context, which is `context`.
+  LaneUse(Recording& recording, Handle context, Handle stream);
+
+  // kNoLane if the driver refuses markers, or all lanes are busy.
+  u16 lane() const { return lane_; }
+  // Of the context in the ring; null if there are too many.
+  const Context* context() const { return context_; }
+
+  // These return the driver's result.
+  int mark_start(u64 sequence);
+  int mark_end(u64 sequence);
+
+ private:
+  int mark(u64 value);
+
+  Ring& ring_;
+  Handle stream_;
+  u16 lane_ = kNoLane;
+  const Context* context_ = nullptr;
+  std::unique_lock<std::mutex> lock_;
+};
+
+// A context may have been destroyed, and its markers' memory unregistered with it.
+void doubt_contexts();
+
+// Brings the ring's copies of the markers up to date.
+void copy_markers(Recording& recording);
+
+}  // namespace cuwhy::recorder

@@ -1,0 +1,154 @@
+// The structures that CUDA's runtime and driver take, under names of our own.
+#pragma once
+
+#include <array>
+
+#include "core/support/integers.h"
+
+namespace cuwhy::shims::abi {
+
+using Dim3 = std::array<u32, 3>;
+
+struct LaunchAttribute {
+  static constexpr int kCooperative = 2;
+  static constexpr int kClusterDimension = 4;
+  static constexpr int kProgrammaticEvent = 7;
+  static constexpr int kCompletionEvent = 12;
+
+  int id;
+  alignas(8) std::array<u32, 16> value;
+};
+
+// cudaLaunchConfig_t has a size_t where CUlaunchConfig has an unsigned.
+template <class Size>
+struct LaunchConfig {
+  Dim3 grid;
+  Dim3 block;
+  Size dynamic_shared_bytes;
+  u64 stream;
+  const LaunchAttribute* attributes;
+  u32 attribute_count;
+};
+
+struct FunctionAttributes {
+  u64 static_shared_bytes;
+  u64 constant_bytes;
+  u64 local_bytes;
+  int most_threads;
+  int registers;
+  int ptx_version;
+  int binary_version;
+  int cache_mode;
+  int most_dynamic_shared_bytes;
+  int shared_carveout;
+};
+
+inline constexpr u64 kFunctionAttributesSize = 144;
+
+enum MemoryType : int { kUnregistered, kHostMemory, kDeviceMemory, kManagedMemory };
+
+struct PointerAttributes {
+  MemoryType type;
+  int device;
+  u64 device_pointer;
+  u64 host_pointer;
+};
+
+struct Location {
+  static constexpr int kDevice = 1;
+
+  int type;
+  int id;
+};
+
+struct AccessDescription {
+  Location location;
+  int flags;
+};
+
+struct PoolProperties {
+  int allocation_type;
+  int handle_types;
+  Location location;
+  void* windows_only;
+  u64 most_bytes;
+};
+
+enum PoolAttribute : int {
+  kFirstReusePolicy = 1,
+  kReleaseThreshold = 4,
+  kReservedNow,
+  kReservedAtMost,
+  kUsedNow,
+  kUsedAtMost,
+};
+
+struct Triple {
+  u64 x;
+  u64 y;
+  u64 z;
+};
+
+struct PitchedPointer {
+  u64 address;
+  u64 pitch;
+  u64 width;
+  u64 rows;
+};
+
+struct Copy3dSide {
+  void* array;
+  Triple position;
+  PitchedPointer pointer;
+};
+
+struct Copy3d {
+  Copy3dSide from;
+  Copy3dSide to;
+  Triple extent;
+  int kind;
+};
+
+struct Copy3dPeer {
+  Copy3dSide from;
+  int from_device;
+  Copy3dSide to;
+  int to_device;
+  Triple extent;
+};
+
+inline constexpr int kLastCopyKind = 4;
+
+struct DriverCopy2dSide {
+  static constexpr int kHost = 1;
+  static constexpr int kArray = 3;
+
+  u64 x;
+  u64 y;
+  int memory_type;
+  u64 host;
+  u64 device;
+  void* array;
+  u64 pitch;
+};
+
+struct DriverCopy2d {
+  DriverCopy2dSide from;
+  DriverCopy2dSide to;
+  u64 width;
+  u64 rows;
+};
+
+struct ChannelFormat {
+  std::array<int, 4> bits;
+  int kind;
+};
+
+struct GraphInstantiateParameters {
+  u64 flags;
+  u64 upload_stream;
+  void* failed_node;
+  int result;
+};
+
+}  // namespace cuwhy::shims::abi

@@ -1,0 +1,124 @@
+#include <algorithm>
+
+#include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/scheduler.h"
+#include "preload/shims/abi.h"
+#include "preload/shims/cuda/hints.h"
+
+namespace cuwhy::shims {
+namespace {
+
+using namespace device;
+
+BOTH_ARE(Context, cudaStreamBeginCapture, cuStreamBeginCapture_v2, begin_capture);
+BOTH_ARE(Context, cudaStreamEndCapture, cuStreamEndCapture, end_capture);
+BOTH_ARE(Context, cudaGraphLaunch, cuGraphLaunch, launch_graph);
+BOTH_ARE(Context, cudaGraphUpload, cuGraphUpload, take_hint);
+// These differ only in their later arguments, which tune or explain.
+BOTH_ARE(Context, cudaGraphInstantiate, cuGraphInstantiate_v2, instantiate_graph);
+BOTH_ARE(Context, cudaGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, instantiate_graph);
+
+Status instantiate_with(Handle* instance, Handle graph, abi::GraphInstantiateParameters* parameters) {
+  const Status status = instantiate_graph(instance, graph);
+  if (parameters != nullptr) parameters->result = failed(status) ? 1 : 0;
+  return status;
+}
+BOTH_ARE(Context, cudaGraphInstantiateWithParams, cuGraphInstantiateWithParams, instantiate_with);
+
+Status destroy_graph(Handle graph) { return graphs().remove(graph); }
+Status destroy_instance(Handle instance) { return graph_instances().remove(instance); }
+BOTH_ARE(Cleanup, cudaGraphDestroy, cuGraphDestroy, destroy_graph);
+BOTH_ARE(Cleanup, cudaGraphExecDestroy, cuGraphExecDestroy, destroy_instance);
+
+Status list_nodes(Handle graph, const void** nodes, u64* count) {
+  const auto found = graphs().find(graph);
+  if (!found || count == nullptr) return Status::InvalidValue;
+  const u64 size = found->operations.size();
+  for (u64 i = 0; nodes != nullptr && i < *count; ++i)
+    nodes[i] = i < size ? found->operations[i].get() : nullptr;
+  return give(count, nodes == nullptr ? size : std::min(size, *count));
+}
+BOTH_ARE(Context, cudaGraphGetNodes, cuGraphGetNodes, list_nodes);
+
+// Allocators ask this as they free, also in a forked child.
+Status capture_info(Handle stream, int* state, u64* id, Handle* graph) {
+  if (state != nullptr) *state = 0;
+  const Call span("cudaStreamGetCaptureInfo", Needs::Cleanup, this_thread().per_thread_stream);
+  return span.may_proceed() ? describe_capture(stream, state, id, graph) : span.status();
+}
+
+Status is_capturing(Handle stream, int* state) { return capture_info(stream, state, nullptr, nullptr); }
+BOTH_ARE(Nothing, cudaStreamIsCapturing, cuStreamIsCapturing, is_capturing);
+
+Status info_v1(Handle stream, int* state, u64* id) { return capture_info(stream, state, id, nullptr); }
+BOTH_ARE(Nothing, cudaStreamGetCaptureInfo, cuStreamGetCaptureInfo, info_v1);
+
+// The dependencies serve only to add nodes by hand, which is refused by name.
+Status info_v2(Handle stream, int* state, u64* id, Handle* graph, const void** dependencies, u64* count) {
+  if (dependencies != nullptr) *dependencies = nullptr;
+  if (count != nullptr) *count = 0;
+  return capture_info(stream, state, id, graph);
+}
+BOTH_ARE(Nothing, cudaStreamGetCaptureInfo_v2, cuStreamGetCaptureInfo_v2, info_v2);
+
+Status info_v3(Handle stream, int* state, u64* id, Handle* graph, const void** dependencies,
+               const void** edges, u64* count) {
+  if (edges != nullptr) *edges = nullptr;
+  return info_v2(stream, state, id, graph, dependencies, count);
+}
+BOTH_ARE(Nothing, cudaStreamGetCaptureInfo_v3, cuStreamGetCaptureInfo_v3, info_v3);
+CUWHY_EXPORT(Api::Runtime, Nothing, cudaStreamGetCaptureInfo, 13, info_v3);
+
+BOTH_ARE(Nothing, cudaThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode,
+         exchange_capture_mode);
+
+// Something of the program's that lives as long as the program or a graph refers to it.
+struct UserObject {
+  ~UserObject() {
+    if (destroy != nullptr)
+      call_on_host_thread([function = destroy, argument = data] { function(argument); });
+  }
+
+  void* data = nullptr;
+  void (*destroy)(void*) = nullptr;
+  u64 references = 0;  // The program's own.
+};
+
+auto& user_objects = *new HandleTable<UserObject>("a user object");
+
+Status create_user_object(Handle* out, void* data, void (*destroy)(void*), unsigned references) {
+  const auto object = std::make_shared<UserObject>();
+  CUWHY_TRY(user_objects.add(object, out));
+  object->data = data;
+  object->destroy = destroy;
+  object->references = references;
+  return Status::Success;
+}
+BOTH_ARE(Context, cudaUserObjectCreate, cuUserObjectCreate, create_user_object);
+
+Status retain_user_object(Handle object, unsigned count) {
+  const auto found = user_objects.find(object);
+  return found ? give(&found->references, found->references + count) : Status::InvalidValue;
+}
+BOTH_ARE(Context, cudaUserObjectRetain, cuUserObjectRetain, retain_user_object);
+
+Status release_user_object(Handle object, unsigned count) {
+  const auto found = user_objects.find(object);
+  if (!found) return Status::InvalidValue;
+  found->references -= std::min<u64>(count, found->references);
+  return found->references == 0 ? user_objects.remove(object) : Status::Success;
+}
+BOTH_ARE(Cleanup, cudaUserObjectRelease, cuUserObjectRelease, release_user_object);
+
+Status give_to_graph(Handle graph, Handle object, unsigned count, unsigned flags) {
+  constexpr unsigned kMove = 1;
+  const auto owner = graphs().find(graph);
+  const auto found = user_objects.find(object);
+  if (!owner || !found) return Status::InvalidValue;
+  owner->resources.push_back(found);
+  return flags == kMove ? release_user_object(object, count) : Status::Success;
+}
+BOTH_ARE(Context, cudaGraphRetainUserObject, cuGraphRetainUserObject, give_to_graph);
+
+}  // namespace
+}  // namespace cuwhy::shims

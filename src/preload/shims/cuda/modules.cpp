@@ -1,0 +1,70 @@
+#include "virtual_gpu/device/registry.h"
+#include "preload/shims/entry.h"
+
+namespace cuwhy::shims {
+namespace {
+
+using namespace device;
+
+// The options that follow are for a compiler, which we do without.
+Status load_data(Handle* out, const void* image) {
+  return image == nullptr ? refuse_argument("was given a null image") : load_library(out, ptx_at(image));
+}
+DRIVER_IS(Context, cuModuleLoadData, load_data);
+DRIVER_IS(Context, cuModuleLoadDataEx, load_data);
+DRIVER_IS(Context, cuModuleLoadFatBinary, load_data);
+BOTH_ARE(Gpu, cudaLibraryLoadData, cuLibraryLoadData, load_data);
+DRIVER_IS(Context, cuModuleLoad, load_library_file);
+BOTH_ARE(Gpu, cudaLibraryLoadFromFile, cuLibraryLoadFromFile, load_library_file);
+DRIVER_IS(Cleanup, cuModuleUnload, unload_library);
+BOTH_ARE(Cleanup, cudaLibraryUnload, cuLibraryUnload, unload_library);
+
+DRIVER_IS(Context, cuModuleGetFunction, kernel_handle);
+BOTH_ARE(Context, cudaLibraryGetKernel, cuLibraryGetKernel, kernel_handle);
+DRIVER_IS(Context, cuModuleGetGlobal_v2, library_variable);
+BOTH_ARE(Context, cudaLibraryGetGlobal, cuLibraryGetGlobal, library_variable);
+BOTH_ARE(Context, cudaLibraryGetManaged, cuLibraryGetManaged, library_variable);
+DRIVER_IS(Context, cuModuleGetFunctionCount, count_kernels);
+BOTH_ARE(Context, cudaLibraryGetKernelCount, cuLibraryGetKernelCount, count_kernels);
+DRIVER_IS(Context, cuModuleEnumerateFunctions, list_kernels);
+BOTH_ARE(Context, cudaLibraryEnumerateKernels, cuLibraryEnumerateKernels, list_kernels);
+DRIVER(Context, cuLibraryGetModule, (Handle * module, Handle library)) { return give(module, library); }
+
+DRIVER(Gpu, cuModuleGetLoadingMode, (int* mode)) {
+  constexpr int kLazy = 2;
+  return give(mode, kLazy);
+}
+
+// Programs use the linker to turn one piece of PTX into a cubin. Ours hands the PTX back.
+struct Link {
+  std::string ptx;
+};
+
+auto& links = *new HandleTable<Link>("a linker state");
+
+DRIVER(Context, cuLinkCreate_v2, (unsigned /*count*/, void* /*options*/, void* /*values*/, Handle* link)) {
+  return links.add(std::make_shared<Link>(), link);
+}
+
+DRIVER(Context, cuLinkAddData_v2, (Handle link, int /*type*/, const u8* data, u64 size)) {
+  const auto found = links.find(link);
+  if (!found) return Status::InvalidResourceHandle;
+  if (data == nullptr) return refuse_argument("was given a null image");
+  if (!found->ptx.empty()) return unsupported("for more than one input", "compile the pieces as one source");
+  Ptx ptx = ptx_in({data, size});
+  if (failed(ptx.status)) return unsupported("for this input: " + ptx.reason, ptx.help);
+  found->ptx = std::move(ptx.text);
+  return Status::Success;
+}
+
+DRIVER(Context, cuLinkComplete, (Handle link, const char** image, u64* size)) {
+  const auto found = links.find(link);
+  if (!found) return Status::InvalidResourceHandle;
+  if (size != nullptr) *size = found->ptx.size() + 1;
+  return give(image, found->ptx.c_str());
+}
+
+DRIVER(Cleanup, cuLinkDestroy, (Handle link)) { return links.remove(link); }
+
+}  // namespace
+}  // namespace cuwhy::shims

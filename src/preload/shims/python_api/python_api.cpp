@@ -1,0 +1,189 @@
+// What python/cuwhy/_core.py calls through ctypes. A returned string lasts until the thread's next call.
+
+#include <string>
+#include <utility>
+
+#include "virtual_gpu/bundle/draft.h"
+#include "virtual_gpu/checks/api_memory.h"
+#include "virtual_gpu/device/allocators.h"
+#include "virtual_gpu/device/embedding.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/report.h"
+#include "core/finding/json.h"
+#include "preload/python_frames/annotate.h"
+#include "preload/python_frames/attach.h"
+#include "preload/python_frames/context.h"
+#include "preload/python_frames/forward_lines.h"
+#include "core/session/options.h"
+#include "core/session/record.h"
+#include "preload/shims/python_api/export.h"
+#include "preload/shims/python_api/operands.h"
+
+namespace cuwhy {
+namespace {
+
+const char* keep(std::string text) {
+  thread_local std::string kept;
+  kept = std::move(text);
+  return kept.c_str();
+}
+
+const char* frame_text(const SharedStack& stack, u64 index) {
+  if (!stack || index >= stack->size() || !(*stack)[index].binary.empty()) return nullptr;
+  const Location& location = (*stack)[index].location;
+  return keep(fmt::format("{}:{}:{}", location.line, location.function, location.file));
+}
+
+void place_here(Finding& finding) {
+  // A host function has no frames of the program's.
+  if (device::this_thread().work_site != nullptr) device::add_site(finding);
+  if (const SharedStack stack = python::current_stack(); stack && finding.stack.empty()) {
+    finding.stack = *stack;
+  }
+  python::Operator current = python::current_operator();
+  if (finding.operator_name.empty()) finding.operator_name = std::move(current.name);
+  if (finding.phase.empty()) finding.phase = current.phase.empty() ? "forward" : current.phase;
+  python::add_forward_line(finding);
+}
+
+void record_here(Finding finding, bool survivable) {
+  place_here(finding);
+  session::record(finding, survivable);
+}
+
+}  // namespace
+
+CUWHY_PYTHON_API bool cuwhy_attach(const python::Layout* layout, const char* own_folder) noexcept {
+  return python::attach(*layout, own_folder);
+}
+
+CUWHY_PYTHON_API void cuwhy_detach() noexcept { python::detach(); }
+CUWHY_PYTHON_API void cuwhy_name_operators(const char* names) noexcept { python::name_operators(names); }
+CUWHY_PYTHON_API void cuwhy_set_annotator(python::Annotator annotator) noexcept {
+  python::set_annotator(annotator);
+}
+CUWHY_PYTHON_API void cuwhy_follow_autograd(u64 (*next_number)(), void (*current_node)(void*),
+                                            u64 number_offset) noexcept {
+  python::follow_autograd({next_number, current_node, number_offset});
+}
+CUWHY_PYTHON_API void cuwhy_enter_backward() noexcept { python::enter_backward(); }
+CUWHY_PYTHON_API void cuwhy_leave_backward() noexcept { python::leave_backward(); }
+CUWHY_PYTHON_API bool cuwhy_is_capturing() noexcept { return device::is_capturing(); }
+CUWHY_PYTHON_API const char* cuwhy_operator() noexcept { return keep(python::current_operator().name); }
+
+// Frame `index` of the calling thread's stack, as "line:function:file"; null past the outermost.
+CUWHY_PYTHON_API const char* cuwhy_frame(u64 index) noexcept {
+  return frame_text(python::current_stack(), index);
+}
+
+// These two return why the entry was refused, or null.
+CUWHY_PYTHON_API const char* cuwhy_record_finding(const char* json, bool survivable) noexcept {
+  Result<Finding> finding = parse_finding(json);
+  if (!finding) return keep(finding.error().message);
+  record_here(std::move(*finding), survivable);
+  return nullptr;
+}
+
+CUWHY_PYTHON_API const char* cuwhy_record_unchecked(const char* json) noexcept {
+  const Result<Unchecked> unchecked = parse_unchecked(json);
+  if (!unchecked) return keep(unchecked.error().message);
+  session::record(*unchecked);
+  return nullptr;
+}
+
+CUWHY_PYTHON_API bool cuwhy_wants_bundles() noexcept { return bundle::drafts_wanted(); }
+
+// As cuwhy_record_finding, with a bundle. Its data is the `count` pieces, each an address and a size.
+CUWHY_PYTHON_API const char* cuwhy_record_bundled_finding(const char* json, const char* manifest,
+                                                          const u8* const* pieces, const u64* sizes,
+                                                          u64 count) noexcept {
+  Result<Finding> finding = parse_finding(json);
+  if (!finding) return keep(finding.error().message);
+  place_here(*finding);
+  bundle::leave_draft(*finding, [&] {
+    bundle::Draft draft{.manifest = manifest};
+    for (u64 index = 0; index < count; ++index) {
+      draft.pieces.emplace_back(pieces[index], sizes[index]);
+      draft.user_bytes += sizes[index];
+    }
+    return draft;
+  });
+  session::record(*finding);
+  return nullptr;
+}
+
+// Returns the cudaError_t that the operator's first launch would meet on a GPU.
+CUWHY_PYTHON_API int cuwhy_start_host_operator(const char* name, bool launches) noexcept {
+  if (const device::Status pending = launches ? device::take_pending_error() : device::Status::Success;
+      failed(pending))
+    return static_cast<int>(pending);
+  session::count(session::Counter::HostOperators);
+  session::record(Unchecked{.name = name, .reason = "ran on the host", .executed = true});
+  settle_operands();
+  return 0;
+}
+
+CUWHY_PYTHON_API bool cuwhy_thread_used_device() noexcept { return *device::this_thread().call != '\0'; }
+
+CUWHY_PYTHON_API void cuwhy_trust_cupy() noexcept { device::trust_cupy(); }
+
+// Where the host finds these device bytes once queued work is done; null unless one live allocation has all.
+CUWHY_PYTHON_API void* cuwhy_host_address(u64 address, u64 size) noexcept {
+  return device::settled_extent(address).bytes_at(address, size);
+}
+
+// The same without waiting, and with a finding if the answer is null.
+CUWHY_PYTHON_API void* cuwhy_checked_host_address(const char* actor, bool writes, u64 address,
+                                                  u64 size) noexcept {
+  const memory::AddressSpace& memory = device::address_space();
+  const auto kind = writes ? engine::AccessKind::Write : engine::AccessKind::Read;
+  if (std::optional<Finding> finding = checks::check_range(memory, actor, kind, address, size)) {
+    record_here(std::move(*finding), false);
+  }
+  return memory.extent_at(address).bytes_at(address, size);
+}
+
+CUWHY_PYTHON_API void cuwhy_note_host_work(const char* name, int device, u64 stream, const u64* tensors,
+                                           u64 length, int reading, bool from_host, bool host_waits,
+                                           bool may_write_nan) noexcept {
+  device::note_host_work({name, stream, tensors, length, device,
+                          static_cast<device::HostWork::Reading>(reading), from_host, host_waits,
+                          may_write_nan});
+}
+
+CUWHY_PYTHON_API void cuwhy_note_written(u64 address, u64 size) noexcept {
+  device::note_written_by_host(address, size);
+}
+
+CUWHY_PYTHON_API bool cuwhy_fill_fresh(u64 address, const u8* values, u64 size, int elements) noexcept {
+  return device::fill_fresh(address, {values, size}, static_cast<device::Elements>(elements));
+}
+
+CUWHY_PYTHON_API bool cuwhy_checks_init() noexcept {
+  return session::options().checks.has(session::Check::Init);
+}
+
+CUWHY_PYTHON_API bool cuwhy_is_being_copied(u64 address) noexcept { return device::is_being_copied(address); }
+
+// Who made the NaNs in the allocation behind an address, and as cuwhy_frame, where. Null if it is not known.
+CUWHY_PYTHON_API const char* cuwhy_nan_story(u64 address) noexcept {
+  const auto origin = device::nan_origin_at(address);
+  return origin ? keep(origin->story) : nullptr;
+}
+
+CUWHY_PYTHON_API const char* cuwhy_nan_frame(u64 address, u64 index) noexcept {
+  const auto origin = device::nan_origin_at(address);
+  return frame_text(origin ? origin->stack : nullptr, index);
+}
+
+CUWHY_PYTHON_API void cuwhy_raise_fault(int device, int cuda_error) noexcept {
+  device::raise_fault(device, cuda_error);
+}
+
+// As cuwhy_frame, for the stack that made the allocation behind an address.
+CUWHY_PYTHON_API const char* cuwhy_allocation_frame(u64 address, u64 index) noexcept {
+  const std::optional<memory::Allocation> allocation = device::address_space().nearest(address);
+  return frame_text(allocation ? allocation->allocated_at : nullptr, index);
+}
+
+}  // namespace cuwhy

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "device/status.h"
-
-namespace cuwhy::shims {
-
-int nvml_result(device::Status status);
-
-}  // namespace cuwhy::shims

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "virtual_gpu/cause/trace.h"
+
+namespace cuwhy::cause {
+
+struct Overflow {
+  u32 op = 0;
+  std::string arithmetic;  // "22370 * 96000", or "a conversion".
+  i64 actual = 0;
+  i64 exact = 0;
+  u64 exact_address = 0;  // What the address register would hold had nothing overflowed.
+};
+
+// The first operation on the way to the faulting address whose result did not fit, if wide arithmetic
+// gives another address.
+std::optional<Overflow> find_overflow(const Trace& trace);
+
+}  // namespace cuwhy::cause

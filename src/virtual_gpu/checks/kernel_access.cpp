@@ -1,0 +1,110 @@
+#include "virtual_gpu/checks/kernel_access.h"
+
+#include <fmt/core.h>
+
+#include "virtual_gpu/checks/placement.h"
+#include "virtual_gpu/engine/windows.h"
+#include "core/support/text.h"
+
+namespace cuwhy::checks {
+namespace {
+
+using engine::Fault;
+using engine::LaunchConfig;
+
+// nvcc merges a function's local arrays into one.
+std::optional<Object> local_object(const LaunchConfig& config, u64 address) {
+  const auto& arrays = config.kernel->program->local_arrays;
+  const u32 number = engine::local_array_at(address);
+  if (number >= arrays.size()) return std::nullopt;
+  return Object{fmt::format("the thread's local arrays ({})", byte_size(arrays[number].size)),
+                engine::local_address(number, engine::local_depth_at(address)), arrays[number].size};
+}
+
+bool lies_inside(const Object& object, const Fault& fault) {
+  return memory::Allocation{.address = object.address, .size = object.size}.contains(fault.address,
+                                                                                     fault.size);
+}
+
+Finding in_window(const std::string& actor, const Fault& fault, std::string_view space,
+                  const std::optional<Object>& object) {
+  const BadAccess access(actor, fault.access, space, fault.address, fault.size);
+  if (!object) return access.stray(fmt::format("{} memory that belongs to no array", space));
+  if (fault.kind == Fault::Kind::Misaligned) return access.misaligned(*object, fault.alignment);
+  if (!lies_inside(*object, fault)) return access.outside(*object);
+  return access.forbidden(*object, fmt::format("in {} memory with an instruction that cannot do so", space));
+}
+
+Finding on_other_device(const BadAccess& access, const memory::Allocation& owner, int device) {
+  Finding finding =
+      access.forbidden(object_for(owner),
+                       fmt::format("in the memory of GPU {} while running on GPU {}", owner.device, device));
+  finding.causes.push_back(
+      {.id = CauseId::WrongDevice,
+       .confidence = Confidence::Proved,
+       .message = fmt::format("GPU {} was current at the launch, and has no peer access to GPU {}", device,
+                              owner.device)});
+  finding.help.emplace_back(
+      "make the data's device current before the launch (cudaSetDevice, `torch.cuda.device`, or a CUDAGuard "
+      "in an extension)");
+  return finding;
+}
+
+Finding in_global_memory(const std::string& actor, const LaunchConfig& config, const Fault& fault, u64 base) {
+  const auto owner = config.memory->nearest(base);
+  const bool is_constant = owner && owner->kind == memory::Kind::Constant;
+  const BadAccess access(actor, fault.access, is_constant ? "constant" : "global", fault.address, fault.size);
+  if (!owner || owner->freed || !owner->contains(fault.address, fault.size))
+    return access.in_global_memory(owner);
+  Finding finding;
+  if (fault.kind == Fault::Kind::Misaligned) {
+    finding = access.misaligned(object_for(*owner), fault.alignment);
+  } else if (owner->device != config.device && !has_host_address(owner->kind) &&
+             (config.peers >> owner->device & 1) == 0) {
+    finding = on_other_device(access, *owner, config.device);
+  } else {
+    finding = access.forbidden(
+        object_for(*owner),
+        is_constant ? "in constant memory" : "in global memory with an instruction for local memory");
+  }
+  add_history(finding, *owner);
+  return finding;
+}
+
+}  // namespace
+
+u64 shared_size(const LaunchConfig& config, const engine::Array& array) {
+  return array.dynamic ? config.dynamic_shared_bytes : array.size;
+}
+
+std::optional<Object> shared_object(const LaunchConfig& config, u64 address) {
+  const auto& arrays = config.kernel->program->shared_arrays;
+  const u64 number = arrays.size() == 1 ? 0 : engine::shared_array_at(address);
+  if (number >= arrays.size()) return std::nullopt;
+  const engine::Array& array = arrays[number];
+  const u64 size = shared_size(config, array);
+  return Object{array.dynamic ? fmt::format("the launch's dynamic shared memory ({})", byte_size(size))
+                              : fmt::format("the shared array `{}` ({})",
+                                            short_function_name(demangle(array.name)), byte_size(size)),
+                engine::kSharedWindow + engine::shared_address(number), size};
+}
+
+Finding describe_access(const std::string& actor, const LaunchConfig& config, const Fault& fault,
+                        std::optional<u64> base) {
+  const u64 anchor = base.value_or(fault.address);
+  switch (engine::window_of(anchor)) {
+    case engine::kSharedWindow:
+      return in_window(actor, fault, "shared", shared_object(config, anchor));
+    case engine::kLocalWindow:
+      return in_window(actor, fault, "local", local_object(config, anchor));
+    case engine::kParamWindow:
+      return in_window(
+          actor, fault, "param",
+          Object{fmt::format("the kernel's parameters ({})", byte_size(config.parameters.size())),
+                 engine::kParamAddress, config.parameters.size()});
+    default:
+      return in_global_memory(actor, config, fault, anchor);
+  }
+}
+
+}  // namespace cuwhy::checks

@@ -1,0 +1,144 @@
+#include "virtual_gpu/checks/race/order.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "virtual_gpu/engine/windows.h"
+
+namespace cuwhy::checks {
+
+using engine::for_each_bit;
+using engine::kWarpSize;
+
+void Releases::add(u64 address, const View& view) {
+  const std::lock_guard lock(mutex_);
+  View& held = views_[address];
+  held = join(held, view);
+  any_ = true;
+}
+
+View Releases::at(u64 address) const {
+  if (empty()) return nullptr;
+  const std::lock_guard lock(mutex_);
+  const auto found = views_.find(address);
+  return found == views_.end() ? nullptr : found->second;
+}
+
+void Releases::clear() {
+  if (empty()) return;
+  views_.clear();
+  any_ = false;
+}
+
+void Order::start_block(u64 block, Releases& device) {
+  block_ = block;
+  device_ = &device;
+  if (has_views_) {
+    warps_ = {};
+    in_block_.clear();
+    learned_by_.clear();
+    for (Search& search : searches_) {
+      if (search.root()) search.restart(nullptr);
+    }
+  }
+  for (Warp& warp : warps_) warp.until = 0;
+  lanes_until_.clear();
+  now_ = 1;
+  block_until_ = 0;
+  stamped_ = has_fenced_ = has_views_ = views_changed_ = warps_have_met_ = false;
+}
+
+// Every access so far is earlier than the result.
+u32 Order::tick() {
+  if (std::exchange(stamped_, false)) ++now_;
+  return now_;
+}
+
+bool Order::knows_through_views(u32 thread, const Moment& access, u64 effort) {
+  const View& seen = warps_[thread / kWarpSize].seen;
+  if (!seen) return false;
+  Search* search = &searches_[thread / kWarpSize];
+  if (search->root() != seen) {
+    const auto shared = std::ranges::find(searches_, seen, &Search::root);
+    if (shared != searches_.end()) return shared->finds(access, effort);
+    search->restart(seen);
+  }
+  return search->finds(access, effort);
+}
+
+void Order::meet_in_warp(u32 warp, u32 members, u32 alive) {
+  const u32 now = tick();
+  warps_have_met_ = true;
+  if (members == engine::kFullWarp || members == alive) {
+    warps_[warp].until = now;
+    return;
+  }
+  lanes_until_.resize(engine::kMostLanes);
+  auto* lanes = &lanes_until_[size_t{warp} * kWarpSize];
+  std::array<u32, kWarpSize> merged{};
+  for_each_bit(members, [&](u32 member) {
+    for (u32 lane = 0; lane < kWarpSize; ++lane) merged[lane] = std::max(merged[lane], lanes[member][lane]);
+  });
+  for_each_bit(members, [&](u32 member) { merged[member] = now; });
+  for_each_bit(members, [&](u32 member) { lanes[member] = merged; });
+}
+
+View Order::join_all(View Warp::*member) const {
+  std::vector<View> views;
+  for (const Warp& warp : warps_) {
+    if (warp.*member && std::ranges::count(views, warp.*member) == 0) views.push_back(warp.*member);
+  }
+  if (views.size() > 1) return std::make_shared<Knowledge>(Moment{}, 0, std::move(views));
+  return views.empty() ? nullptr : views.front();
+}
+
+// Much code has every thread fence, and after a barrier one of them raise the flag.
+void Order::meet_in_block() {
+  block_until_ = tick();
+  warps_have_met_ = false;
+  if (!std::exchange(views_changed_, false)) return;
+  const View seen = join_all(&Warp::seen);
+  const View fenced = join_all(&Warp::fenced_on_device);
+  warps_.fill({.seen = seen, .fenced_on_device = fenced});
+}
+
+View Order::view_of(u32 warp) {
+  has_views_ = views_changed_ = true;
+  const View& seen = warps_[warp].seen;
+  return std::make_shared<Knowledge>(Moment{block_, warp, tick()}, block_until_,
+                                     seen ? std::vector{seen} : std::vector<View>{});
+}
+
+void Order::learn(u32 warp, const View& view) {
+  if (!view) return;
+  has_views_ = true;
+  u32& warps = learned_by_[view];
+  if ((warps >> warp & 1) != 0) return;
+  warps |= 1U << warp;
+  warps_[warp].seen = join(warps_[warp].seen, view);
+  views_changed_ = true;
+}
+
+void Order::fence(u32 warp, bool block_scope) {
+  Warp& state = warps_[warp];
+  state.fenced_in_block = view_of(warp);
+  if (!block_scope) state.fenced_on_device = state.fenced_in_block;
+  state.released_to = 0;
+  has_fenced_ = true;
+}
+
+void Order::write(u32 warp, u64 address, engine::Ordering ordering) {
+  Warp& state = warps_[warp];
+  if (!ordering.releases && std::exchange(state.released_to, address) == address) return;
+  const View in_block = ordering.releases ? view_of(warp) : state.fenced_in_block;
+  const View& on_device = ordering.releases ? in_block : state.fenced_on_device;
+  if (in_block) in_block_.add(address, in_block);
+  if (on_device && !ordering.block_scope && !engine::is_in_window(address)) device_->add(address, on_device);
+}
+
+void Order::read(u32 warp, u64 address, engine::Ordering ordering) {
+  learn(warp, in_block_.at(address));
+  if (!ordering.block_scope && !engine::is_in_window(address)) learn(warp, device_->at(address));
+}
+
+}  // namespace cuwhy::checks

@@ -1,0 +1,235 @@
+#include "virtual_gpu/device/allocation.h"
+
+#include <algorithm>
+
+#include "virtual_gpu/checks/api_memory.h"
+#include "virtual_gpu/device/allocators.h"
+#include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/host_memory.h"
+#include "virtual_gpu/device/like_hardware.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/device/refused_size.h"
+#include "virtual_gpu/device/scheduler.h"
+#include "virtual_gpu/device/work/hazards.h"
+#include "virtual_gpu/device/work/written.h"
+#include "core/session/record.h"
+#include "core/support/text.h"
+
+namespace cuwhy::device {
+namespace {
+
+using memory::Kind;
+
+// Memory that a graph's replays use keeps its address until the graph is gone, even if the program frees it.
+struct GraphHold {
+  ~GraphHold();
+
+  memory::Extent extent;
+  SharedStack freed_at;  // Null while the program has it.
+};
+
+struct Books {
+  std::unordered_map<u64, std::shared_ptr<Pool>> pool_of;
+  std::unordered_map<u64, std::weak_ptr<GraphHold>> holds;
+  std::array<u64, memory::kMostDevices> freed_but_held{};
+  std::array<Handle, memory::kMostDevices> default_pools{};
+  std::array<Handle, memory::kMostDevices> current_pools{};
+};
+
+auto& books = *new Books;
+
+GraphHold::~GraphHold() {
+  books.holds.erase(extent.address);
+  if (!freed_at) return;
+  if (extent.kind == Kind::Device) books.freed_but_held.at(extent.device) -= extent.size;
+  machine().memory.free(extent.address, freed_at);
+}
+
+std::shared_ptr<GraphHold> graph_hold(const memory::Extent& extent) {
+  std::shared_ptr<GraphHold> hold;
+  if (const auto found = books.holds.find(extent.address); found != books.holds.end())
+    hold = found->second.lock();
+  Capture* capture = active_capture();
+  if (capture == nullptr) return hold;
+  // PyTorch's own allocator gives a graph a pool on the capturing GPU alone.
+  if (extent.device != capture->streams.front()->device && is_from_torch_allocator()) return hold;
+  if (!hold) {
+    books.holds[extent.address] = hold = std::make_shared<GraphHold>();
+    hold->extent = extent;
+  }
+  capture->graph->resources.push_back(hold);
+  return hold;
+}
+
+Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
+  if (out == nullptr) return refuse_argument("was given a null pointer for its result");
+  *out = 0;
+  if (size == 0) return Status::Success;
+  if (size > available)
+    return refuse(Status::MemoryAllocation, describe_refused_size(device, kind, size, available));
+  if (kind == Kind::Device) size = mapped_size(size);
+  const SharedStack at = current_stack();
+  const auto extent = machine().memory.allocate(kind, device, size, at);
+  if (!extent) {
+    session::record(Unchecked{.name = fmt::format("an allocation of {}", byte_size(size)),
+                              .reason = "this computer has too little memory to stand in for the GPU's",
+                              .help = "use a smaller batch or model"});
+    return Status::MemoryAllocation;
+  }
+  session::count(session::Counter::Allocations);
+  if (written_memory() != nullptr) written_memory()->allocated(*extent, at);
+  if (kind == Kind::Device) graph_hold(*extent);
+  *out = extent->address;
+  return Status::Success;
+}
+
+Status bad_free(u64 address, Status status = Status::InvalidValue) {
+  report(checks::describe_bad_free(machine().memory, this_thread().call, address));
+  return status;
+}
+
+Status release(u64 address, std::initializer_list<Kind> kinds) {
+  const memory::Extent extent = machine().memory.extent_at(address);
+  if (extent.address != address || std::ranges::count(kinds, extent.kind) == 0) return bad_free(address);
+  if (const auto pooled = books.pool_of.extract(address)) pooled.mapped()->used -= extent.size;
+  forget_allocation(address);
+  const auto hold = graph_hold(extent);
+  if (!hold) return machine().memory.free(address, current_stack()) ? Status::Success : bad_free(address);
+  if (hold->freed_at) {
+    report({.code = Code::InvalidFree,
+            .message = fmt::format("{} was given memory that was freed already", this_thread().call),
+            .related = {{.role = "free", .stack = *hold->freed_at}}});
+    return Status::InvalidValue;
+  }
+  hold->freed_at = current_stack();
+  if (extent.kind == Kind::Device) books.freed_but_held.at(extent.device) += extent.size;
+  return Status::Success;
+}
+
+}  // namespace
+
+HandleTable<Pool>& pools() {
+  static auto& table = *new HandleTable<Pool>("a memory pool");
+  return table;
+}
+
+Handle default_pool(int device) {
+  Handle& pool = books.default_pools.at(device);
+  if (pool == 0) pool = pools().add(std::make_shared<Pool>(Pool{.device = device}));
+  return pool;
+}
+
+Handle& current_pool(int device) {
+  Handle& pool = books.current_pools.at(device);
+  if (pool == 0) pool = default_pool(device);
+  return pool;
+}
+
+u64 free_bytes(int device) {
+  const u64 used = machine().memory.bytes_in_use(device) - books.freed_but_held.at(device);
+  return profile().memory - std::min(used, profile().memory);
+}
+
+memory::Extent allocation_at(u64 address) {
+  const memory::Extent extent = machine().memory.extent_at(address);
+  return address - extent.address < extent.size ? extent : memory::Extent{};
+}
+
+Status allocate(u64* out, Kind kind, u64 size) {
+  CUWHY_TRY(check_capture_mode());
+  if (kind != Kind::Pinned) check_allocator(false);
+  const int device = this_thread().device;
+  // Managed memory may exceed a GPU's.
+  return allocate_on(device, out, kind, size,
+                     kind == Kind::Device ? free_bytes(device) : memory::kLargestAllocation);
+}
+
+Status allocate_pitched(u64* out, u64* pitch, u64 width, u64 rows) {
+  if (pitch == nullptr) return refuse_argument("was given a null pointer for the pitch");
+  *pitch = width > memory::kLargestAllocation ? width : round_up(width, 512);
+  return allocate(out, Kind::Device, static_cast<u64>(std::min<u128>(u128{*pitch} * rows, ~u64{0})));
+}
+
+Status allocate_in_stream(u64* out, u64 size, Handle pool, Handle stream) {
+  const SharedStream ordered_by = find_stream(stream);
+  if (!ordered_by) return Status::InvalidResourceHandle;
+  const auto source = pools().find(pool != 0 ? pool : current_pool(ordered_by->device));
+  if (!source) return Status::InvalidValue;
+  check_allocator(true);
+  u64 available = free_bytes(source->device);
+  if (source->limit != 0) available = std::min(available, source->limit - source->used);
+  CUWHY_TRY(allocate_on(source->device, out, Kind::Device, size, available));
+  if (size == 0) return Status::Success;
+  note_allocation_in(*ordered_by);
+  books.pool_of.emplace(*out, source);
+  source->used += mapped_size(size);
+  source->most_used = std::max(source->most_used, source->used);
+  source->most_reserved = std::max(source->most_reserved, source->used);
+  return Status::Success;
+}
+
+Status register_host_memory(u64 address, u64 size) {
+  CUWHY_TRY(check_capture_mode());
+  if (size == 0 || !is_accessible(address, size)) {
+    return refuse_argument(
+        fmt::format("was given {} at {:#x}, which is not host memory", byte_size(size), address));
+  }
+  if (machine().memory.register_host(host_pointer(address), size, this_thread().device, current_stack())) {
+    return Status::Success;
+  }
+  return refuse_argument("was given memory that is pinned already", Status::HostMemoryAlreadyRegistered);
+}
+
+Status free_device_memory(u64 address) {
+  if (address == 0) return Status::Success;
+  CUWHY_TRY(check_capture_mode());
+  if (!busy_streams().empty()) wait_for_device(machine().memory.extent_at(address).device);
+  host_waits_for_device(machine().memory.extent_at(address).device);
+  return release(address, {Kind::Device, Kind::Managed});
+}
+
+Status free_in_stream(u64 address, Handle stream) {
+  const SharedStream ordered_by = find_stream(stream);
+  if (!ordered_by) return Status::InvalidResourceHandle;
+  if (address == 0) return Status::Success;
+  if (ordered_by->capture) return release(address, {Kind::Device});
+  return submit(*ordered_by, [address] {
+    check_free_in(Executing::current()->stream, address);
+    return release(address, {Kind::Device});
+  });
+}
+
+Status free_pinned_memory(u64 address) {
+  if (address == 0) return Status::Success;
+  CUWHY_TRY(check_capture_mode());
+  wait_for_device(this_thread().device);
+  host_waits_for_device(this_thread().device);
+  return release(address, {Kind::Pinned});
+}
+
+Status unregister_host_memory(u64 address) {
+  wait_for_device(this_thread().device);
+  host_waits_for_device(this_thread().device);
+  const memory::Extent extent = allocation_at(address);
+  if (extent.address != address || extent.kind != Kind::Registered) {
+    return refuse_argument("was given memory that is not registered", Status::HostMemoryNotRegistered);
+  }
+  machine().memory.free(address, nullptr);
+  return Status::Success;
+}
+
+Status reset_device() {
+  const int device = this_thread().device;
+  wait_for_device(device);
+  for (const memory::Allocation& allocation : machine().memory.live_allocations()) {
+    const bool of_module =
+        allocation.kind == Kind::Variable || allocation.kind == Kind::Constant || !allocation.name.empty();
+    if (allocation.device != device || of_module || books.holds.contains(allocation.address)) continue;
+    release(allocation.address, {allocation.kind});
+  }
+  current_gpu() = {.slot = current_gpu().slot};
+  return Status::Success;
+}
+
+}  // namespace cuwhy::device

@@ -1,0 +1,219 @@
+#include "virtual_gpu/device/capture.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "virtual_gpu/device/allocators.h"
+#include "virtual_gpu/device/machine.h"
+
+namespace cuwhy::device {
+namespace {
+
+auto& captures = *new std::vector<std::shared_ptr<Capture>>;
+
+thread_local CaptureMode thread_mode = CaptureMode::Global;
+
+Status spoil(Capture& capture, Status status, const char* complaint,
+             const char* help = "captured work does not run, so nothing in a capture may wait for a result") {
+  capture.invalidated = true;
+  return refuse(status, {.code = Code::BadArgument,
+                         .message = fmt::format("{} {}", this_thread().call, complaint),
+                         .help = {help}});
+}
+
+bool is_valid(CaptureMode mode) { return mode >= CaptureMode::Global && mode <= CaptureMode::Relaxed; }
+
+bool is_own(const Capture& capture) { return capture.thread == std::this_thread::get_id(); }
+
+bool forbids_unsafe_calls(const Capture& capture) {
+  if (thread_mode == CaptureMode::Relaxed) return false;
+  return is_own(capture) ? capture.mode != CaptureMode::Relaxed
+                         : capture.mode == CaptureMode::Global && thread_mode == CaptureMode::Global;
+}
+
+Capture* capture_blocking(const Stream& legacy) {
+  if (!legacy.legacy) return nullptr;
+  for (const auto& capture : captures) {
+    for (const SharedStream& stream : capture->streams) {
+      if (stream->blocking && stream->device == legacy.device) return capture.get();
+    }
+  }
+  return nullptr;
+}
+
+bool all_joined(const Capture& capture) {
+  CaptureOrder& joined = capture.streams.front()->captured;
+  return std::ranges::all_of(capture.streams, [&](const SharedStream& stream) {
+    return joined[stream->id] == stream->captured[stream->id];
+  });
+}
+
+}  // namespace
+
+HandleTable<Graph>& graphs() {
+  static auto& table = *new HandleTable<Graph>("a graph");
+  return table;
+}
+
+HandleTable<GraphInstance>& graph_instances() {
+  static auto& table = *new HandleTable<GraphInstance>("an executable graph");
+  return table;
+}
+
+Status exchange_capture_mode(CaptureMode* mode) {
+  if (mode == nullptr || !is_valid(*mode)) return Status::InvalidValue;
+  std::swap(*mode, thread_mode);
+  return Status::Success;
+}
+
+Status begin_capture(Handle stream, CaptureMode mode) {
+  static u64 last_id = 0;
+  if (!is_valid(mode)) return refuse_argument("was given an unknown mode");
+  const SharedStream origin = find_stream(stream);
+  if (!origin) return Status::InvalidResourceHandle;
+  if (origin->legacy)
+    return refuse_argument("cannot capture the legacy default stream", Status::StreamCaptureUnsupported);
+  if (origin->capture)
+    return refuse_argument("was given a stream that is capturing already", Status::IllegalState);
+  auto graph = std::make_shared<Graph>();
+  origin->capture =
+      captures.emplace_back(std::make_shared<Capture>(Capture{.id = ++last_id,
+                                                              .mode = mode,
+                                                              .graph_handle = graphs().add(graph),
+                                                              .graph = graph,
+                                                              .streams = {origin}}));
+  return Status::Success;
+}
+
+Status end_capture(Handle stream, Handle* graph) {
+  const SharedStream origin = find_stream(stream);
+  if (!origin) return Status::InvalidResourceHandle;
+  const std::shared_ptr<Capture> capture = origin->capture;
+  if (!capture) return refuse_argument("was given a stream that is not capturing", Status::IllegalState);
+  if (capture->streams.front() != origin) {
+    return refuse_argument("was given a stream that did not begin the capture",
+                           Status::StreamCaptureUnmatched);
+  }
+  Status status = capture->invalidated ? Status::StreamCaptureInvalidated : Status::Success;
+  if (capture->mode != CaptureMode::Relaxed && !is_own(*capture)) {
+    status = spoil(*capture, Status::StreamCaptureWrongThread,
+                   "was called in another thread than the one that began the capture",
+                   "end it in the same thread, or begin it in the relaxed mode");
+  }
+  if (!failed(status) && !all_joined(*capture)) {
+    status = refuse_argument("found work on another stream that the capturing stream never waited for",
+                             Status::StreamCaptureUnjoined);
+  }
+  for (const SharedStream& member : capture->streams) {
+    member->capture = nullptr;
+    member->captured.clear();
+  }
+  std::erase(captures, capture);
+  if (failed(status) || graph == nullptr) graphs().remove(capture->graph_handle);
+  if (graph != nullptr) *graph = failed(status) ? 0 : capture->graph_handle;
+  return status;
+}
+
+Status instantiate_graph(Handle* instance, Handle graph) {
+  const auto found = graphs().find(graph);
+  if (!found) return Status::InvalidValue;
+  return graph_instances().add(std::make_shared<GraphInstance>(GraphInstance{found}), instance);
+}
+
+Status launch_graph(Handle instance, Handle stream) {
+  const auto found = graph_instances().find(instance);
+  const SharedStream target = find_stream(stream);
+  if (!found || !target) return Status::InvalidResourceHandle;
+  if (!target->capture) CUWHY_TRY(wait_for_stamp(*target, found->last_launch_done));
+  for (const SharedOperation& operation : found->graph->operations) {
+    // A finding points at the line that the work was captured from.
+    this_thread().work_site = &operation->site;
+    const Status status = submit(*target, operation);
+    this_thread().work_site = nullptr;
+    CUWHY_TRY(status);
+  }
+  // The graph's memory outlives the work, even if the program destroys the graph at once.
+  CUWHY_TRY(submit(*target, [graph = found->graph] { return Status::Success; }));
+  if (!target->capture) found->last_launch_done = stamp(*target);
+  return Status::Success;
+}
+
+Status describe_capture(Handle stream, int* state, u64* id, Handle* graph) {
+  enum { kNone, kActive, kInvalidated };
+  const SharedStream found = find_stream(stream);
+  if (!found) return Status::InvalidResourceHandle;
+  if (blocked_by_capture(*found)) return Status::StreamCaptureImplicit;
+  const Capture* capture = found->capture.get();
+  const int progress = capture != nullptr && capture->invalidated ? kInvalidated : kActive;
+  if (state != nullptr) *state = capture == nullptr ? kNone : progress;
+  if (id != nullptr) *id = capture == nullptr ? 0 : capture->id;
+  if (graph != nullptr) *graph = capture == nullptr ? 0 : capture->graph_handle;
+  return Status::Success;
+}
+
+Capture* active_capture() { return captures.empty() ? nullptr : captures.back().get(); }
+
+Status capture_operation(Stream& stream, SharedOperation operation) {
+  if (stream.capture->invalidated) return Status::StreamCaptureInvalidated;
+  operation->site.in_graph = true;
+  stream.capture->graph->operations.push_back(std::move(operation));
+  ++stream.captured[stream.id];
+  return Status::Success;
+}
+
+Status join_capture(Stream& stream, const std::shared_ptr<Capture>& capture, const CaptureOrder& after) {
+  if (stream.legacy)
+    return spoil(*capture, Status::StreamCaptureImplicit, "would capture the legacy default stream");
+  if (!stream.capture) {
+    stream.capture = capture;
+    capture->streams.push_back(stream.shared_from_this());
+  }
+  if (stream.capture != capture)
+    return spoil(*capture, Status::StreamCaptureMerge, "would merge two captures");
+  for (const auto& [id, count] : after) stream.captured[id] = std::max(stream.captured[id], count);
+  return Status::Success;
+}
+
+bool blocked_by_capture(const Stream& stream) { return capture_blocking(stream) != nullptr; }
+
+Status check_outside_capture(const Stream& stream) {
+  if (stream.capture) {
+    return spoil(*stream.capture, Status::StreamCaptureUnsupported,
+                 "waits for a stream that is capturing a graph");
+  }
+  Capture* blocking = capture_blocking(stream);
+  if (blocking == nullptr) return Status::Success;
+  return spoil(*blocking, Status::StreamCaptureImplicit,
+               "uses the legacy default stream during a graph's capture");
+}
+
+Status check_no_capture(int device) {
+  for (const auto& capture : captures) {
+    if (capture->streams.front()->device != device) continue;
+    return spoil(*capture, Status::StreamCaptureUnsupported, "waits for the device during a graph's capture");
+  }
+  return Status::Success;
+}
+
+Status check_capture_mode() {
+  for (const auto& capture : captures) {
+    if (!forbids_unsafe_calls(*capture) || is_from_torch_allocator()) continue;
+    if (is_own(*capture)) {
+      return spoil(*capture, Status::StreamCaptureUnsupported, "is not allowed during a graph's capture",
+                   "a replay would not repeat this call: make it before or after the capture");
+    }
+    return spoil(*capture, Status::StreamCaptureUnsupported,
+                 "is not allowed while another thread captures a graph",
+                 "pause this thread, or capture in the thread-local mode (in PyTorch, "
+                 "`capture_error_mode=\"thread_local\"`)");
+  }
+  return Status::Success;
+}
+
+Status refuse_outside_wait(Capture& capture) {
+  if (is_from_torch_allocator()) return Status::Success;
+  return spoil(capture, Status::StreamCaptureIsolation, "makes a graph's capture wait for work outside it",
+               "wait before the capture begins, or make the event external, so that each replay waits");
+}
+
+}  // namespace cuwhy::device

@@ -1,0 +1,65 @@
+// CUDA graphs, as captured from streams. The order in which work was submitted respects every dependency
+// between those streams, so a graph is a list, and a replay submits it again.
+#pragma once
+
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "virtual_gpu/device/stream.h"
+
+namespace cuwhy::device {
+
+struct Graph {
+  std::vector<SharedOperation> operations;
+  std::vector<std::shared_ptr<void>> resources;  // Kept for as long as the graph or an instance of it.
+};
+
+struct GraphInstance {
+  std::shared_ptr<Graph> graph;
+  SharedStamp last_launch_done;  // Its launches run one after another, whatever their streams.
+};
+
+// As cudaStreamCaptureMode: whose captures keep a thread from the calls that a capture cannot record.
+enum class CaptureMode : int { Global, ThreadLocal, Relaxed };
+
+struct Capture {
+  u64 id = 0;
+  CaptureMode mode{};
+  std::thread::id thread = std::this_thread::get_id();
+  Handle graph_handle = 0;
+  std::shared_ptr<Graph> graph;
+  std::vector<SharedStream> streams;  // The first began it.
+  bool invalidated = false;
+};
+
+HandleTable<Graph>& graphs();
+HandleTable<GraphInstance>& graph_instances();
+
+// Needs no lock.
+Status exchange_capture_mode(CaptureMode* mode);
+
+Status begin_capture(Handle stream, CaptureMode mode);
+Status end_capture(Handle stream, Handle* graph);
+Status instantiate_graph(Handle* instance, Handle graph);
+Status launch_graph(Handle instance, Handle stream);
+// `state` is a cudaStreamCaptureStatus. Any of the results may be null.
+Status describe_capture(Handle stream, int* state, u64* id, Handle* graph);
+
+// The latest capture in progress; null if there is none.
+Capture* active_capture();
+
+Status capture_operation(Stream& stream, SharedOperation operation);
+Status join_capture(Stream& stream, const std::shared_ptr<Capture>& capture, const CaptureOrder& after);
+
+// Whether this is a legacy stream that is ordered with a stream that is capturing.
+bool blocked_by_capture(const Stream& stream);
+// For calls that need the work to be done. They spoil the capture that they meet.
+Status check_outside_capture(const Stream& stream);
+Status check_no_capture(int device);
+// For a call that acts at once, so that a replay would lack it.
+Status check_capture_mode();
+// For a capturing stream that is to wait for work outside its capture.
+Status refuse_outside_wait(Capture& capture);
+
+}  // namespace cuwhy::device

@@ -1,0 +1,136 @@
+#include "virtual_gpu/device/embedding.h"
+
+#include <fmt/core.h>
+#include <cstring>
+
+#include <utility>
+
+#include "virtual_gpu/device/allocation.h"
+#include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/like_hardware.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/scheduler.h"
+#include "virtual_gpu/device/work/pinned_sources.h"
+#include "virtual_gpu/device/work/special_floats.h"
+#include "virtual_gpu/device/work/written.h"
+#include "core/support/thread_pool.h"
+
+namespace cuwhy::device {
+namespace {
+
+// Visits every piece, on several threads if there are many. True if any visit was.
+template <class Visit>
+bool any_piece(std::span<const u8> values, Visit visit) {
+  constexpr u64 kPiece = 128 << 10;
+  constexpr u64 kPiecesWorthAThread = 8;
+  if (values.size() <= kPiece) return visit(values);
+  std::atomic<u64> next = 0;
+  std::atomic<bool> found = false;
+  run_on_workers(values.size() / (kPiece * kPiecesWorthAThread), [&] {
+    for (u64 start = 0; (start = next.fetch_add(kPiece)) < values.size();) {
+      if (visit(values.subspan(start, std::min(kPiece, values.size() - start)))) found = true;
+    }
+  });
+  return found;
+}
+
+}  // namespace
+
+memory::Extent settled_extent(u64 address) {
+  if (in_forked_child()) return {};
+  const std::lock_guard lock(machine().mutex);
+  if (!busy_streams().empty()) wait_for_device(machine().memory.extent_at(address).device);
+  return machine().memory.extent_at(address);
+}
+
+const memory::AddressSpace& address_space() { return machine().memory; }
+
+bool is_capturing() {
+  if (in_forked_child()) return false;
+  const std::lock_guard lock(machine().mutex);
+  return active_capture() != nullptr;
+}
+
+void raise_fault(int device, int cuda_error) {
+  if (in_forked_child()) return;
+  const std::lock_guard lock(machine().mutex);
+  if (static_cast<size_t>(device) < machine().gpus.size())
+    keep_fault(device, static_cast<Status>(cuda_error));
+}
+
+void note_host_work(const HostWork& work) {
+  if (in_forked_child()) return;
+  const std::lock_guard lock(machine().mutex);
+  const int current_device = std::exchange(this_thread().device, work.device);
+  const SharedStream stream = find_stream(work.stream);
+  this_thread().device = current_device;
+  if (!stream) return;
+  const Call call(work.name, Needs::Nothing);
+  Executing executing(*stream);
+  executing.work = {.host_operator = work.name,
+                    .values = work.from_host ? Values::FromHost : Values::Computed,
+                    .may_write_nan = work.may_write_nan};
+  std::vector<Axis> axes;
+  for (const u64* at = work.tensors; at < work.tensors + work.length; at += 5 + 2 * axes.size()) {
+    axes.resize(at[4]);
+    for (size_t axis = 0; axis < axes.size(); ++axis)
+      axes[axis] = {at[5 + axis], at[5 + axes.size() + axis] * at[1]};
+    if (static_cast<Use>(at[3]) == Use::Read && work.reading == HostWork::Reading::Multiplied) {
+      note_multiplied(fmt::format("`{}`", work.name), at[0], at[1], axes);
+    }
+    note_touch(at[0], at[1], axes, static_cast<Use>(at[3]), static_cast<Elements>(at[2]));
+    if (work.reading == HostWork::Reading::Returned) note_returned(at[0], at[1], axes);
+  }
+  executing.conclude();
+  if (work.host_waits) host_waits_for(past_of(*stream));
+}
+
+Status take_pending_error() {
+  const Status status = std::exchange(this_thread().last_error, Status::Success);
+  recall_refusal(status);
+  return status;
+}
+
+void note_written_by_host(u64 address, u64 size) {
+  if (in_forked_child()) return;
+  const std::lock_guard lock(machine().mutex);
+  note_written(address, size, {});
+}
+
+// Each piece is searched while it is in the cache.
+bool fill_fresh(u64 address, std::span<const u8> values, Elements elements) {
+  u8* target = machine().memory.extent_at(address).data;
+  return any_piece(values, [&](std::span<const u8> piece) {
+    std::memcpy(target + (piece.data() - values.data()), piece.data(), piece.size());
+    return holds_nan(piece, elements);
+  });
+}
+
+bool holds_nan_on_host(std::span<const u8> values, Elements elements) {
+  return elements != Elements::NoFloats &&
+         any_piece(values, [elements](std::span<const u8> piece) { return holds_nan(piece, elements); });
+}
+
+bool take_over(u64 address, std::span<u8> values, std::shared_ptr<void> lender) {
+  const std::lock_guard lock(machine().mutex);
+  return written_memory() == nullptr && machine().memory.take_over(address, values, std::move(lender));
+}
+
+bool can_allocate_quietly(int device, u64 size) {
+  if (in_forked_child()) return false;
+  const std::lock_guard lock(machine().mutex);
+  return !failed(this_thread().last_error) && !failed(machine().gpus.at(device).fault) &&
+         busy_streams().empty() && mapped_size(size) <= free_bytes(device);
+}
+
+bool is_being_copied(u64 address) {
+  const std::lock_guard lock(machine().mutex);
+  return is_watched_source(address);
+}
+
+std::shared_ptr<const NanOrigin> nan_origin_at(u64 address) {
+  const std::lock_guard lock(machine().mutex);
+  return nan_origin(allocation_at(address).address);
+}
+
+}  // namespace cuwhy::device

@@ -1,0 +1,58 @@
+// What the Python layer needs of the device. Each function takes the machine's lock itself.
+#pragma once
+
+#include <span>
+
+#include "virtual_gpu/device/status.h"
+#include "virtual_gpu/device/work/nan_origins.h"
+#include "virtual_gpu/device/work/touch.h"
+#include "virtual_gpu/memory/address_space.h"
+
+namespace cuwhy::device {
+
+// Waits for queued work on the allocation's device, then gives `AddressSpace::extent_at`.
+memory::Extent settled_extent(u64 address);
+
+const memory::AddressSpace& address_space();
+
+// Whether any stream is capturing a graph.
+bool is_capturing();
+
+// The next call that reports errors on this device returns this cudaError_t, once.
+void raise_fault(int device, int cuda_error);
+
+// A host operator's place in its stream. `tensors` has for each: its address, its element size, Elements,
+// Use, the number of its axes, their sizes, and their strides.
+struct HostWork {
+  // What becomes of the values that it reads, where the init check cares.
+  enum class Reading : u8 { Other, Returned, Multiplied };
+
+  const char* name;
+  u64 stream;
+  const u64* tensors;
+  u64 length;
+  int device;
+  Reading reading;
+  bool from_host;   // It copies from the host.
+  bool host_waits;  // On a GPU, its call would return only when it is done.
+  bool may_write_nan;
+};
+
+void note_host_work(const HostWork& work);
+// The error that the program's next launch would find and clear, of a call whose result it did not check.
+Status take_pending_error();
+
+// For the init check: Python has written these bytes, or will, outside a host operator.
+void note_written_by_host(u64 address, u64 size);
+// Fills an allocation that no work has used yet, and tells whether the values hold a NaN.
+bool fill_fresh(u64 address, std::span<const u8> values, Elements elements);
+bool holds_nan_on_host(std::span<const u8> values, Elements elements);
+// As `AddressSpace::take_over`. Fails under the checks that have seen the allocation's own bytes already.
+bool take_over(u64 address, std::span<u8> values, std::shared_ptr<void> lender);
+// Whether there is room, and no error waits for this thread's next call.
+bool can_allocate_quietly(int device, u64 size);
+// Whether the stream check still watches this pinned memory for changes.
+bool is_being_copied(u64 address);
+std::shared_ptr<const NanOrigin> nan_origin_at(u64 address);
+
+}  // namespace cuwhy::device

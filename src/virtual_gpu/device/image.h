@@ -1,0 +1,24 @@
+// Finds the PTX in whatever a program hands over as device code.
+#pragma once
+
+#include <string>
+
+#include "core/binary/fatbin.h"
+#include "virtual_gpu/device/status.h"
+
+namespace cuwhy::device {
+
+struct Ptx {
+  std::string text;
+  // If there is none:
+  Status status = Status::Success;
+  std::string reason;
+  std::string help;
+};
+
+// PTX text or a fat binary. A cubin is recognised, and refused.
+Ptx ptx_in(binary::Bytes image);
+// The same, or nvcc's wrapper of a fat binary, of unknown size.
+Ptx ptx_at(const void* image);
+
+}  // namespace cuwhy::device

@@ -1,0 +1,163 @@
+#include "virtual_gpu/device/launch.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "virtual_gpu/checks/kernel_faults.h"
+#include "virtual_gpu/device/kernel_operation.h"
+#include "virtual_gpu/device/launch_limits.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/profile.h"
+#include "core/session/options.h"
+#include "core/support/text.h"
+
+namespace cuwhy::device {
+namespace {
+
+// The driver cannot be asked without machine code. This many never limit occupancy.
+constexpr int kRegistersPerThread = 32;
+
+void print(FILE* file, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), file);
+  std::fflush(file);
+}
+
+Status pack_arguments(std::vector<u8>& packed, const engine::Kernel& kernel, const LaunchRequest& request) {
+  packed.resize(kernel.parameter_bytes);
+  if (kernel.parameters.empty()) return Status::Success;
+  if (request.arguments == nullptr) {
+    const u64 needed = kernel.parameters.back().offset + kernel.parameters.back().size;
+    if (request.packed_arguments.size() < needed) {
+      return refuse_argument(fmt::format("was given {} of arguments for {}, which takes {}",
+                                         byte_size(request.packed_arguments.size()),
+                                         kernel_title(kernel.name), needed));
+    }
+    std::memcpy(packed.data(), request.packed_arguments.data(), needed);
+    return Status::Success;
+  }
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    // Callers often pass a device pointer where its address belongs.
+    const auto address = reinterpret_cast<u64>(request.arguments[i]);
+    constexpr u64 kNearNull = 1 << 16;
+    if (address < kNearNull || address >= memory::kFirstDeviceAddress) {
+      return refuse_argument(fmt::format("needs the host address of argument {} of {}, and was given {:#x}",
+                                         i, kernel_title(kernel.name), address));
+    }
+    std::memcpy(packed.data() + kernel.parameters[i].offset, request.arguments[i], kernel.parameters[i].size);
+  }
+  return Status::Success;
+}
+
+Status load(Symbol::OnDevice** out, const void* function) {
+  Symbol* symbol = nullptr;
+  CUWHY_TRY(find_kernel(&symbol, function));
+  return symbol->load_kernel(out);
+}
+
+u32 most_dynamic_shared(const Symbol::OnDevice& loaded) {
+  return loaded.most_dynamic_shared.value_or(
+      kDefaultSharedBytes - std::min(loaded.kernel->static_shared_bytes, kDefaultSharedBytes));
+}
+
+}  // namespace
+
+Status launch(const LaunchRequest& request) {
+  const bool has_no_result = std::exchange(this_thread().launches_by_chevrons, false);
+  Symbol* symbol = nullptr;
+  Symbol::OnDevice* loaded = nullptr;
+  CUWHY_TRY(find_kernel(&symbol, request.function));
+  CUWHY_TRY(symbol->load_kernel(&loaded));
+  this_thread().kernel = symbol->name;
+  const SharedStream stream = find_stream(request.stream);
+  const engine::Kernel& kernel = *loaded->kernel;
+  const Status refusal = stream ? check_launch(request, kernel, most_dynamic_shared(*loaded), stream->device)
+                                : Status::InvalidResourceHandle;
+  if (failed(refusal) && has_no_result) await_question();
+  CUWHY_TRY(refusal);
+
+  const u32 threads = request.block[0] * request.block[1] * request.block[2];
+  const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;
+  engine::LaunchConfig config{
+      .kernel = &kernel,
+      .grid = request.grid,
+      .block = request.block,
+      .dynamic_shared_bytes = static_cast<u32>(request.dynamic_shared_bytes),
+      .memory = &machine().memory,
+      .device = stream->device,
+      .peers = current_gpu().peers | current_gpu().pool_peers,
+      .multiprocessors = profile().multiprocessors,
+      .resident_blocks = profile().multiprocessors * std::max(profile().resident_blocks(threads, shared), 1U),
+      .step_limit = session::options().step_limit,
+      .cooperative = request.cooperative,
+      .print = [](std::string_view text) { print(stdout, text); },
+      .print_error = [](std::string_view text) { print(stderr, text); }};
+  CUWHY_TRY(pack_arguments(config.parameters, kernel, request));
+  return submit(*stream, kernel_operation(symbol->library->shared_from_this(), std::move(config)));
+}
+
+Status function_attribute(int* out, int attribute, const void* function) {
+  Symbol::OnDevice* loaded = nullptr;
+  CUWHY_TRY(load(&loaded, function));
+  if (out == nullptr || attribute < 0 || attribute >= kFunctionAttributes) {
+    return refuse_argument("was given an unknown attribute, or a null pointer for its result");
+  }
+  const engine::Kernel& kernel = *loaded->kernel;
+  std::array<u32, kFunctionAttributes> values{};
+  values[kMostThreads] = most_threads(kernel);
+  values[kStaticSharedBytes] = kernel.static_shared_bytes;
+  values[kLocalBytes] = kernel.local_bytes;
+  values[kRegisters] = kRegistersPerThread;
+  // The module's own: CUB's host code picks the tuning that it believes the kernel was compiled with.
+  values[kPtxVersion] = kernel.target;
+  values[kBinaryVersion] = profile().arch;
+  values[kMostDynamicSharedBytes] = most_dynamic_shared(*loaded);
+  values[kSharedCarveout] = -1;
+  *out = static_cast<int>(values.at(attribute));
+  return Status::Success;
+}
+
+Status set_function_attribute(const void* function, int attribute, int value) {
+  Symbol::OnDevice* loaded = nullptr;
+  CUWHY_TRY(load(&loaded, function));
+  if (attribute < kMostDynamicSharedBytes || attribute >= kFunctionAttributes) {
+    return refuse_argument(fmt::format("cannot set attribute {}", attribute));
+  }
+  if (attribute != kMostDynamicSharedBytes) return Status::Success;
+  CUWHY_TRY(check_shared_opt_in(*loaded->kernel, value));
+  loaded->most_dynamic_shared = value;
+  return Status::Success;
+}
+
+Status function_parameter(const void* function, u64 index, u64* offset, u64* size) {
+  Symbol::OnDevice* loaded = nullptr;
+  CUWHY_TRY(load(&loaded, function));
+  // Callers count a kernel's parameters by asking until this fails.
+  if (index >= loaded->kernel->parameters.size()) return Status::InvalidValue;
+  if (offset != nullptr) *offset = loaded->kernel->parameters[index].offset;
+  if (size != nullptr) *size = loaded->kernel->parameters[index].size;
+  return Status::Success;
+}
+
+Status function_name(const char** out, const void* function) {
+  Symbol* symbol = nullptr;
+  CUWHY_TRY(find_kernel(&symbol, function));
+  if (out == nullptr) return refuse_argument("was given a null pointer for its result");
+  *out = symbol->name;
+  return Status::Success;
+}
+
+Status resident_blocks(int* out, const void* function, int threads, u64 dynamic_shared_bytes) {
+  Symbol::OnDevice* loaded = nullptr;
+  CUWHY_TRY(load(&loaded, function));
+  if (out == nullptr || threads <= 0)
+    return refuse_argument("needs a place for its result, and a block with threads");
+  const bool fits = static_cast<u32>(threads) <= most_threads(*loaded->kernel) &&
+                    dynamic_shared_bytes <= most_dynamic_shared(*loaded);
+  const u64 shared = loaded->kernel->static_shared_bytes + dynamic_shared_bytes;
+  *out = fits ? static_cast<int>(profile().resident_blocks(threads, shared)) : 0;
+  return Status::Success;
+}
+
+}  // namespace cuwhy::device

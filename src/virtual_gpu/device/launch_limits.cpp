@@ -1,0 +1,152 @@
+#include "virtual_gpu/device/launch_limits.h"
+
+#include <algorithm>
+
+#include "virtual_gpu/device/library.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/profile.h"
+#include "core/support/text.h"
+
+namespace cuwhy::device {
+namespace {
+
+using Dimensions = std::array<u32, 3>;
+
+constexpr std::array kAxes = {'x', 'y', 'z'};
+
+struct Breach {
+  Status status = Status::InvalidConfiguration;
+  std::string what;  // After "kernel K was launched ".
+  CauseId cause = CauseId::LaunchLimits;
+  std::string why;
+  u64 value = 0;
+  std::string help;
+};
+
+std::string spelled(const Dimensions& size) { return fmt::format("({},{},{})", size[0], size[1], size[2]); }
+
+u64 volume(const Dimensions& size) { return u64{size[0]} * size[1] * size[2]; }
+
+std::optional<Breach> check_axes(const char* noun, const Dimensions& size, const Dimensions& largest,
+                                 const char* help) {
+  for (size_t axis = 0; axis < kAxes.size(); ++axis) {
+    if (size[axis] != 0 && size[axis] <= largest[axis]) continue;
+    Breach breach{
+        .what = fmt::format("with a {} of {}", noun, spelled(size)), .value = size[axis], .help = help};
+    breach.why =
+        fmt::format("{}.{} is {}, but a GPU allows at most {}", noun, kAxes[axis], size[axis], largest[axis]);
+    if (size[axis] == 0) {
+      breach.cause = CauseId::EmptyInput;
+      breach.why =
+          fmt::format("{}.{} is 0, as it is when computed from an input with no elements", noun, kAxes[axis]);
+      breach.help = "return before the launch when the input is empty";
+    } else if (const auto negative = static_cast<i32>(size[axis]); negative < 0) {
+      breach.cause = CauseId::Int32Overflow;
+      breach.why += fmt::format("; as a signed number it is {}", negative);
+      breach.help = "a count has gone negative or overflowed 32 bits: compute it in 64";
+    }
+    return breach;
+  }
+  return std::nullopt;
+}
+
+std::optional<Breach> check_threads(const Dimensions& block, const engine::Kernel& kernel) {
+  const u64 threads = volume(block);
+  if (volume(kernel.required_block) != 0 && block != kernel.required_block) {
+    return Breach{
+        .status = Status::InvalidValue,
+        .what = fmt::format("with a block of {}", spelled(block)),
+        .why = fmt::format("it was compiled for a block of exactly {}", spelled(kernel.required_block)),
+        .value = threads,
+        .help = "launch it with the block that it was compiled for"};
+  }
+  if (threads <= most_threads(kernel)) return std::nullopt;
+  const bool own_bound = threads <= kMostThreadsPerBlock;
+  return Breach{
+      .status = own_bound ? Status::LaunchOutOfResources : Status::InvalidConfiguration,
+      .what = fmt::format("with a block of {}", spelled(block)),
+      .why = fmt::format("that is {} threads, but {} at most {}", threads,
+                         own_bound ? "its __launch_bounds__ allow" : "a GPU allows", most_threads(kernel)),
+      .value = threads,
+      .help = "use smaller blocks, and more of them"};
+}
+
+std::optional<Breach> check_shared(u64 dynamic, const engine::Kernel& kernel, u32 most_dynamic) {
+  if (dynamic <= most_dynamic) return std::nullopt;
+  const bool possible = dynamic <= profile().shared_per_block - kernel.static_shared_bytes;
+  return Breach{
+      .status = Status::InvalidValue,
+      .what = fmt::format("with {} of dynamic shared memory", byte_size(dynamic)),
+      .why = fmt::format("beside its {} of static shared memory it may have {}",
+                         byte_size(kernel.static_shared_bytes), byte_size(most_dynamic)),
+      .value = dynamic,
+      .help = possible ? "first raise cudaFuncAttributeMaxDynamicSharedMemorySize with cudaFuncSetAttribute"
+                       : fmt::format("use smaller tiles: a block of this GPU can have at most {}",
+                                     byte_size(profile().shared_per_block))};
+}
+
+std::optional<Breach> check_residency(const LaunchRequest& request, const engine::Kernel& kernel) {
+  if (!request.cooperative) return std::nullopt;
+  const u64 resident = u64{profile().multiprocessors} *
+                       profile().resident_blocks(volume(request.block),
+                                                 kernel.static_shared_bytes + request.dynamic_shared_bytes);
+  if (volume(request.grid) <= resident) return std::nullopt;
+  return Breach{
+      .status = Status::CooperativeLaunchTooLarge,
+      .what = fmt::format("cooperatively with {} blocks", volume(request.grid)),
+      .why = fmt::format("all must be resident at once, and this GPU holds {}", resident),
+      .value = volume(request.grid),
+      .help = "size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor, and loop in the kernel"};
+}
+
+std::optional<Breach> check_stream(int stream_device) {
+  if (stream_device == this_thread().device) return std::nullopt;
+  return Breach{.status = Status::InvalidResourceHandle,
+                .what = fmt::format("into a stream of GPU {}", stream_device),
+                .cause = CauseId::WrongDevice,
+                .why = fmt::format("the current device is {}", this_thread().device),
+                .value = static_cast<u64>(stream_device),
+                .help = "make the stream's device current first, with cudaSetDevice or a device guard"};
+}
+
+Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breach& breach) {
+  const bool is_guess = breach.cause == CauseId::EmptyInput || breach.cause == CauseId::Int32Overflow;
+  return refuse(breach.status,
+                {.code = Code::InvalidLaunch,
+                 .message = fmt::format("{} {} {}", kernel_title(kernel.name), verb, breach.what),
+                 .kernel = demangle(kernel.name),
+                 .causes = {{.id = breach.cause,
+                             .confidence = is_guess ? Confidence::Likely : Confidence::Proved,
+                             .message = breach.why,
+                             .evidence = {{.value = std::to_string(breach.value)}}}},
+                 .help = {breach.help}});
+}
+
+}  // namespace
+
+u32 most_threads(const engine::Kernel& kernel) {
+  if (const u64 required = volume(kernel.required_block); required != 0) return required;
+  return kernel.max_threads != 0 ? std::min(kernel.max_threads, kMostThreadsPerBlock) : kMostThreadsPerBlock;
+}
+
+Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, u32 most_dynamic_shared,
+                    int stream_device) {
+  auto breach = check_axes("grid", request.grid, kLargestGrid,
+                           "put the long axis on grid.x, or loop over it in the kernel");
+  if (!breach)
+    breach = check_axes("block", request.block, kLargestBlock, "use smaller blocks, and more of them");
+  if (!breach) breach = check_threads(request.block, kernel);
+  if (!breach) breach = check_shared(request.dynamic_shared_bytes, kernel, most_dynamic_shared);
+  if (!breach) breach = check_residency(request, kernel);
+  if (!breach) breach = check_stream(stream_device);
+  return breach ? refuse_launch(kernel, "was launched", *breach) : Status::Success;
+}
+
+Status check_shared_opt_in(const engine::Kernel& kernel, i64 dynamic_bytes) {
+  const u32 most =
+      profile().shared_per_block - std::min(kernel.static_shared_bytes, profile().shared_per_block);
+  const auto breach = check_shared(dynamic_bytes, kernel, most);
+  return breach ? refuse_launch(kernel, "cannot be launched", *breach) : Status::Success;
+}
+
+}  // namespace cuwhy::device

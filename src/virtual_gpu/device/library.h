@@ -1,0 +1,69 @@
+// Device code that the program has registered or loaded. It reaches the engine when first used.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "virtual_gpu/device/handles.h"
+#include "virtual_gpu/device/image.h"
+#include "virtual_gpu/engine/module.h"
+
+namespace cuwhy::device {
+
+class Library;
+
+// A kernel or a variable, by name.
+struct Symbol {
+  struct OnDevice {
+    const engine::Kernel* kernel = nullptr;
+    std::optional<u32> most_dynamic_shared;  // Once the program has opted in to more.
+  };
+
+  Library* library = nullptr;
+  const char* name = "";
+  std::map<int, OnDevice> on_device;
+
+  // These record why, if they fail.
+  Status load_kernel(OnDevice** out);
+  Status load_variable(memory::Extent* out) const;
+};
+
+class Library : public std::enable_shared_from_this<Library> {
+ public:
+  // The image must stay in memory.
+  explicit Library(const void* image) : image_(image) {}
+  explicit Library(Ptx ptx) : ptx_(std::move(ptx)) {}
+
+  // For the current device. If there is none, `wanted` is recorded as unchecked.
+  Status load(engine::Module** out, const char* wanted);
+  // On a device where it is loaded.
+  const engine::Module& module_on(int device) const { return *modules_.at(device); }
+  Status find_kernel(Symbol** out, const char* name);
+  Status find_variable(memory::Extent* out, const char* name);
+  Result<memory::Extent> variable_in(engine::Module& module, const char* name);
+
+  const void* image() const { return image_; }
+
+  // __managed__ variables: the program reaches each through a pointer that we set.
+  void add_managed_variable(void** pointer, const char* name) { managed_.emplace_back(pointer, name); }
+  Status bind_managed_variables();
+  // Each device's module has its own copy of them. The first one's is the true one, and another is brought up
+  // to date around each launch.
+  enum class Mirror : u8 { In, Out };
+  void mirror_managed_variables(int device, Mirror direction);
+
+ private:
+  const void* image_ = nullptr;
+  Ptx ptx_;
+  engine::Module* first_module_ = nullptr;
+  std::map<int, std::unique_ptr<engine::Module>> modules_;
+  std::map<std::string, Symbol, std::less<>> looked_up_;
+  std::vector<std::pair<void**, const char*>> managed_;
+};
+
+// What a finding calls a kernel.
+std::string kernel_title(std::string_view mangled);
+
+}  // namespace cuwhy::device

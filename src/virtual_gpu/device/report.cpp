@@ -1,0 +1,122 @@
+#include "virtual_gpu/device/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "virtual_gpu/device/call_site.h"
+#include "virtual_gpu/device/machine.h"
+#include "preload/python_frames/annotate.h"
+#include "preload/python_frames/context.h"
+#include "preload/python_frames/forward_lines.h"
+#include "core/session/record.h"
+#include "core/support/text.h"
+
+namespace cuwhy::device {
+namespace {
+
+struct Refusal {
+  Status status = Status::Success;
+  Finding finding;
+  u64 entry = 0;
+  std::vector<u64> untold;  // The entries of this and earlier launches that the program has not heard of.
+};
+
+// Never destroyed: static destructors make CUDA calls after the thread's own objects are gone.
+thread_local Refusal* last_refusal = nullptr;
+thread_local std::vector<Finding> awaiting_python;
+
+void explain_for_graph(Finding& finding) {
+  if (finding.code != Code::UseAfterFree) return;
+  finding.causes = {
+      {.id = CauseId::StreamLifetime,
+       .confidence = Confidence::Proved,
+       .message = "a graph replays the addresses that it captured, and does not keep that memory alive"}};
+  finding.help = {"keep what the graph uses for as long as it is replayed, and change it only in place"};
+  if (python::can_annotate() && machine().gpus.size() > 1)
+    finding.help.emplace_back(
+        "a graph's pool keeps its temporaries only on the capturing GPU: allocate the others before the "
+        "capture");
+}
+
+}  // namespace
+
+void add_site(Finding& finding) {
+  if (const SharedStack stack = current_stack()) finding.stack = *stack;
+  if (const CallSite* submitted = this_thread().work_site) {
+    if (submitted->in_graph) explain_for_graph(finding);
+    return;
+  }
+  if (finding.kernel.empty()) finding.kernel = demangle(this_thread().kernel);
+  python::Operator running = python::current_operator();
+  finding.operator_name = std::move(running.name);
+  finding.phase = std::move(running.phase);
+}
+
+void report(Finding finding, const std::function<void(Finding&)>& once_placed) {
+  add_site(finding);
+  python::add_forward_line(finding);
+  if (once_placed) once_placed(finding);
+  if (!finding.kernel.empty() && finding.severity == Severity::Error && this_thread().work_site == nullptr &&
+      python::can_annotate()) {
+    awaiting_python.push_back(std::move(finding));
+  } else {
+    session::record(finding);
+  }
+}
+
+void finish_reports() {
+  if (awaiting_python.empty()) return;
+  for (Finding& finding : std::exchange(awaiting_python, {})) {
+    python::annotate(finding);
+    session::record(finding);
+  }
+}
+
+Status refuse(Status status, Finding finding) {
+  add_site(finding);
+  finding.severity = Severity::Note;
+  if (last_refusal == nullptr) last_refusal = new Refusal;
+  last_refusal->entry = session::record(finding, /*survivable=*/true);
+  last_refusal->status = status;
+  last_refusal->finding = std::move(finding);
+  return status;
+}
+
+Status refuse_argument(const std::string& complaint, Status status) {
+  return refuse(status,
+                {.code = Code::BadArgument, .message = fmt::format("{} {}", this_thread().call, complaint)});
+}
+
+void await_question() {
+  session::note_told(last_refusal->entry, false);
+  if (std::ranges::count(last_refusal->untold, last_refusal->entry) == 0)
+    last_refusal->untold.push_back(last_refusal->entry);
+}
+
+void recall_refusal(Status status) {
+  if (!failed(status) || last_refusal == nullptr) return;
+  for (const u64 entry : std::exchange(last_refusal->untold, {})) session::note_told(entry, true);
+  if (last_refusal->status != status) return;
+  last_refusal->status = Status::Success;
+  last_refusal->finding.count = 0;
+  session::record(last_refusal->finding, /*survivable=*/true);
+}
+
+bool writes_memory(std::string_view call) {
+  constexpr std::array kParts = {"Launch", "Memcpy", "Memset", "Graph",
+                                 "Link",   "Write",  "cublas", "cusparse"};
+  return std::ranges::any_of(kParts,
+                             [&](const char* part) { return call.find(part) != std::string_view::npos; });
+}
+
+Status unsupported(const std::string& what, std::string help) {
+  session::record(Unchecked{.name = this_thread().call,
+                            .reason = fmt::format("the virtual device does not support it {}", what),
+                            .help = std::move(help),
+                            .skipped_work = writes_memory(this_thread().call)});
+  return Status::NotSupported;
+}
+
+}  // namespace cuwhy::device

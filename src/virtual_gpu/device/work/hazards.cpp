@@ -1,0 +1,226 @@
+#include "virtual_gpu/device/work/hazards.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "virtual_gpu/checks/placement.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/stream.h"
+#include "virtual_gpu/device/work/pinned_sources.h"
+#include "preload/python_frames/annotate.h"
+#include "core/session/record.h"
+
+namespace cuwhy::device {
+namespace {
+
+// Forgetting the oldest can only hide a hazard.
+constexpr size_t kMostUses = 64;
+constexpr size_t kMostSamples = 4;
+
+std::string stream_title(u64 id, int legacy_device) {
+  return legacy_device >= 0 ? fmt::format("the default stream of GPU {}", legacy_device)
+                            : fmt::format("stream {}", id);
+}
+
+// Worded only for a finding, since every piece of work has one.
+struct Actor {
+  std::string name;
+  const char* Work::*kind;
+  int legacy_device;  // -1 for any other stream.
+  bool is_sampled;
+  Moment moment;
+  SharedStack stack;
+
+  std::string title() const {
+    Work work;
+    work.*kind = name.c_str();
+    return work.title();
+  }
+  std::string stream() const { return stream_title(moment.stream, legacy_device); }
+};
+
+struct PastUse {
+  Use use{};
+  ByteSet bytes;
+  std::shared_ptr<const Actor> actor;
+};
+
+struct Conflict {
+  const Touch* touch;
+  const PastUse* earlier;
+  u64 offset;
+};
+
+// PyTorch's allocator keeps freed memory for the same stream, so an early free is harmless until that reuses
+// it.
+struct EarlyFree {
+  Moment last_use;
+  Finding finding;
+  bool reused = false;
+};
+
+auto& uses_by_allocation = *new std::unordered_map<u64, std::vector<PastUse>>;
+auto& early_frees_by_stream = *new std::unordered_map<u64, std::vector<EarlyFree>>;
+
+int legacy_device_of(const Stream& stream) { return stream.legacy ? stream.device : -1; }
+
+std::shared_ptr<const Actor> actor_for(const Work& work, const Stream& stream) {
+  const auto kind = work.kernel != nullptr
+                        ? &Work::kernel
+                        : (work.host_operator != nullptr ? &Work::host_operator : &Work::call);
+  return std::make_shared<const Actor>(Actor{work.*kind, kind, legacy_device_of(stream), !checks_streams(),
+                                             next_moment(stream), current_stack()});
+}
+
+const char* past_verb(Use use) { return use == Use::Atomic ? "updated" : (writes(use) ? "wrote" : "read"); }
+
+// Kernels that run side by side can order their accesses themselves, with flags and locks.
+bool is_signal(const Conflict& conflict) {
+  const Use lesser = std::min(conflict.touch->use, conflict.earlier->use);
+  return lesser == Use::Poll || lesser == Use::Atomic;
+}
+
+std::optional<Conflict> find_conflict(const Work& work, const Stream& stream) {
+  std::vector<Conflict> conflicts;
+  for (const Touch& touch : work.touches) {
+    for (const PastUse& earlier : uses_by_allocation[touch.extent.address]) {
+      if ((!writes(touch.use) && !writes(earlier.use)) || is_before(earlier.actor->moment, stream)) continue;
+      const Conflict anywhere{&touch, &earlier};
+      if (const auto offset = touch.bytes.first_shared_with(earlier.bytes)) {
+        conflicts.push_back({&touch, &earlier, *offset});
+      } else if (earlier.actor->is_sampled && is_signal(anywhere)) {
+        conflicts.push_back(anywhere);
+      }
+    }
+  }
+  for (const Conflict& conflict : conflicts) {
+    const auto signals = [&](const Conflict& other) {
+      return other.earlier->actor == conflict.earlier->actor && is_signal(other);
+    };
+    if (std::ranges::none_of(conflicts, signals)) return conflict;
+  }
+  return std::nullopt;
+}
+
+Finding about(const PastUse& earlier, u64 address, std::string message) {
+  Finding finding{.code = Code::StreamRace, .message = std::move(message)};
+  if (const auto allocation = machine().memory.nearest(address)) {
+    finding.memory = checks::object_for(*allocation).description;
+    checks::add_history(finding, *allocation);
+  }
+  const Actor& actor = *earlier.actor;
+  finding.related.push_back(
+      {.role = "conflict",
+       .stack = actor.stack ? *actor.stack : Stack{},
+       .message = fmt::format("in {}, {} {} it", actor.stream(), actor.title(), past_verb(earlier.use))});
+  return finding;
+}
+
+void report_conflict(const Conflict& conflict, const Actor& actor) {
+  const Touch& touch = *conflict.touch;
+  const Actor& other = *conflict.earlier->actor;
+  Finding finding =
+      about(*conflict.earlier, touch.extent.address,
+            fmt::format("{} {} memory that another stream may still be {}", actor.title(),
+                        past_verb(touch.use), writes(conflict.earlier->use) ? "writing" : "reading"));
+  finding.notes = {fmt::format("it ran in {}, which does not wait for {}; both reach byte {}", actor.stream(),
+                               other.stream(), conflict.offset)};
+  finding.help = {
+      python::can_annotate()
+          ? "before this line, make its stream wait for the other: `stream.wait_stream(other)`"
+          : "record an event in the other stream, and pass it to cudaStreamWaitEvent before this call"};
+  report(std::move(finding));
+}
+
+void remember(Touch touch, const std::shared_ptr<const Actor>& actor, const Stream& stream) {
+  std::vector<PastUse>& uses = uses_by_allocation[touch.extent.address];
+  std::erase_if(uses, [&](const PastUse& earlier) {
+    const Moment moment = earlier.actor->moment;
+    const bool stands_in = earlier.actor != actor && (touch.use == Use::Write || touch.use == earlier.use) &&
+                           touch.bytes.covers(earlier.bytes);
+    return host_has_seen(moment) || (stands_in && is_before(moment, stream));
+  });
+  if (uses.size() >= (actor->is_sampled ? kMostSamples : kMostUses)) {
+    // A read conflicts with less than a write does.
+    const auto read = std::ranges::find(uses, Use::Read, &PastUse::use);
+    uses.erase(read != uses.end() ? read : uses.begin());
+  }
+  uses.push_back({touch.use, std::move(touch.bytes), actor});
+}
+
+void check_early_frees(const Stream& stream) {
+  const auto found = early_frees_by_stream.find(stream.id);
+  if (found == early_frees_by_stream.end()) return;
+  std::erase_if(found->second, [&](const EarlyFree& free) {
+    if (is_before(free.last_use, stream)) return true;
+    if (free.reused) session::record(free.finding);
+    return free.reused;
+  });
+}
+
+Finding describe_early_free(const PastUse& use, const Stream& stream, u64 allocation) {
+  const bool in_python = python::can_annotate();
+  Finding finding = about(use, allocation,
+                          fmt::format("{} was freed while another stream may still be using it",
+                                      in_python ? "a tensor" : "memory"));
+  finding.causes = {
+      {.id = CauseId::StreamLifetime,
+       .confidence = Confidence::Proved,
+       .message = fmt::format("its memory goes to the next allocation in {}, which does not wait for {}",
+                              stream_title(stream.id, legacy_device_of(stream)), use.actor->stream())}};
+  finding.help = {
+      in_python
+          ? "call `tensor.record_stream(stream)` with the stream that uses it, before the last reference goes"
+          : "free it in the stream that used it last, or make this one wait for that"};
+  if (const SharedStack stack = current_stack()) finding.stack = *stack;
+  return finding;
+}
+
+}  // namespace
+
+void check_hazards(Work work, const Stream& stream) {
+  const auto actor = actor_for(work, stream);
+  if (actor->is_sampled) {
+    for (Touch& touch : work.touches) touch.bytes = std::move(touch.sample);
+  } else {
+    check_early_frees(stream);
+    if (const auto conflict = find_conflict(work, stream)) report_conflict(*conflict, *actor);
+    watch_pinned_sources(work, actor->moment);
+  }
+  // The host may poll for what a kernel stores in its memory, and we would not see that.
+  const bool signals_host =
+      work.kernel != nullptr && std::ranges::any_of(work.touches, [](const Touch& touch) {
+        return writes(touch.use) && touch.extent.kind > memory::Kind::Managed;
+      });
+  for (Touch& touch : work.touches) remember(std::move(touch), actor, stream);
+  if (signals_host) host_waits_for(past_of(stream));
+}
+
+void check_free_in(const Stream& stream, u64 allocation) {
+  if (!checks_streams()) return;
+  next_moment(stream);
+  const std::vector<PastUse>& uses = uses_by_allocation[allocation];
+  const auto last = std::find_if(uses.rbegin(), uses.rend(),
+                                 [&](const PastUse& use) { return !is_before(use.actor->moment, stream); });
+  if (last == uses.rend()) return;
+  Finding finding = describe_early_free(*last, stream, allocation);
+  if (!python::can_annotate()) {
+    session::record(finding);
+    return;
+  }
+  std::vector<EarlyFree>& frees = early_frees_by_stream[stream.id];
+  if (frees.size() == kMostUses) frees.erase(frees.begin());
+  frees.push_back({last->actor->moment, std::move(finding)});
+}
+
+void note_allocation_in(const Stream& stream) {
+  const auto found = early_frees_by_stream.find(stream.id);
+  if (found == early_frees_by_stream.end()) return;
+  for (EarlyFree& free : found->second) free.reused = true;
+}
+
+void forget_uses(u64 allocation) { uses_by_allocation.erase(allocation); }
+
+}  // namespace cuwhy::device

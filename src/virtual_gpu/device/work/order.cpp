@@ -1,0 +1,102 @@
+#include "virtual_gpu/device/work/order.h"
+
+#include <algorithm>
+
+#include "virtual_gpu/device/stream.h"
+#include "virtual_gpu/device/work/pinned_sources.h"
+#include "core/session/options.h"
+#include "core/session/record.h"
+
+namespace cuwhy::device {
+namespace {
+
+struct Timeline {
+  int device = 0;
+  bool legacy = false;
+  bool blocking = false;
+  Past past;  // Beyond what the host has seen, which comes before all later work.
+};
+
+auto& timelines = *new std::map<u64, Timeline>;
+auto& seen_by_host = *new Past;
+u64 first_stream = 0;
+bool has_second_stream = false;
+
+bool includes(const Past& past, Moment moment) {
+  const auto found = past.find(moment.stream);
+  return found != past.end() && found->second >= moment.number;
+}
+
+void join(Past& past, const Past& other) {
+  for (const auto& [stream, number] : other) {
+    if (!host_has_seen({stream, number})) past[stream] = std::max(past[stream], number);
+  }
+}
+
+Past& own_past(const Stream& stream) {
+  return timelines.try_emplace(stream.id, Timeline{stream.device, stream.legacy, stream.blocking})
+      .first->second.past;
+}
+
+// The legacy default stream and the blocking streams wait for one another.
+Past& past_with_implicit_waits(const Stream& stream) {
+  Past& past = own_past(stream);
+  if (!stream.blocking) return past;
+  for (const auto& [id, other] : timelines) {
+    if (other.device == stream.device && other.blocking && other.legacy != stream.legacy)
+      join(past, other.past);
+  }
+  return past;
+}
+
+}  // namespace
+
+bool checks_streams() {
+  static const bool asked_for = session::options().checks.has(session::Check::Streams);
+  return asked_for || has_second_stream;
+}
+
+void note_stream_in_use(const Stream& stream) {
+  if (first_stream == 0) first_stream = stream.id;
+  if (stream.id == first_stream || has_second_stream || session::options().like_hardware) return;
+  has_second_stream = true;
+  session::note_stream_check();
+}
+
+Moment next_moment(const Stream& stream) {
+  static u64 last_number = 0;
+  return {stream.id, past_with_implicit_waits(stream)[stream.id] = ++last_number};
+}
+
+bool is_before(Moment moment, const Stream& stream) {
+  return host_has_seen(moment) || includes(own_past(stream), moment);
+}
+
+bool host_has_seen(Moment moment) { return includes(seen_by_host, moment); }
+
+Past past_of(const Stream& stream) { return past_with_implicit_waits(stream); }
+
+void stream_waits_for(const Stream& stream, const Past& past) {
+  if (!past.empty()) join(own_past(stream), past);
+}
+
+void host_waits_for(const Past& past) {
+  if (past.empty()) return;
+  join(seen_by_host, past);
+  std::erase_if(timelines, [](const auto& entry) {
+    return std::ranges::all_of(entry.second.past, [](const auto& last) {
+      return host_has_seen({last.first, last.second});
+    });
+  });
+  settle_pinned_sources();
+}
+
+void host_waits_for_device(int device) {
+  Past past;
+  for (const auto& [id, timeline] : timelines) {
+    if (timeline.device == device) join(past, timeline.past);
+  }
+  host_waits_for(past);
+}
+
+}  // namespace cuwhy::device

@@ -1,0 +1,38 @@
+// Which work CUDA promises to have finished before which, whatever order we happened to run it in.
+#pragma once
+
+#include <map>
+
+#include "core/support/integers.h"
+
+namespace cuwhy::device {
+
+struct Stream;
+
+// For each stream, how many pieces of its work come before some point.
+using Past = std::map<u64, u64>;
+
+// One piece of work.
+struct Moment {
+  u64 stream = 0;
+  u64 number = 0;
+};
+
+// The check starts when a second stream is used, or at once under `--checks streams`. Until then, each piece
+// of work leaves only a sample of what it touched, which costs next to nothing.
+bool checks_streams();
+void note_stream_in_use(const Stream& stream);
+
+// Counts a piece of work that the stream executes now.
+Moment next_moment(const Stream& stream);
+// Whether the stream's next work must wait for that.
+bool is_before(Moment moment, const Stream& stream);
+bool host_has_seen(Moment moment);
+
+// All host threads count as one.
+Past past_of(const Stream& stream);
+void stream_waits_for(const Stream& stream, const Past& past);
+void host_waits_for(const Past& past);
+void host_waits_for_device(int device);
+
+}  // namespace cuwhy::device

@@ -1,0 +1,101 @@
+#include "virtual_gpu/engine/execution/block_memory.h"
+
+#include "virtual_gpu/engine/execution/registers.h"
+#include "virtual_gpu/engine/windows.h"
+
+namespace cuwhy::engine {
+
+void BlockMemory::start_launch(const Program& program, const LaunchConfig& config, u32 lanes) {
+  program_ = &program;
+  config_ = &config;
+  lanes_ = lanes;
+  used_host_memory_ = false;
+  forget_allocations();
+  size_t end = 0;
+  const auto size_of_array = [&](const Array& array) {
+    return array.dynamic ? config.dynamic_shared_bytes : array.size;
+  };
+  for (const Array& array : program.shared_arrays)
+    end = std::max<size_t>(end, size_t{array.offset} + size_of_array(array));
+  shared_.resize(end);
+  shared_regions_.clear();
+  for (const Array& array : program.shared_arrays) {
+    shared_regions_.push_back({kSharedWindow + shared_address(shared_regions_.size()), size_of_array(array),
+                               shared_.data() + array.offset});
+  }
+}
+
+void BlockMemory::start_block() {
+  std::fill(shared_.begin(), shared_.end(), 0);
+  frames_.clear();
+}
+
+Region BlockMemory::region_at(u64 address, Space space, AccessKind kind) {
+  switch (window_of(address)) {
+    case kSharedWindow: {
+      const u64 array = shared_array_at(address);
+      const bool allowed = space == Space::Shared || space == Space::Generic;
+      return allowed && array < shared_regions_.size() ? shared_regions_[array] : Region{};
+    }
+    case kLocalWindow:
+      return space == Space::Global ? Region{} : local_region(address);
+    case kParamWindow:
+      if (kind != AccessKind::Read) return {};
+      // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): only reads get this far.
+      return {kParamAddress, config_->parameters.size(), const_cast<u8*>(config_->parameters.data())};
+    default:
+      return space == Space::Local ? Region{} : global_region(address, kind);
+  }
+}
+
+Region BlockMemory::global_region(u64 address, AccessKind kind) {
+  const u64 range = address >> memory::kRangeBits;
+  const u32 kind_bit = 1U << static_cast<u32>(kind);
+  Recent& recent = recent_[range % recent_.size()];
+  const bool is_recent = recent.region.address >> memory::kRangeBits == range;
+  if (is_recent && (recent.kinds & kind_bit) != 0) return recent.region;
+  const memory::Extent extent = config_->memory->extent_at(address);
+  if (has_host_address(extent.kind)) {
+    used_host_memory_ = true;
+  } else if ((extent.device != config_->device && (config_->peers >> extent.device & 1) == 0) ||
+             (extent.kind == memory::Kind::Constant && kind != AccessKind::Read)) {
+    return {};
+  }
+  if (config_->observer != nullptr && extent.data != nullptr)
+    config_->observer->reaching(extent, kind, address);
+  const Region region{extent.address, extent.size, extent.data};
+  if (extent.address >= memory::kFirstDeviceAddress)
+    recent = {region, (is_recent ? recent.kinds : 0) | kind_bit};
+  return region;
+}
+
+Region BlockMemory::local_region(u64 address) {
+  const u32 array = local_array_at(address);
+  const u32 depth = local_depth_at(address);
+  // Calls make the frames below the first, so a stray address cannot claim memory for one.
+  if (array >= program_->local_arrays.size() || (depth > 0 && depth >= frames_.size())) return {};
+  return {local_address(array, depth), program_->local_arrays[array].size, local_array(array, depth, 0),
+          program_->frame_bytes};
+}
+
+void BlockMemory::make_frames(u32 depth) {
+  while (frames_.size() <= depth) frames_.emplace_back(size_t{program_->frame_bytes} * lanes_);
+}
+
+u8* BlockMemory::local_array(u32 array, u32 depth, u32 lane) {
+  make_frames(depth);
+  return frames_[depth].data() + size_t{program_->frame_bytes} * lane + program_->local_arrays[array].offset;
+}
+
+const u8* BlockMemory::readable(u64 address, u64 size, u32 lane) {
+  const Region region = region_at(address, Space::Generic, AccessKind::Read);
+  return region.contains(address, size) ? region.pointer(address, lane) : nullptr;
+}
+
+u64 BlockMemory::fingerprint() const {
+  u64 hash = fold_bytes(0, shared_.data(), shared_.size());
+  for (const auto& frame : frames_) hash = fold_bytes(hash, frame.data(), frame.size());
+  return hash;
+}
+
+}  // namespace cuwhy::engine

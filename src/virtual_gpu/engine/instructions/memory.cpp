@@ -1,0 +1,190 @@
+// PTX ISA, "Data Movement and Conversion Instructions": those that load, store and copy.
+#include <atomic>
+#include <cstring>
+
+#include "virtual_gpu/engine/execution/access.h"
+#include "virtual_gpu/engine/instructions/families.h"
+#include "virtual_gpu/engine/instructions/lanewise.h"
+#include "virtual_gpu/engine/instructions/mbarrier.h"
+#include "virtual_gpu/engine/instructions/transfer.h"
+
+namespace cuwhy::engine {
+namespace {
+
+void ignore_cache_hints(Modifiers& modifiers) {
+  modifiers.ignore({"ca", "cs", "lu", "nc", "wb", "wt", "weak", "mmio"});
+  while (modifiers.take_starting("L1::") || modifiers.take_starting("L2::")) {
+  }
+}
+
+struct Transfer {
+  Space space;
+  Type type;
+  u32 count;
+  Ordering ordering;
+};
+
+Transfer take_transfer(Modifiers& modifiers) {
+  ignore_cache_hints(modifiers);
+  // Older code polls through the second-level cache.
+  const bool bypasses_cache = modifiers.ignore({"cg", "cv"});
+  Ordering ordering = take_ordering(modifiers);
+  ordering.strong |= bypasses_cache;
+  return {modifiers.take_space(), modifiers.take_type(), modifiers.take_vector_length(), ordering};
+}
+
+// A kernel's parameter at a fixed place is read once, before the launch.
+std::optional<Slots> read_parameter(Builder& builder, const Transfer& transfer) {
+  const ptx::Operand& where = builder.operand(1);
+  const auto symbol = builder.find(where.name);
+  const u64 size = size_of(transfer.type);
+  if (!symbol || symbol->kind != Symbol::Kind::KernelParameter || where.bits > symbol->variable->size ||
+      where.bits + size * transfer.count > symbol->variable->size) {
+    return std::nullopt;
+  }
+  Slots values;
+  for (u32 element = 0; element < transfer.count; ++element) {
+    values.push_back(builder.draft.preset(Preset::Kind::Parameter,
+                                          symbol->number + where.bits + element * size, transfer.type));
+  }
+  return values;
+}
+
+void lower_ld(Builder& builder) {
+  const Transfer transfer = take_transfer(builder.modifiers);
+  const auto destinations = builder.items(0);
+  require(destinations.size() == transfer.count);
+  auto values = read_parameter(builder, transfer);
+  if (!values) {
+    values = emit_load(builder, builder.address(1, transfer.space), transfer.type, transfer.count,
+                       transfer.ordering);
+    if (transfer.ordering.strong) builder.mark_polling();
+  }
+  for (u32 element = 0; element < transfer.count; ++element)
+    builder.define(destinations[element], (*values)[element], transfer.type);
+}
+
+void lower_st(Builder& builder) {
+  const Transfer transfer = take_transfer(builder.modifiers);
+  Slots values;
+  for (const ptx::Operand& item : builder.items(1)) values.push_back(builder.value(item, transfer.type));
+  require(values.size() == transfer.count);
+  emit_store(builder, builder.address(0, transfer.space), transfer.type, values, transfer.ordering);
+}
+
+// No multicast object can be made here, so an address has one copy, and reducing over it is reading it.
+void lower_multimem(Builder& builder) {
+  if (builder.modifiers.take("st")) return lower_st(builder);
+  require(builder.modifiers.take("ld_reduce"));
+  builder.modifiers.ignore({"add", "min", "max", "and", "or", "xor", "acc::f32"});
+  lower_ld(builder);
+}
+
+// Inputs: destination, source, and how many bytes to read; the rest become zeros. `detail` is the
+// source's offset. Nothing says that the copy cannot finish at once.
+void copy_to_shared(Block& block, const Op& op) {
+  const Targets targets = locate(block, op, pattern_of(op, AccessKind::Write));
+  const AccessPattern source{op.input(1), static_cast<i32>(op.detail), Space::Global, op.size,
+                             AccessKind::Read};
+  block.active().for_each([&](u32 lane) {
+    const u32 wanted = std::min<u64>(block.registers.value(op.input(2), lane), op.size);
+    if (wanted > 0) std::memcpy(targets.at(lane), locate_lane(block, op, source, lane, wanted), wanted);
+    std::memset(targets.at(lane) + wanted, 0, op.size - wanted);
+  });
+  if (block.dead_reads.rest_in_memory())
+    block.active().for_each([&](u32 lane) { block.dead_reads.overwrite(targets.at(lane), op.size); });
+  block.note_progress(false);
+}
+
+void lower_cp(Builder& builder) {
+  Modifiers& modifiers = builder.modifiers;
+  require(modifiers.take("async"));
+  if (modifiers.ignore({"commit_group", "wait_group", "wait_all"})) return;
+  if (modifiers.take("mbarrier")) return lower_arrival_of_copies(builder);
+  const bool has_policy = modifiers.take("L2::cache_hint");
+  ignore_cache_hints(modifiers);
+  modifiers.ignore({"cg"});
+  require(modifiers.take_space() == Space::Shared && modifiers.take_space() == Space::Global);
+  const u64 size = builder.literal(2);
+  require(size == 4 || size == 8 || size == 16);
+  Slot wanted = builder.constant(size);
+  if (builder.operand_count() > (has_policy ? 4U : 3U)) {
+    const auto symbol = builder.find(builder.operand(3).name);
+    const bool says_to_skip = symbol && symbol->variable != nullptr && symbol->variable->type == Type::Pred;
+    const Slot given = builder.input(3, Type::U32);
+    wanted = says_to_skip ? builder.compute(&lanewise<select<u32>>, {Slot{}, wanted, given},
+                                            {Meaning::Select, Type::U32})
+                          : given;
+  }
+  const Address source = builder.address(1, Space::Global);
+  const Address destination = builder.address(0, Space::Shared);
+  Op& op = builder.emit_access(copy_to_shared, {}, destination, size, {source.base, wanted});
+  op.detail = source.offset;
+  op.effect = Effect::AsyncCopy;
+}
+
+// One host thread runs a whole block, so only a wider scope needs the host's fence.
+void order_memory(Block& /*block*/, const Op& op) {
+  if (!op.ordering.block_scope) std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void lower_fence(Builder& builder) {
+  const bool leaves_block = builder.modifiers.ignore({"gl", "gpu", "sys"});
+  builder.modifiers = {};
+  Op& op = builder.emit(order_memory, {}, {});
+  op.effect = Effect::Fence;
+  op.ordering.block_scope = !leaves_block;
+}
+
+void lower_hint(Builder& builder) { builder.modifiers = {}; }
+
+void lower_createpolicy(Builder& builder) {
+  lower_hint(builder);
+  builder.define(builder.constant(0, Type::B64), Type::B64);
+}
+
+constexpr InstructionRow kRows[] = {
+    {"ld", lower_ld},          {"ldu", lower_ld},
+    {"st", lower_st},          {"multimem", lower_multimem},
+    {"cp", lower_cp},          {"fence", lower_fence},
+    {"membar", lower_fence},   {"prefetch", lower_hint},
+    {"prefetchu", lower_hint}, {"applypriority", lower_hint},
+    {"discard", lower_hint},   {"createpolicy", lower_createpolicy},
+};
+
+}  // namespace
+
+Ordering take_ordering(Modifiers& modifiers) {
+  modifiers.ignore({"gpu", "sys"});
+  const bool releases = modifiers.ignore({"release", "acq_rel"});
+  return {.strong = modifiers.ignore({"volatile", "relaxed", "acquire"}) || releases,
+          .releases = releases,
+          .block_scope = modifiers.ignore({"cta", "cluster"})};
+}
+
+Slots emit_load(Builder& builder, const Address& where, Type type, u32 count, Ordering ordering) {
+  const Handler handler = load_handler(type, count);
+  require(handler != nullptr);
+  Slots values;
+  for (u32 element = 0; element < count; ++element) values.push_back(builder.temporary(type));
+  Op& op = builder.emit_access(handler, values, where, size_of(type) * count);
+  op.meaning = Meaning::Load;
+  op.type = type;
+  op.ordering = ordering;
+  op.detail = ordering.strong && count > 1 ? kIndivisible : 0;
+  return values;
+}
+
+void emit_store(Builder& builder, const Address& where, Type type, const Slots& values, Ordering ordering) {
+  const Handler handler = store_handler(type, values.size());
+  require(handler != nullptr);
+  Op& op = builder.emit_access(handler, {}, where, size_of(type) * values.size(), values);
+  op.meaning = Meaning::Store;
+  op.type = type;
+  op.ordering = ordering;
+  op.detail = ordering.strong && values.size() > 1 ? kIndivisible : 0;
+}
+
+Family memory_instructions() { return kRows; }
+
+}  // namespace cuwhy::engine

@@ -1,0 +1,151 @@
+// PTX ISA, "wmma". Its fragments are opaque. Here the lanes hold a matrix's elements in row-major order,
+// and start over if they have room for more.
+#include <cstring>
+
+#include "virtual_gpu/engine/execution/access.h"
+#include "virtual_gpu/engine/instructions/alignment.h"
+#include "virtual_gpu/engine/instructions/families.h"
+#include "virtual_gpu/engine/instructions/matrix.h"
+
+namespace cuwhy::engine {
+namespace {
+
+// PTX asks for more, but GPUs move words, and programs that keep only to that work.
+constexpr u32 kRowAlignment = 4;
+
+// In `Op::detail` of a load or a store.
+struct Tile {
+  u8 rows = 0;
+  u8 columns = 0;
+  Element element{};
+  bool by_column = false;
+};
+
+u32 place_of(const Fragment& fragment, u32 lane, u32 index, u32 elements) {
+  return (lane % kWarpSize * fragment.elements() + index) % elements;
+}
+
+// Inputs: the address, the stride in elements, and what to store.
+template <AccessKind Kind>
+void move_tile(Block& block, const Op& op) {
+  const auto tile = std::bit_cast<Tile>(op.detail);
+  Fragment fragment(tile.element, Kind == AccessKind::Read ? op.outputs() : op.inputs().subspan(2));
+  if (Kind == AccessKind::Write) fragment.open_for_reading(block.registers);
+  std::vector<u8*> places;
+  block.active().for_each([&](u32 lane) {
+    const u64 stride = block.registers.value(op.input(1), lane);
+    for (u32 index = 0; index < fragment.elements(); ++index) {
+      const u32 place = place_of(fragment, lane, index, tile.rows * tile.columns);
+      const u64 row = place / tile.columns;
+      const u64 column = place % tile.columns;
+      const u64 skip = (tile.by_column ? column * stride + row : row * stride + column) * op.size;
+      places.push_back(locate_lane(block, op, pattern_of(op, Kind), lane, op.size, static_cast<i64>(skip)));
+      if (block.dead_reads.rest_in_memory()) note_fragment_bytes(block, op, Kind, places.back());
+    }
+    require_aligned(block, op, Kind, lane, kRowAlignment);
+    require_aligned(block, op, Kind, lane, kRowAlignment, stride * op.size);
+  });
+  if (Kind == AccessKind::Read) fragment.open_for_writing(block.registers);
+  auto next = places.begin();
+  block.active().for_each([&](u32 lane) {
+    for (u32 index = 0; index < fragment.elements(); ++index, ++next) {
+      u64 bits = Kind == AccessKind::Write ? fragment.bits(lane, index) : 0;
+      if (Kind == AccessKind::Write) {
+        std::memcpy(*next, &bits, op.size);
+      } else {
+        std::memcpy(&bits, *next, op.size);
+        fragment.set_bits(lane, index, bits);
+      }
+    }
+  });
+  if (Kind == AccessKind::Write) block.note_progress(op.space != Space::Shared);
+}
+
+// Inputs: the registers of A, B and C; `detail` has the counts of the first two, a byte each.
+void multiply(Block& block, const Op& op) {
+  const auto shape = std::bit_cast<MatrixProduct>(op.offset);
+  const u32 a_count = op.detail & 0xFF;
+  const u32 b_count = op.detail >> 8;
+  std::array inputs = {Fragment(shape.a, op.inputs().first(a_count)),
+                       Fragment(shape.b, op.inputs().subspan(a_count, b_count)),
+                       Fragment(shape.c, op.inputs().subspan(a_count + b_count))};
+  const std::array<int, 3> sizes = {shape.m * shape.k, shape.k * shape.n, shape.m * shape.n};
+  Fragment result(shape.d, op.outputs());
+  for (Fragment& input : inputs) input.open_for_reading(block.registers);
+  result.open_for_writing(block.registers);
+  std::array<Matrix, 3> matrices{};
+  for (u32 warp = block.active().first_warp; warp < block.active().end_warp; ++warp) {
+    const auto for_each_element = [&](const Fragment& fragment, u32 size, auto visit) {
+      for_each_bit(block.active().mask.warps[warp], [&](u32 bit) {
+        for (u32 index = 0; index < fragment.elements(); ++index)
+          visit(warp * kWarpSize + bit, index, place_of(fragment, bit, index, size));
+      });
+    };
+    for (size_t which = 0; which < inputs.size(); ++which) {
+      for_each_element(inputs[which], sizes[which], [&](u32 lane, u32 index, u32 place) {
+        matrices[which][place] = inputs[which].get(lane, index);
+      });
+    }
+    multiply_matrices(block.registers.unit(), shape, matrices[0], matrices[1], matrices[2]);
+    for_each_element(result, sizes[2], [&](u32 lane, u32 index, u32 place) {
+      result.set(lane, index, matrices[2][place], shape.saturates);
+    });
+  }
+}
+
+void lower_move(Builder& builder, const MatrixProduct& shape, bool loads) {
+  Modifiers& modifiers = builder.modifiers;
+  const u32 which = modifiers.take_choice({"a", "b", "c", "d"});
+  const auto element = take_element(modifiers);
+  require(element.has_value());
+  const Tile tile{which == 1 ? shape.k : shape.m, which == 0 ? shape.k : shape.n, *element,
+                  modifiers.take_choice({"row", "col"}) == 1};
+  const Address where = builder.address(loads ? 1 : 0, modifiers.take_space());
+  Slots in{builder.operand_count() > 2 ? builder.input(2, Type::U32)
+                                       : builder.constant(tile.by_column ? tile.rows : tile.columns)};
+  if (!loads) append_fragment(builder, 1, *element, builder.items(1).size(), in);
+  const Slots out = loads ? temporary_fragment(builder, *element) : Slots{};
+  Op& op = builder.emit_access(loads ? move_tile<AccessKind::Read> : move_tile<AccessKind::Write>, out, where,
+                               bits_of(*element) / 8, in);
+  op.detail = std::bit_cast<u32>(tile);
+  op.effect = Effect::Matrix;
+  define_fragment(builder, out);
+}
+
+// With half inputs only the types of D and C are written.
+void lower_product(Builder& builder, MatrixProduct shape) {
+  Modifiers& modifiers = builder.modifiers;
+  shape.saturates = modifiers.take("satfinite");
+  modifiers.ignore({"row", "col", "rn"});
+  std::vector<Element> types;
+  while (const auto element = take_element(modifiers)) types.push_back(*element);
+  if (types.size() == 2) types.insert(types.begin() + 1, 2, Element::F16);
+  require(types.size() == 4);
+  std::tie(shape.d, shape.a, shape.b, shape.c) = std::tie(types[0], types[1], types[2], types[3]);
+  Slots in;
+  for (size_t operand = 1; operand <= 3; ++operand)
+    append_fragment(builder, operand, types[operand], builder.items(operand).size(), in);
+  const Slots out = temporary_fragment(builder, shape.d);
+  Op& op = builder.emit(multiply, out, in);
+  op.offset = std::bit_cast<i64>(shape);
+  op.effect = Effect::Matrix;
+  op.detail = builder.items(1).size() | builder.items(2).size() << 8;
+  define_fragment(builder, out);
+}
+
+void lower_wmma(Builder& builder) {
+  const u32 step = builder.modifiers.take_choice({"load", "store", "mma"});
+  MatrixProduct shape;
+  take_shape(builder.modifiers, shape);
+  gather_warp(builder);
+  if (step == 2) return lower_product(builder, shape);
+  lower_move(builder, shape, step == 0);
+}
+
+constexpr InstructionRow kRows[] = {{"wmma", lower_wmma}};
+
+}  // namespace
+
+Family wmma_instructions() { return kRows; }
+
+}  // namespace cuwhy::engine
