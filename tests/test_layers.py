@@ -21,7 +21,8 @@ MAY_INCLUDE = {
     "python_frames": BASE | {"session", "memory"},
     "device": BASE | {"session", "binary", "ptx", "memory", "engine", "checks", "bundle", "python_frames"},
     "blas": BASE | {"session", "memory", "engine", "checks", "device"},
-    "shims": BASE | {"session", "binary", "memory", "blas", "engine", "checks", "bundle", "python_frames", "device"},
+    "shims": BASE
+    | {"session", "binary", "memory", "blas", "engine", "checks", "bundle", "python_frames", "device"},
     # It takes only declarations and limits from these, and knows nothing of the engine.
     "recorder": BASE | {"session", "ring", "binary", "ptx", "python_frames", "memory", "bundle", "shims"},
     # In the cuwhy process.
@@ -30,7 +31,19 @@ MAY_INCLUDE = {
     "doctor": BASE | {"binary", "knowledge", "report"},
     "data": BASE | {"knowledge", "report"},
     "triage": BASE | {"knowledge", "report"},
-    "cli": BASE | {"session", "process", "bundle", "ring", "recording", "report", "doctor", "data", "knowledge", "triage"},
+    "cli": BASE
+    | {
+        "session",
+        "process",
+        "bundle",
+        "ring",
+        "recording",
+        "report",
+        "doctor",
+        "data",
+        "knowledge",
+        "triage",
+    },
 }
 
 

@@ -10,9 +10,9 @@
 #include <set>
 
 #include "core/binary/fatbin.h"
+#include "core/support/thread_pool.h"
 #include "virtual_gpu/engine/module.h"
 #include "virtual_gpu/engine/program.h"
-#include "core/support/thread_pool.h"
 
 namespace {
 

@@ -45,7 +45,7 @@ note_host_work = _declare(
 )
 note_written = _declare("note_written", None, c_uint64, c_uint64)
 fill_fresh = _declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)
-find_shortcuts = _declare("find_shortcuts", c_bool, c_void_p)
+find_shortcuts = _declare("find_torch_abi", c_bool, c_void_p)
 view_on_host = _declare("view_on_host", py_object, c_void_p, library=_library_with_gil)
 move_to_device = _declare(
     "move_to_device", py_object, c_void_p, c_int, c_int, c_bool, c_char_p, c_uint64, library=_library_with_gil
@@ -57,11 +57,11 @@ _nan_frame = _declare("nan_frame", c_char_p, c_uint64, c_uint64)
 _frame = _declare("frame", c_char_p, c_uint64)
 _allocation_frame = _declare("allocation_frame", c_char_p, c_uint64, c_uint64)
 _operator = _declare("operator", c_char_p)
-_record_finding = _declare("record_finding", c_char_p, c_char_p, c_bool)
+_record_finding = _declare("log_finding", c_char_p, c_char_p, c_bool)
 _record_bundled_finding = _declare(
-    "record_bundled_finding", c_char_p, c_char_p, c_char_p, c_void_p, c_void_p, c_uint64
+    "log_bundled_finding", c_char_p, c_char_p, c_char_p, c_void_p, c_void_p, c_uint64
 )
-_record_unchecked = _declare("record_unchecked", c_char_p, c_char_p)
+_record_unchecked = _declare("log_unchecked", c_char_p, c_char_p)
 
 
 def stack() -> list[dict[str, Any]]:
@@ -95,7 +95,7 @@ def outermost_operator() -> str:
 
 
 def record_finding(finding: dict[str, Any], survivable: bool = False) -> None:
-    """Keys are those of src/core/finding/json.h. The stack and the phase are filled in if they are missing."""
+    """Keys are those of src/core/finding/json.h. A missing stack or phase is filled in."""
     _raise_refusal(_record_finding(encode(finding), survivable))
 
 

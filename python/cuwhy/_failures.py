@@ -27,7 +27,8 @@ BROKEN_CONNECTION = re.compile(
     r"(closed|reset by peer|Broken pipe|Read error|Failed to recv|Connection refused)"
 )
 OUT_OF_MEMORY = re.compile(
-    r"^[\w.]*OutOfMemoryError|CUDA out of memory|(?i:cuda).*: out of memory|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY"
+    r"^[\w.]*OutOfMemoryError|CUDA out of memory|(?i:cuda).*: out of memory"
+    r"|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY"
 )
 # The ways in which libraries pass on an error of CUDA's. A mere mention, such as "cuda:0", is none.
 FROM_CUDA = re.compile(

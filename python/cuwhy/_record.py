@@ -1,4 +1,4 @@
-"""Record entries that must not need the core library; src/report/records.cpp reads them."""
+"""Record entries that must not need the core library; src/report/journals.cpp reads them."""
 
 from __future__ import annotations
 
@@ -20,12 +20,14 @@ def folder() -> str:
 
 
 def own_path(suffix: str) -> str:
-    return os.path.join(folder(), "records", f"{os.uname().nodename}-{os.getpid()}{suffix}")
+    return os.path.join(folder(), "journals", f"{os.uname().nodename}-{os.getpid()}{suffix}")
 
 
 def line_of(entry: dict[str, Any]) -> bytes:
     # A file name that is not UTF-8 holds surrogates, which JSON cannot.
-    return json.dumps({**entry, "time": time.time_ns()}, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
+    return (
+        json.dumps({**entry, "time": time.time_ns()}, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
+    )
 
 
 def append(entry: dict[str, Any]) -> None:

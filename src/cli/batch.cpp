@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "virtual_gpu/bundle/draft.h"
-#include "virtual_gpu/bundle/manifest.h"
 #include "core/session/folder.h"
 #include "core/support/files.h"
+#include "virtual_gpu/bundle/draft.h"
+#include "virtual_gpu/bundle/manifest.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "virtual_gpu/bundle/file.h"
 #include "cli/commands.h"
+#include "virtual_gpu/bundle/file.h"
 
 namespace cuwhy::cli {
 

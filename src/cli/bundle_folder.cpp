@@ -6,11 +6,11 @@
 #include <cstring>
 #include <filesystem>
 
-#include "virtual_gpu/bundle/draft.h"
-#include "virtual_gpu/bundle/manifest.h"
-#include "report/secrets.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
+#include "report/secrets.h"
+#include "virtual_gpu/bundle/draft.h"
+#include "virtual_gpu/bundle/manifest.h"
 
 namespace cuwhy::cli {
 namespace {
@@ -59,7 +59,7 @@ void ask_for_drafts(const std::string& session_folder) {
 
 void save_bundles(report::Report& report, const std::string& session_folder, const std::string& folder) {
   if (folder.empty()) {
-    // Another host's records may name its drafts.
+    // Another host's journals may name its drafts.
     for (Finding& finding : report.findings) finding.bundle.reset();
     return;
   }

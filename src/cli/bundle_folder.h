@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "report/report.h"
 #include "core/support/result.h"
+#include "report/report.h"
 
 namespace cuwhy::cli {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "core/session/options.h"
 #include "inspect/data/request.h"
 #include "inspect/doctor/doctor.h"
-#include "core/session/options.h"
 
 namespace cuwhy::cli {
 

@@ -5,8 +5,8 @@
 #include "cli/commands.h"
 #include "cli/report_files.h"
 #include "cli/terminal.h"
-#include "inspect/data/check.h"
 #include "core/support/strings.h"
+#include "inspect/data/check.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "core/finding/catalogue.h"
-#include "report/words.h"
 #include "core/support/result.h"
 #include "core/support/strings.h"
+#include "report/words.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "inspect/data/paths.h"
 #include "core/support/files.h"
 #include "core/support/strings.h"
+#include "inspect/data/paths.h"
 
 namespace cuwhy::cli {
 namespace {

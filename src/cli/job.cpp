@@ -1,6 +1,6 @@
 #include "cli/job.h"
-#include "preload/process/ending.h"
 #include "core/support/files.h"
+#include "preload/process/ending.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -106,25 +106,25 @@ void Job::wait(std::chrono::milliseconds time) {
   reap();
 }
 
-std::vector<report::ProcessRecord> Job::read_records() const {
-  std::vector<report::ProcessRecord> records = report::read_records(session_folder_);
+std::vector<report::Journal> Job::read_journals() const {
+  std::vector<report::Journal> journals = report::read_journals(session_folder_);
   sigset_t pending;
   sigpending(&pending);
   // Whatever cleans up by age takes the options first.
   const bool was_deleted = !exists(fmt::format("{}/{}", session_folder_, session::kOptionsFile)) ||
-                           !is_folder(fmt::format("{}/{}", session_folder_, session::kRecordsFolder));
+                           !is_folder(fmt::format("{}/{}", session_folder_, session::kJournalsFolder));
   if (was_deleted) {
-    records.emplace_back().entries.push_back({Unchecked{
-        .name = "the run's records",
+    journals.emplace_back().entries.push_back({Unchecked{
+        .name = "the run's journals",
         .reason = fmt::format("`{}` was deleted during the run, so findings may be lost", session_folder_),
         .help = "point TMPDIR at a folder that nothing cleans while the job runs"}});
   } else if (lost_entry_ || sigismember(&pending, session::kLostEntrySignal) == 1) {
-    records.emplace_back().entries.push_back({Unchecked{
-        .name = "the run's records",
+    journals.emplace_back().entries.push_back({Unchecked{
+        .name = "the run's journals",
         .reason = "a process could not write to them, so findings may be lost",
         .help = "its message above says why; it may need room in TMPDIR, or a higher `ulimit -n`"}});
   }
-  return records;
+  return journals;
 }
 
 void Job::pass_on(const siginfo_t& signal) {

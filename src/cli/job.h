@@ -9,7 +9,7 @@
 
 #include "cli/session_folder.h"
 #include "cli/terminal.h"
-#include "report/records.h"
+#include "report/journals.h"
 #include "report/report.h"
 
 namespace cuwhy::cli {
@@ -30,7 +30,7 @@ class Job {
   bool any_running() const { return any_running_; }  // Orphans are adopted, so they count.
   bool told_to_stop() const { return told_to_stop_; }
   // What the processes recorded, with an entry that says so if some of it was lost.
-  std::vector<report::ProcessRecord> read_records() const;
+  std::vector<report::Journal> read_journals() const;
   const report::Program& program() const { return program_; }
 
  private:

@@ -59,8 +59,8 @@ void Meeting::keep_alive() const {
 void Meeting::hand_in(const std::string& session_folder) const {
   std::error_code failure;
   fs::create_directory(own_stem_, failure);
-  fs::copy(fs::path(session_folder) / session::kRecordsFolder, fs::path(own_stem_) / session::kRecordsFolder,
-           failure);
+  fs::copy(fs::path(session_folder) / session::kJournalsFolder,
+           fs::path(own_stem_) / session::kJournalsFolder, failure);
   // If the copy failed the mark stays, and the others report this host as missing.
   if (!failure) fs::remove(own_stem_ + kRunningSuffix, failure);
 }
@@ -71,22 +71,22 @@ bool Meeting::others_running() const {
   });
 }
 
-std::vector<report::ProcessRecord> Meeting::others_records() const {
-  std::vector<report::ProcessRecord> records;
+std::vector<report::Journal> Meeting::others_journals() const {
+  std::vector<report::Journal> journals;
   for (const fs::path& path : entries_of(job_folder_)) {
     if (path == own_stem_ || path == own_stem_ + kRunningSuffix) continue;
     if (path.extension() != kRunningSuffix) {
-      std::ranges::move(report::read_records(path), std::back_inserter(records));
+      std::ranges::move(report::read_journals(path), std::back_inserter(journals));
       continue;
     }
     const std::string name = path.stem();
     const std::string host = name.substr(0, name.rfind('-'));
-    records.push_back({.host = host,
-                       .entries = {{Unchecked{.name = "host " + host,
-                                              .reason = "it has not handed in its records",
-                                              .help = "read the report of the host that ends last"}}}});
+    journals.push_back({.host = host,
+                        .entries = {{Unchecked{.name = "host " + host,
+                                               .reason = "it has not handed in its journals",
+                                               .help = "read the report of the host that ends last"}}}});
   }
-  return records;
+  return journals;
 }
 
 }  // namespace cuwhy::cli

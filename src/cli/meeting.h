@@ -1,13 +1,13 @@
-// Where the `cuwhy run` of each host of one job leaves its records for the others.
+// Where the `cuwhy run` of each host of one job leaves its journals for the others.
 //
 //   FOLDER/job-N/HOST-PID.running    touched every few seconds while that host's command runs
-//   FOLDER/job-N/HOST-PID/records/   its records, once the command has ended
+//   FOLDER/job-N/HOST-PID/journals/   its journals, once the command has ended
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "report/records.h"
+#include "report/journals.h"
 
 namespace cuwhy::cli {
 
@@ -21,7 +21,7 @@ class Meeting {
   bool others_running() const;
 
   // Those of the other hosts, and an entry for each host that has not handed in.
-  std::vector<report::ProcessRecord> others_records() const;
+  std::vector<report::Journal> others_journals() const;
 
  private:
   std::string job_folder_;

@@ -1,8 +1,8 @@
 #include "cli/python_replay.h"
 
-#include "virtual_gpu/bundle/draft.h"
 #include "cli/job.h"
 #include "report/merge.h"
+#include "virtual_gpu/bundle/draft.h"
 
 namespace cuwhy::cli {
 namespace {
@@ -30,7 +30,7 @@ Result<Report> replay_in_python(bundle::Contents contents, session::Options opti
   job.start({python, "-c", kStartReplay, stem, module}, session, session.variables());
   while (job.command_running()) job.wait(1s);
 
-  Report report = report::merge(job.program(), options, job.read_records());
+  Report report = report::merge(job.program(), options, job.read_journals());
   std::erase_if(report.unchecked, [](const Unchecked& work) { return work.executed; });
   if (report.left_work_undone()) return Error{report.unchecked.front().reason};
   const report::Program& program = report.program;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "virtual_gpu/bundle/file.h"
 #include "report/report.h"
+#include "virtual_gpu/bundle/file.h"
 
 namespace cuwhy::cli {
 

@@ -8,15 +8,15 @@
 #include <algorithm>
 #include <cstring>
 
-#include "virtual_gpu/bundle/draft.h"
-#include "virtual_gpu/bundle/manifest.h"
 #include "cli/bundle_folder.h"
 #include "cli/python_replay.h"
-#include "report/secrets.h"
-#include "report/words.h"
 #include "core/support/environment.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
+#include "report/secrets.h"
+#include "report/words.h"
+#include "virtual_gpu/bundle/draft.h"
+#include "virtual_gpu/bundle/manifest.h"
 
 namespace cuwhy::cli {
 namespace {

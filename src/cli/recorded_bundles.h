@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/record.h"
-#include "inspect/recording/drafts.h"
 #include "core/session/options.h"
+#include "inspect/recording/drafts.h"
 
 namespace cuwhy::cli {
 

@@ -11,7 +11,7 @@ namespace cuwhy::cli {
 namespace {
 
 using recorder::Snapshot;
-using report::ProcessRecord;
+using report::Journal;
 
 i64 now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
 
@@ -30,20 +30,20 @@ session::Options machine_of(const Snapshot& snapshot, size_t lane) {
 class Reader {
  public:
   Reader(const RecordRequest& request, const Job& job, const std::string& session_folder)
-      : request_(request), job_(job), records_(job.read_records()) {
+      : request_(request), job_(job), journals_(job.read_journals()) {
     for (const std::string& stem : recorder::recording_stems(session_folder)) read(stem);
   }
 
   report::Report report() {
     // Once one process has a fault or an exception, the launcher ends the others wherever they are.
-    const bool raised = std::ranges::any_of(records_, [](const ProcessRecord& process) {
+    const bool raised = std::ranges::any_of(journals_, [](const Journal& process) {
       return std::ranges::count(process.exceptions, report::Exception::Kind::Other,
                                 &report::Exception::kind) > 0;
     });
     if (!has_fault_ && !raised && job_.program().exit_status != 0) {
-      for (auto& [process, entry] : unfinished_) records_.at(process).entries.push_back(std::move(entry));
+      for (auto& [process, entry] : unfinished_) journals_.at(process).entries.push_back(std::move(entry));
     }
-    report::Report report = report::merge(job_.program(), machine_, std::move(records_));
+    report::Report report = report::merge(job_.program(), machine_, std::move(journals_));
     RecordedBundles bundles(request_);
     for (Finding& finding : report.findings) {
       const std::string path = std::exchange(finding.bundle, std::nullopt).value().path;
@@ -75,27 +75,27 @@ class Reader {
   }
 
  private:
-  size_t record_of(const Snapshot& snapshot) {
-    const auto found = std::ranges::find_if(records_, [&](const ProcessRecord& process) {
+  size_t journal_of(const Snapshot& snapshot) {
+    const auto found = std::ranges::find_if(journals_, [&](const Journal& process) {
       return process.pid == snapshot.pid() && process.host == snapshot.host();
     });
-    if (found != records_.end()) return found - records_.begin();
-    records_.push_back({.host = snapshot.host(), .pid = snapshot.pid()});
-    return records_.size() - 1;
+    if (found != journals_.end()) return found - journals_.begin();
+    journals_.push_back({.host = snapshot.host(), .pid = snapshot.pid()});
+    return journals_.size() - 1;
   }
 
   void read(const std::string& stem) {
     const Result<Snapshot> snapshot = Snapshot::read(stem);
     if (!snapshot) {
-      records_.emplace_back().entries.push_back(
+      journals_.emplace_back().entries.push_back(
           {Unchecked{.name = "a process",
                      .reason = snapshot.error().message,
                      .help = "make room in TMPDIR, or point it at another disk"}});
       return;
     }
     const recorder::Ring& ring = snapshot->ring();
-    const size_t index = record_of(*snapshot);
-    ProcessRecord& process = records_[index];
+    const size_t index = journal_of(*snapshot);
+    Journal& process = journals_[index];
     if (!process.rank && ring.rank >= 0) process.rank = ring.rank;
     process.counters[session::Counter::Launches] +=
         ring.launches - ring.library_calls - ring.refused_launches;
@@ -118,7 +118,7 @@ class Reader {
     has_fault_ = true;
   }
 
-  void note_gaps(ProcessRecord& process, const Snapshot& snapshot) {
+  void note_gaps(Journal& process, const Snapshot& snapshot) {
     const recorder::Ring& ring = snapshot.ring();
     if (ring.markers_refused != 0) {
       process.entries.push_back({Unchecked{
@@ -146,7 +146,7 @@ class Reader {
     }
   }
 
-  void read_capture(ProcessRecord& process, const Snapshot& snapshot) {
+  void read_capture(Journal& process, const Snapshot& snapshot) {
     auto captured = recorder::draft_capture(snapshot);
     if (!captured) return;
     met_capture_ = true;
@@ -165,7 +165,7 @@ class Reader {
 
   const RecordRequest& request_;
   const Job& job_;
-  std::vector<ProcessRecord> records_;
+  std::vector<Journal> journals_;
   std::vector<std::pair<size_t, report::Entry>> unfinished_;
   std::vector<Unchecked> unchecked_;
   session::Options machine_{.recorded = true};

@@ -1,12 +1,12 @@
 // `cuwhy replay`: a kernel runs in this process, and an operator's preconditions are tested in a Python.
-#include "virtual_gpu/bundle/comparison.h"
-#include "virtual_gpu/bundle/kernel.h"
-#include "virtual_gpu/bundle/manifest.h"
 #include "cli/commands.h"
 #include "cli/python_replay.h"
 #include "cli/report_files.h"
 #include "cli/terminal.h"
 #include "report/user_line.h"
+#include "virtual_gpu/bundle/comparison.h"
+#include "virtual_gpu/bundle/kernel.h"
+#include "virtual_gpu/bundle/manifest.h"
 
 namespace cuwhy::cli {
 namespace {

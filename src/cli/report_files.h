@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cli/inputs.h"
-#include "report/report.h"
 #include "core/support/result.h"
+#include "report/report.h"
 
 namespace cuwhy::cli {
 

@@ -12,9 +12,9 @@
 #include "cli/report_files.h"
 #include "cli/static_runtime.h"
 #include "cli/suppression_files.h"
+#include "core/support/files.h"
 #include "report/merge.h"
 #include "report/words.h"
-#include "core/support/files.h"
 
 namespace cuwhy::cli {
 namespace {
@@ -54,12 +54,12 @@ class Run {
     job_.start(request_.command, session_, variables);
     while (job_.command_running()) tick("running");
     follow_orphans();
-    std::vector<report::ProcessRecord> records = job_.read_records();
-    if (meeting_) std::ranges::move(meet_other_hosts(), std::back_inserter(records));
+    std::vector<report::Journal> journals = job_.read_journals();
+    if (meeting_) std::ranges::move(meet_other_hosts(), std::back_inserter(journals));
     status_.hide();
 
     report::Report report =
-        report::merge(job_.program(), request_.options, std::move(records), std::move(suppressions));
+        report::merge(job_.program(), request_.options, std::move(journals), std::move(suppressions));
     if (auto missed = missed_work(report))
       report.unchecked.insert(report.unchecked.begin(), *std::move(missed));
     if (auto unfed = request_.batch.empty() ? std::nullopt : unfed_batches(session_.path()))
@@ -99,13 +99,13 @@ class Run {
     }
   }
 
-  std::vector<report::ProcessRecord> meet_other_hosts() {
+  std::vector<report::Journal> meet_other_hosts() {
     meeting_->hand_in(session_.path());
     const auto deadline = Clock::now() + kPatienceForHosts;
     while (meeting_->others_running() && Clock::now() < deadline && !job_.told_to_stop()) {
       tick("waiting for the other hosts");
     }
-    return meeting_->others_records();
+    return meeting_->others_journals();
   }
 
   std::optional<Unchecked> missed_work(const report::Report& report) const {

@@ -34,7 +34,8 @@ std::string in_front_of(const char* name, const std::string& ours) {
   return theirs.empty() ? ours : ours + ':' + theirs;
 }
 
-// src/preload/process/inheritance.c puts these back where a launcher drops them, and finds the Python layer itself.
+// src/preload/process/inheritance.c puts these back where a launcher drops them, and finds the Python layer
+// itself.
 Variables with_inheritance(Variables ours, const fs::path& libraries) {
   ours[session::kParentVariable] = session::process_name();
   std::string inherited;
@@ -53,7 +54,7 @@ SessionFolder::SessionFolder(const std::string& parent, const session::Options& 
     : folder_(parent.empty() ? temporary_folder() : fs::absolute(parent), "cuwhy-session") {
   const fs::path folder = path();
   std::error_code failure;
-  const bool is_ready = fs::create_directory(folder / session::kRecordsFolder, failure) &&
+  const bool is_ready = fs::create_directory(folder / session::kJournalsFolder, failure) &&
                         fs::create_directory(folder / session::kScratchFolder, failure) &&
                         std::ofstream(folder / session::kOptionsFile)
                             << session::options_text(options) << std::flush;
@@ -97,9 +98,8 @@ Variables SessionFolder::variables() const {
   std::error_code missing;
   for (const auto& file : fs::directory_iterator(libraries / "preload", missing)) files.insert(file.path());
   if (files.empty()) {
-    throw std::runtime_error(
-        fmt::format("the stand-in libraries are missing from `{}/preload`; build all of cuwhy",
-                    installed_libraries().string()));
+    throw std::runtime_error(fmt::format("the shims are missing from `{}/preload`; build all of cuwhy",
+                                         installed_libraries().string()));
   }
   std::string preload;
   for (const std::string& file : files) preload += (preload.empty() ? "" : ":") + file;

@@ -7,18 +7,18 @@
 
 #include "cli/commands.h"
 #include "cli/suppression_files.h"
-#include "report/finding_text.h"
-#include "report/merge.h"
-#include "report/secrets.h"
 #include "core/support/environment.h"
 #include "core/support/files.h"
 #include "core/support/strings.h"
+#include "report/finding_text.h"
+#include "report/merge.h"
+#include "report/secrets.h"
 
 namespace cuwhy::cli {
 namespace {
 
 // A repeat adds no entry, so each entry's count is kept, in a file between calls.
-void keep_new_entries(report::ProcessRecord& process) {
+void keep_new_entries(report::Journal& process) {
   const std::string path =
       fmt::format("{}/{}/shown-{}", session::folder(), session::kScratchFolder, process.pid);
   std::ifstream earlier(path);
@@ -44,13 +44,12 @@ int mask_source() {
 
 int show_new(const std::string& pid) {
   report::learn_secrets(split(contents_of(fmt::format("/proc/{}/cmdline", pid)), {"\0", 1}));
-  std::vector<report::ProcessRecord> records = report::read_records(session::folder());
-  std::erase_if(records,
-                [&](const report::ProcessRecord& process) { return std::to_string(process.pid) != pid; });
-  for (report::ProcessRecord& process : records) keep_new_entries(process);
+  std::vector<report::Journal> journals = report::read_journals(session::folder());
+  std::erase_if(journals, [&](const report::Journal& process) { return std::to_string(process.pid) != pid; });
+  for (report::Journal& process : journals) keep_new_entries(process);
   auto suppressions = read_suppressions(split(environment_variable(kSuppressionsVariable), "\n"));
   const report::Report report = report::merge(
-      {}, {}, std::move(records), suppressions ? *suppressions : std::vector<report::Suppression>{});
+      {}, {}, std::move(journals), suppressions ? *suppressions : std::vector<report::Suppression>{});
   report::TextPage page(false, true);
   for (const Finding& finding : report.findings) {
     if (finding.severity == Severity::Note) continue;

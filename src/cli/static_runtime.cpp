@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "inspect/doctor/install/library.h"
 #include "core/support/environment.h"
 #include "core/support/strings.h"
+#include "inspect/doctor/install/library.h"
 
 namespace cuwhy::cli {
 namespace {

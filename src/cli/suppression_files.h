@@ -1,8 +1,8 @@
 // The files that `--suppress` names.
 #pragma once
 
-#include "report/suppression.h"
 #include "core/support/result.h"
+#include "report/suppression.h"
 
 namespace cuwhy::cli {
 

@@ -7,9 +7,9 @@
 
 #include <cerrno>
 
+#include "core/support/environment.h"
 #include "report/secrets.h"
 #include "report/unicode.h"
-#include "core/support/environment.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <optional>
 
-#include "inspect/data/request.h"
 #include "core/support/strings.h"
+#include "inspect/data/request.h"
 
 namespace cuwhy::cli {
 namespace {

@@ -18,7 +18,7 @@ bool is_independent_of_values(const Finding& finding) {
 
 }  // namespace
 
-void excuse_aftermath(ProcessRecord& process) {
+void excuse_aftermath(Journal& process) {
   std::vector<const Entry*> skipped;
   for (Entry& entry : process.entries) {
     const auto* finding = std::get_if<Finding>(&entry.content);

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "report/words.h"
 #include "core/support/text.h"
+#include "report/words.h"
 
 namespace cuwhy::report {
 namespace {

@@ -4,20 +4,20 @@
 
 #include <algorithm>
 
-#include "report/words.h"
 #include "core/support/text.h"
+#include "report/words.h"
 
 namespace cuwhy::report {
 namespace {
 
 using Victim = Exception::Victim;
 
-u64 count_of(const ProcessRecord& process, Victim victim) {
+u64 count_of(const Journal& process, Victim victim) {
   return std::ranges::count(process.exceptions, victim, &Exception::victim);
 }
 
 // Launchers and compile workers count the GPUs, and how they end says nothing about the job.
-bool is_judged(const ProcessRecord& process) {
+bool is_judged(const Journal& process) {
   using enum session::Counter;
   return process.counters.work() + process.counters[Allocations] + process.counters[Copies] > 0 ||
          std::ranges::any_of(process.entries, &Entry::survivable) || count_of(process, Victim::Process) > 0 ||
@@ -25,7 +25,7 @@ bool is_judged(const ProcessRecord& process) {
 }
 
 // Empty if it ended well.
-std::string ending_text(const ProcessRecord& process) {
+std::string ending_text(const Journal& process) {
   const Ending& ending = process.ending;
   if (ending.told_to_stop != 0 && !ending.crashed())
     return process.is_daemon ? "" : "was stopped early by " + signal_text(ending.told_to_stop);
@@ -36,7 +36,7 @@ std::string ending_text(const ProcessRecord& process) {
   return count_of(process, Victim::Process) > 0 ? "died of an exception" : "";
 }
 
-std::string title_of(const ProcessRecord& process) {
+std::string title_of(const Journal& process) {
   const std::string who =
       process.rank ? fmt::format("rank {}", *process.rank) : fmt::format("process {}", process.pid);
   return process.command.empty() ? who : fmt::format("{} (`{}`)", who, command_text(process.command));
@@ -44,11 +44,11 @@ std::string title_of(const ProcessRecord& process) {
 
 }  // namespace
 
-std::vector<std::string> bad_endings(const std::vector<ProcessRecord>& records, const Program& program) {
+std::vector<std::string> bad_endings(const std::vector<Journal>& journals, const Program& program) {
   std::vector<std::string> sentences;
   const bool looks_well = program.exit_status == 0 && !program.interrupted;
   u64 failed_tests = 0;
-  for (const ProcessRecord& process : records) {
+  for (const Journal& process : journals) {
     const bool is_news = looks_well || (process.ending.crashed() && process.ending.signal != program.signal);
     if (!is_news) continue;
     if (const std::string ending = is_judged(process) ? ending_text(process) : ""; !ending.empty()) {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "report/user_line.h"
-#include "report/words.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
+#include "report/user_line.h"
+#include "report/words.h"
 
 namespace cuwhy::report {
 namespace {

@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "report/records.h"
+#include "report/journals.h"
 #include "report/report.h"
 
 namespace cuwhy::report {
 
 // For a program that failed, once its findings are located. Nothing if no process said anything of it.
-std::optional<Failure> first_failure(const std::vector<ProcessRecord>& records);
+std::optional<Failure> first_failure(const std::vector<Journal>& journals);
 
 }  // namespace cuwhy::report

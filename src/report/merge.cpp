@@ -16,9 +16,9 @@ namespace {
 
 // The entries of one type in order of time, those that repeat each other in one group.
 template <class T>
-std::vector<std::vector<const T*>> group_repeats(const std::vector<ProcessRecord>& records) {
+std::vector<std::vector<const T*>> group_repeats(const std::vector<Journal>& journals) {
   std::multimap<i64, const T*> by_time;
-  for (const ProcessRecord& process : records) {
+  for (const Journal& process : journals) {
     for (const Entry& entry : process.entries) {
       if (const T* content = std::get_if<T>(&entry.content)) by_time.emplace(entry.time, content);
     }
@@ -55,12 +55,12 @@ Finding merge_repeats(const std::vector<const Finding*>& repeats) {
 
 }  // namespace
 
-Report merge(Program program, const session::Options& options, std::vector<ProcessRecord> records,
+Report merge(Program program, const session::Options& options, std::vector<Journal> journals,
              std::vector<Suppression> suppressions) {
-  Report report{.program = std::move(program), .options = options, .coverage = total_counters(records)};
-  blame_refusals(records, report.program.interrupted);
+  Report report{.program = std::move(program), .options = options, .coverage = total_counters(journals)};
+  blame_refusals(journals, report.program.interrupted);
   Symbols symbols;
-  for (ProcessRecord& process : records) {
+  for (Journal& process : journals) {
     if (process.used_cuda()) ++report.processes;
     report.options.gpus = std::max(report.options.gpus, process.gpus);
     if (process.checked_streams) report.options.checks.add(session::Check::Streams);
@@ -83,18 +83,18 @@ Report merge(Program program, const session::Options& options, std::vector<Proce
     }
     excuse_aftermath(process);
   }
-  for (const auto& repeats : group_repeats<Finding>(records))
+  for (const auto& repeats : group_repeats<Finding>(journals))
     report.findings.push_back(merge_repeats(repeats));
   std::ranges::stable_sort(report.findings, {}, &Finding::severity);
-  for (const auto& repeats : group_repeats<Unchecked>(records)) {
+  for (const auto& repeats : group_repeats<Unchecked>(journals)) {
     report.unchecked.push_back(earliest_with_count(repeats));
   }
   std::ranges::stable_sort(report.unchecked, {}, &Unchecked::executed);
   std::erase_if(suppressions, [](const Suppression& each) { return each.count == 0; });
   report.suppressed = std::move(suppressions);
-  report.bad_endings = bad_endings(records, report.program);
+  report.bad_endings = bad_endings(journals, report.program);
   const bool failed = report.program.exit_status != 0 || !report.bad_endings.empty();
-  if (failed && !report.program.interrupted) report.failure = first_failure(records);
+  if (failed && !report.program.interrupted) report.failure = first_failure(journals);
   return report;
 }
 

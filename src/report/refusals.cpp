@@ -30,7 +30,7 @@ bool accounts_for(const Finding& refusal, bool is_last, const Exception& excepti
 }
 
 // `troubles` are all that may have made one test, or the process outside its tests, fail.
-void blame_among(const std::vector<Entry*>& troubles, const ProcessRecord& process, bool failed) {
+void blame_among(const std::vector<Entry*>& troubles, const Journal& process, bool failed) {
   const std::string& test = troubles.front()->test;
   Entry& last = **std::ranges::max_element(
       troubles, {}, [](const Entry* entry) { return std::tuple(entry->work, entry->time); });
@@ -54,7 +54,7 @@ void blame_among(const std::vector<Entry*>& troubles, const ProcessRecord& proce
   }
 }
 
-void blame_within(ProcessRecord& process, bool failed) {
+void blame_within(Journal& process, bool failed) {
   std::map<std::string, std::vector<Entry*>> troubles_by_test;
   for (Entry& entry : process.entries) {
     const auto* finding = std::get_if<Finding>(&entry.content);
@@ -66,7 +66,7 @@ void blame_within(ProcessRecord& process, bool failed) {
 }
 
 // A pool's worker hands its exception to the parent, which dies of it, and itself ends well.
-bool died_of_anothers_refusal(const ProcessRecord& process) {
+bool died_of_anothers_refusal(const Journal& process) {
   return std::ranges::none_of(process.entries, &Entry::survivable) &&
          std::ranges::any_of(process.exceptions, [](const Exception& exception) {
            return exception.kind == Kind::Cuda || exception.kind == Kind::OutOfMemory;
@@ -75,9 +75,9 @@ bool died_of_anothers_refusal(const ProcessRecord& process) {
 
 }  // namespace
 
-void blame_refusals(std::vector<ProcessRecord>& records, bool was_interrupted) {
-  const bool handed_on = std::ranges::any_of(records, died_of_anothers_refusal);
-  for (ProcessRecord& process : records) {
+void blame_refusals(std::vector<Journal>& journals, bool was_interrupted) {
+  const bool handed_on = std::ranges::any_of(journals, died_of_anothers_refusal);
+  for (Journal& process : journals) {
     blame_within(process, !was_interrupted && (process.ending.failed() || handed_on));
     for (Entry& entry : process.entries) {
       if (entry.unnoticed && finding_of(entry).severity == Severity::Note) blame_unnoticed(finding_of(entry));

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "core/finding/finding.h"
-#include "report/labels.h"
-#include "report/suppression.h"
 #include "core/session/folder.h"
 #include "core/session/options.h"
+#include "report/labels.h"
+#include "report/suppression.h"
 
 namespace cuwhy::report {
 

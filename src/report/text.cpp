@@ -1,11 +1,11 @@
 // The report in words: findings, then what could not be done, then one closing line.
 #include <fmt/core.h>
 
+#include "core/support/text.h"
 #include "report/details.h"
 #include "report/finding_text.h"
 #include "report/report.h"
 #include "report/words.h"
-#include "core/support/text.h"
 
 namespace cuwhy::report {
 namespace {

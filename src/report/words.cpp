@@ -6,8 +6,8 @@
 #include <cstring>
 #include <filesystem>
 
-#include "report/secrets.h"
 #include "core/support/text.h"
+#include "report/secrets.h"
 
 namespace cuwhy::report {
 

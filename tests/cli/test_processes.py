@@ -95,7 +95,7 @@ def test_a_child_that_outlives_the_command_is_followed(cuwhy_run, recorder):
 
 
 def test_a_lost_entry_never_reads_as_clean(cuwhy_run, recorder):
-    run = cuwhy_run("sh", "-c", f'{shlex.join(recorder([finding()]))}; rm "$CUWHY_SESSION"/records/*.jsonl')
+    run = cuwhy_run("sh", "-c", f'{shlex.join(recorder([finding()]))}; rm "$CUWHY_SESSION"/journals/*.jsonl')
     assert (run.status, run.verdict) == (125, "incomplete")
 
 

@@ -62,7 +62,9 @@ def test_a_program_that_gives_the_gpu_no_work_is_not_clean(program):
     assert "no work" in run.report["why_incomplete"]
 
 
-@pytest.mark.parametrize(("name", "status"), [("works", 0), ("counts_gpus", 125), ("bad_status", 4), ("overruns", 66)])
+@pytest.mark.parametrize(
+    ("name", "status"), [("works", 0), ("counts_gpus", 125), ("bad_status", 4), ("overruns", 66)]
+)
 def test_require_clean_fails_every_other_verdict(program, name, status):
     assert program.run(name, options=["--require-clean"]).status == status
 
@@ -90,12 +92,14 @@ def test_a_finding_that_cannot_be_written_down_is_missed_aloud(program):
 
 
 def test_deleted_records_are_missed_aloud(in_shell):
-    run = in_shell('"$1" overruns; rm -r "$CUWHY_SESSION"/records/* "$CUWHY_SESSION"/options.json')
+    run = in_shell('"$1" overruns; rm -r "$CUWHY_SESSION"/journals/* "$CUWHY_SESSION"/options.json')
     assert (run.status, run.verdict) == (125, "incomplete")
     assert "was deleted during the run" in run.stderr
 
 
-@pytest.mark.parametrize("launcher", ["env -i", "env -u LD_PRELOAD", "LD_PRELOAD=libm.so.6 LD_LIBRARY_PATH=/usr/lib"])
+@pytest.mark.parametrize(
+    "launcher", ["env -i", "env -u LD_PRELOAD", "LD_PRELOAD=libm.so.6 LD_LIBRARY_PATH=/usr/lib"]
+)
 def test_a_launcher_cannot_drop_the_virtual_device(in_shell, launcher):
     script = f'"$1" works; {launcher} "$@"; true'
     assert in_shell(script, "overruns").first["code"] == "out-of-bounds"
@@ -108,10 +112,15 @@ def test_a_launchers_own_libraries_are_kept(in_shell):
 
 
 def test_a_refused_launch_that_nobody_checks_is_an_error(program):
-    assert "nothing checked this launch" in program.assert_blamed("unchecked_launch", "invalid-launch")["notes"][0]
+    assert (
+        "nothing checked this launch"
+        in program.assert_blamed("unchecked_launch", "invalid-launch")["notes"][0]
+    )
 
 
-@pytest.mark.parametrize(("name", "severity"), [("unchecked_empty_launch", "warning"), ("launch_tried_again", "note")])
+@pytest.mark.parametrize(
+    ("name", "severity"), [("unchecked_empty_launch", "warning"), ("launch_tried_again", "note")]
+)
 def test_a_refused_launch_that_loses_nothing_is_no_error(program, name, severity):
     run = program.run(name)
     run.assert_clean()
@@ -130,7 +139,14 @@ def test_a_fault_before_a_skipped_launch_stands(program):
 
 
 def test_a_recording_without_a_gpu_is_not_clean(cuwhy_path, program, read_report, tmp_path):
-    command = [cuwhy_path, "record", "--report", tmp_path / "r.json", program.program, "unchecked_empty_launch"]
+    command = [
+        cuwhy_path,
+        "record",
+        "--report",
+        tmp_path / "r.json",
+        program.program,
+        "unchecked_empty_launch",
+    ]
     script = ["sh", "-c", '"$@"; true', "sh"]
     env = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     for words in (command, [*command[:4], *script, *command[4:]]):

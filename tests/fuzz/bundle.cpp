@@ -2,10 +2,10 @@
 // data.
 #include <nlohmann/json.hpp>
 
+#include "target.h"
 #include "virtual_gpu/bundle/file.h"
 #include "virtual_gpu/bundle/kernel.h"
 #include "virtual_gpu/bundle/manifest.h"
-#include "target.h"
 
 namespace cuwhy::fuzz {
 namespace {

@@ -1,9 +1,9 @@
 // Reads a config as Python and as YAML, and looks for its labels' rules. Also reads a suppression file's
 // TOML.
+#include "core/knowledge/table.h"
 #include "inspect/data/config/load.h"
 #include "inspect/data/libraries/openmmlab.h"
 #include "inspect/data/libraries/ultralytics.h"
-#include "core/knowledge/table.h"
 #include "target.h"
 
 namespace cuwhy::fuzz {

@@ -1,6 +1,6 @@
 // Triages a log that arrives in two pieces, and prints the report in every form.
-#include "target.h"
 #include "inspect/triage/triage.h"
+#include "target.h"
 
 namespace cuwhy::fuzz {
 namespace {

@@ -1,8 +1,8 @@
 // Reads and lowers a module, and runs its kernels for a while: no PTX may harm the process.
 #include <cstring>
 
-#include "virtual_gpu/engine/launch.h"
 #include "target.h"
+#include "virtual_gpu/engine/launch.h"
 
 namespace cuwhy::fuzz {
 namespace {

@@ -24,7 +24,9 @@ def run_case(cuwhy_run, torch_python, nvcc):
     library = nvcc(PROGRAMS / "gather_rows.cu", "-shared", "-Xcompiler", "-fPIC")
 
     def run(name, *words, script='exec "$0" "$@"', environment="torch-release"):
-        return cuwhy_run("sh", "-c", script, torch_python(environment), PROGRAMS / "endings.py", name, library, *words)
+        return cuwhy_run(
+            "sh", "-c", script, torch_python(environment), PROGRAMS / "endings.py", name, library, *words
+        )
 
     return run
 
@@ -42,7 +44,11 @@ def test_a_refused_launch_surfaces_at_the_next_operator(run_case):
 
 @pytest.mark.parametrize(
     ("environment", "script"),
-    [("torch-release", '"$0" -I "$@"'), ("torch-1.10", 'PYTHONPATH=. "$0" "$@"'), ("torch-1.10", 'env -i "$0" "$@"')],
+    [
+        ("torch-release", '"$0" -I "$@"'),
+        ("torch-1.10", 'PYTHONPATH=. "$0" "$@"'),
+        ("torch-1.10", 'env -i "$0" "$@"'),
+    ],
 )
 def test_a_launcher_cannot_drop_the_python_layer(run_case, environment, script):
     run = run_case("overrun_and_bad_label", script=script, environment=environment)
@@ -70,7 +76,9 @@ def test_an_uncaught_refusal_behind_a_pipe_is_an_error(run_case):
     assert codes(run_case("allocate_too_much", script='"$0" "$@" 2>&1 | cat')) == ["out-of-memory"]
 
 
-@pytest.mark.parametrize(("name", "words"), [("child_dies", "exited with status 1"), ("thread_dies", "a thread")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("child_dies", "exited with status 1"), ("thread_dies", "a thread")]
+)
 def test_a_death_that_the_program_does_not_notice(run_case, name, words):
     run = run_case(name)
     assert (run.status, run.verdict) == (0, "incomplete")

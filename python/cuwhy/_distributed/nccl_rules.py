@@ -56,7 +56,9 @@ def is_laid_out(operator: str, tensor: Tensor) -> bool:
 def check_arguments(operator: str, arguments: dict[str, Any]) -> None:
     for tensor in tensors_in([arguments[name] for name in USED_IN_PLACE.get(operator, ())]):
         if tensor.layout is torch.strided and not is_laid_out(operator, tensor):
-            cause = f"a {memory.describe(tensor)} tensor with strides {list(tensor.stride())} is not contiguous"
+            cause = (
+                f"a {memory.describe(tensor)} tensor with strides {list(tensor.stride())} is not contiguous"
+            )
             remedy = "pass `tensor.contiguous()`, and copy the result back if the call changes it"
             raise refuse(operator, ValueError("Tensors must be contiguous"), "bad-layout", cause, remedy)
     reduction = arguments.get("reduce_op")
@@ -64,7 +66,9 @@ def check_arguments(operator: str, arguments: dict[str, Any]) -> None:
     if reduction is not None or not hasattr(dist.distributed_c10d, "ProcessGroupNCCL2"):
         for tensor in tensors_in(list(arguments.values())):
             if tensor.dtype in LACKING_TYPES:
-                error = TypeError(f"Input tensor data type is not supported for NCCL process group: {tensor.dtype}")
+                error = TypeError(
+                    f"Input tensor data type is not supported for NCCL process group: {tensor.dtype}"
+                )
                 cause = f"NCCL has no type for a {memory.describe(tensor)} tensor"
                 raise refuse(operator, error, "bad-layout", cause, "convert it to int32 or int64")
     kind = "" if reduction is None else dist.ReduceOp.RedOpType(reduction.op()).name
@@ -94,7 +98,9 @@ def check_own_gpu(store: Any, rank: int, peers: Iterable[int], device: torch.dev
 
 def refuse_shared_gpu(ranks: list[int], device: torch.device) -> Exception:
     both = f"rank {ranks[0]} and rank {ranks[1]}"
-    remedies = ['call `torch.cuda.set_device(local_rank)` first, or name the GPU: `.to(f"cuda:{local_rank}")`']
+    remedies = [
+        'call `torch.cuda.set_device(local_rank)` first, or name the GPU: `.to(f"cuda:{local_rank}")`'
+    ]
     if torch.cuda.device_count() == 1:
         remedies.append("this process sees one GPU; if the real machine has more, say so with --gpus")
     cause = f"{both} of the group both have their tensors on {device}, and NCCL needs a GPU for each"

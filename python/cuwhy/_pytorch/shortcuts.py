@@ -41,7 +41,9 @@ def view_on_host(tensor: Tensor) -> Tensor | None:
     return _core.view_on_host(tensor._cdata)
 
 
-def move_to_device(tensor: Tensor, index: int, given: Iterable[Any], maker: bytes | None = None) -> Tensor | None:
+def move_to_device(
+    tensor: Tensor, index: int, given: Iterable[Any], maker: bytes | None = None
+) -> Tensor | None:
     """None if it holds a NaN, too. It gives up its memory, unless it is among the `given` arguments.
 
     If it is the one result of the operator `maker`, whose arguments were all viewed here, that work is noted.
@@ -54,4 +56,6 @@ def move_to_device(tensor: Tensor, index: int, given: Iterable[Any], maker: byte
         and not any(tensor is argument for argument in given)
         and torch._C._storage_Use_Count(torch._C._storage_address(tensor)) == 1
     )
-    return _core.move_to_device(tensor._cdata, index, elements, gives_up_storage, maker, current_stream(index))
+    return _core.move_to_device(
+        tensor._cdata, index, elements, gives_up_storage, maker, current_stream(index)
+    )

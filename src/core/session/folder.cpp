@@ -34,11 +34,11 @@ std::string process_name() {
 // Opened each time, since programs close descriptors that they do not know.
 void append_line(const std::string& session_folder, const std::string& line) {
   const std::string path =
-      fmt::format("{}/{}/{}{}", session_folder, kRecordsFolder, process_name(), kEntriesSuffix);
+      fmt::format("{}/{}/{}{}", session_folder, kJournalsFolder, process_name(), kEntriesSuffix);
   const std::string text = line + '\n';
   const int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
   if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) {
-    std::fprintf(stderr, "cuwhy: process %d cannot write its record: %s\n", getpid(), std::strerror(errno));
+    std::fprintf(stderr, "cuwhy: process %d cannot write its journal: %s\n", getpid(), std::strerror(errno));
     tell_of_lost_entry();
   }
   if (file >= 0) close(file);

@@ -1,8 +1,8 @@
 // The session folder, through which `cuwhy run` and the processes that it starts talk.
 //
 //   options.json              the options
-//   records/HOST-PID.jsonl    a process's entries, one JSON object a line, and how it ended
-//   records/HOST-PID.tally    its counters, a mapped `Tally`
+//   journals/HOST-PID.jsonl    a process's entries, one JSON object a line, and how it ended
+//   journals/HOST-PID.tally    its counters, a mapped `Tally`
 //   scratch/                  for caches that must not be the user's own
 #pragma once
 
@@ -10,17 +10,17 @@
 #include <csignal>
 #include <string>
 
-#include "core/session/record.h"
+#include "core/session/journal.h"
 
 namespace cuwhy::session {
 
 inline constexpr const char* kFolderVariable = "CUWHY_SESSION";
-// "HOST-PID" of the cuwhy process. One that cannot write its record says so with a signal, which needs
+// "HOST-PID" of the cuwhy process. One that cannot write its journal says so with a signal, which needs
 // neither a descriptor nor room on a disk. It is one that does no harm to another process with that number.
 inline constexpr const char* kParentVariable = "CUWHY_PARENT";
 inline constexpr int kLostEntrySignal = SIGURG;
 inline constexpr const char* kOptionsFile = "options.json";
-inline constexpr const char* kRecordsFolder = "records";
+inline constexpr const char* kJournalsFolder = "journals";
 inline constexpr const char* kScratchFolder = "scratch";
 inline constexpr const char* kEntriesSuffix = ".jsonl";
 inline constexpr const char* kTallySuffix = ".tally";
@@ -31,11 +31,11 @@ const std::string& folder();
 // "HOST-PID" for this process.
 std::string process_name();
 
-// Appends a line to this process's record in that session. If it cannot, it tells the cuwhy process.
+// Appends a line to this process's journal in that session. If it cannot, it tells the cuwhy process.
 void append_line(const std::string& session_folder, const std::string& line);
 void tell_of_lost_entry();
 
-// Starts the record, so that the process is judged by how it ends.
+// Starts the journal, so that the process is judged by how it ends.
 void announce_process(const std::string& session_folder);
 
 struct Counters {

@@ -33,7 +33,7 @@ struct Options {
   Ops ops = Ops::Auto;
   Checks checks;
   bool like_hardware = false;
-  bool recorded = false;  // The program runs on its own GPUs, under `cuwhy record`.
+  bool recorded = false;  // The program runs on its own GPUs, under `cuwhy journal`.
   int gpus = 1;
   u64 gpu_memory = u64{24} << 30;
   int gpu_arch = 80;        // 10 x major + minor.

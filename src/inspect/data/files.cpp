@@ -10,12 +10,12 @@
 #include <set>
 #include <utility>
 
-#include "inspect/data/paths.h"
-#include "report/labels.h"
-#include "report/unicode.h"
 #include "core/support/files.h"
 #include "core/support/strings.h"
 #include "core/support/text.h"
+#include "inspect/data/paths.h"
+#include "report/labels.h"
+#include "report/unicode.h"
 
 namespace cuwhy::data {
 namespace {

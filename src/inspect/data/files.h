@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "inspect/data/formats/bytes.h"
 #include "core/finding/finding.h"
+#include "inspect/data/formats/bytes.h"
 
 namespace cuwhy::data {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "core/support/files.h"
+#include "core/support/strings.h"
 #include "inspect/data/config/load.h"
 #include "inspect/data/libraries/openmmlab.h"
 #include "inspect/data/libraries/ultralytics.h"
 #include "inspect/data/paths.h"
 #include "inspect/data/search.h"
-#include "core/support/files.h"
-#include "core/support/strings.h"
 
 namespace cuwhy::data {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "inspect/data/request.h"
-#include "inspect/data/rules.h"
 #include "core/finding/finding.h"
 #include "core/support/result.h"
+#include "inspect/data/request.h"
+#include "inspect/data/rules.h"
 
 namespace cuwhy::data {
 

@@ -3,11 +3,11 @@
 #include <atomic>
 #include <mutex>
 
+#include "core/support/thread_pool.h"
 #include "inspect/data/census.h"
 #include "inspect/data/files.h"
 #include "inspect/data/paths.h"
 #include "inspect/data/search.h"
-#include "core/support/thread_pool.h"
 
 namespace cuwhy::data {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "core/support/files.h"
+#include "core/support/strings.h"
 #include "inspect/data/files.h"
 #include "inspect/data/paths.h"
 #include "report/words.h"
-#include "core/support/files.h"
-#include "core/support/strings.h"
 
 namespace cuwhy::data {
 namespace {

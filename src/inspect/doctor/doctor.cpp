@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "core/knowledge/compatibility.h"
+#include "core/support/text.h"
 #include "inspect/doctor/checks/checks.h"
 #include "inspect/doctor/install/paths.h"
-#include "core/knowledge/compatibility.h"
 #include "report/words.h"
-#include "core/support/text.h"
 
 namespace cuwhy::doctor {
 namespace {

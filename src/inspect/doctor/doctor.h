@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "report/report.h"
 #include "core/support/result.h"
+#include "report/report.h"
 
 namespace cuwhy::doctor {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "report/unicode.h"
 #include "core/support/text.h"
 #include "inspect/triage/sizes.h"
+#include "report/unicode.h"
 
 namespace cuwhy::triage {
 namespace {

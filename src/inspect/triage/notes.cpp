@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/knowledge/compatibility.h"
-#include "report/words.h"
 #include "inspect/triage/decoders.h"
+#include "report/words.h"
 
 namespace cuwhy::triage {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "report/unicode.h"
 #include "inspect/triage/pattern.h"
 #include "inspect/triage/repair.h"
+#include "report/unicode.h"
 
 namespace cuwhy::triage {
 namespace {

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
-#include "report/secrets.h"
-#include "report/unicode.h"
-#include "report/user_line.h"
-#include "report/words.h"
 #include "core/support/text.h"
 #include "inspect/triage/causes.h"
 #include "inspect/triage/decoders.h"
 #include "inspect/triage/next_command.h"
 #include "inspect/triage/notes.h"
+#include "report/secrets.h"
+#include "report/unicode.h"
+#include "report/user_line.h"
+#include "report/words.h"
 
 namespace cuwhy::triage {
 namespace {

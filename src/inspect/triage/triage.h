@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "report/report.h"
 #include "core/support/result.h"
 #include "inspect/triage/input.h"
+#include "report/report.h"
 
 namespace cuwhy::triage {
 

@@ -17,7 +17,7 @@ static void append(const char* folder, pid_t process, const char* key, int value
   struct utsname system;
   uname(&system);
   char text[PATH_MAX];
-  (void)snprintf(text, sizeof text, "%s/records/%s-%d.jsonl", folder, system.nodename, process);
+  (void)snprintf(text, sizeof text, "%s/journals/%s-%d.jsonl", folder, system.nodename, process);
   const long file = syscall(SYS_openat, AT_FDCWD, text, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file >= 0) {
     syscall(SYS_write, file, text, snprintf(text, sizeof text, "{\"%s\": %d}\n", key, value));

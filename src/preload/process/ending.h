@@ -1,4 +1,4 @@
-// How a process ended, as lines in its record; src/report/records.cpp reads them.
+// How a process ended, as lines in its journal; src/report/journals.cpp reads them.
 #pragma once
 
 #include <sys/types.h>
@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-// These do nothing for a process that has no record in the session's `folder`. They keep errno, and are safe
+// These do nothing for a process that has no journal in the session's `folder`. They keep errno, and are safe
 // in a signal handler and after vfork.
 
 // What the process says itself.

@@ -11,9 +11,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/support/fork.h"
 #include "preload/python_frames/attach.h"
 #include "preload/python_frames/context.h"
-#include "core/support/fork.h"
 
 namespace cuwhy::python {
 namespace {

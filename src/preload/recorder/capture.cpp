@@ -8,14 +8,14 @@
 #include <deque>
 #include <map>
 
-#include "virtual_gpu/bundle/limits.h"
-#include "virtual_gpu/memory/address_space.h"
-#include "virtual_gpu/ptx/parser.h"
+#include "core/support/environment.h"
+#include "core/support/text.h"
 #include "preload/python_frames/with_gil.h"
 #include "preload/recorder/objects.h"
 #include "preload/recorder/watch.h"
-#include "core/support/environment.h"
-#include "core/support/text.h"
+#include "virtual_gpu/bundle/limits.h"
+#include "virtual_gpu/memory/address_space.h"
+#include "virtual_gpu/ptx/parser.h"
 
 namespace cuwhy::recorder {
 namespace {

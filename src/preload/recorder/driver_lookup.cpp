@@ -4,9 +4,9 @@
 
 #include <cstring>
 
+#include "core/support/files.h"
 #include "preload/recorder/objects.h"
 #include "preload/shims/closed_libraries.h"
-#include "core/support/files.h"
 
 namespace cuwhy::recorder {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/session/record.h"
+#include "core/session/journal.h"
 #include "preload/shims/blas/status.h"
 #include "preload/shims/nvml.h"
 #include "preload/shims/sparse/status.h"
@@ -60,10 +60,10 @@ int result_for(Api api, Status status) {
 
 Status internal_failure(const char* call, const char* what) noexcept {
   try {
-    session::record(Unchecked{.name = call,
-                              .reason = fmt::format("cuwhy itself failed: {}", what),
-                              .help = "please report it, with this message",
-                              .skipped_work = true});
+    session::log(Unchecked{.name = call,
+                           .reason = fmt::format("cuwhy itself failed: {}", what),
+                           .help = "please report it, with this message",
+                           .skipped_work = true});
   } catch (const std::exception&) {
     return Status::MemoryAllocation;
   }

@@ -1,6 +1,6 @@
 #include "preload/shims/missing.h"
 
-#include "core/session/record.h"
+#include "core/session/journal.h"
 
 namespace cuwhy::shims {
 namespace {
@@ -42,17 +42,17 @@ const char* advice_on(std::string_view name) {
 
 }  // namespace
 
-Function record_missing(Api api, const char* name) noexcept {
+Function log_missing(Api api, const char* name) noexcept {
   // Real GPUs, too, leave many of NVML's questions unanswered, and none of them is work to check.
   if (api == Api::Nvml) return erased(not_supported<Api::Nvml>);
   if (api == Api::Nvrtc) return erased(fail_with<kNvrtcInternalError>);
   if (api == Api::Cupti) return erased(fail_with<kCuptiNotInitialized>);
   try {
     session::count(session::Counter::RuntimeCalls);
-    session::record(Unchecked{.name = name,
-                              .reason = "the virtual device does not have this call",
-                              .help = advice_on(name),
-                              .skipped_work = device::writes_memory(name)});
+    session::log(Unchecked{.name = name,
+                           .reason = "the virtual device does not have this call",
+                           .help = advice_on(name),
+                           .skipped_work = device::writes_memory(name)});
   } catch (const std::exception& failure) {
     internal_failure(name, failure.what());
   }

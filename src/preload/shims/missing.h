@@ -6,6 +6,6 @@
 namespace cuwhy::shims {
 
 // Records a call of `name` as unchecked, and gives a function that fails in its place.
-Function record_missing(Api api, const char* name) noexcept;
+Function log_missing(Api api, const char* name) noexcept;
 
 }  // namespace cuwhy::shims

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "virtual_gpu/device/allocation.h"
-#include "virtual_gpu/device/profile.h"
 #include "core/session/options.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/device/allocation.h"
+#include "virtual_gpu/device/profile.h"
 
 #define NVML(name, parameters) CUWHY_DEFINE(Api::Nvml, Nothing, name, 0, parameters)
 #define NVML_IS(name, function) CUWHY_EXPORT(Api::Nvml, Nothing, name, 0, function)

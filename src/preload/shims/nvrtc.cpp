@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <span>
 
+#include "core/session/journal.h"
 #include "virtual_gpu/device/native_stack.h"
 #include "virtual_gpu/device/own_files.h"
-#include "core/session/record.h"
 
 namespace cuwhy::shims {
 namespace {
@@ -125,9 +125,9 @@ Function find_nvrtc_entry(int major, const char* name) noexcept {
     constexpr std::array kByMajor = {entry<11>, entry<12>, entry<13>};
     if (const Function function = kByMajor.at(major - 11)(name)) return function;
     if (std::string_view(name) == "nvrtcGetErrorString") return erased(no_library_text);
-    session::record(Unchecked{.name = name,
-                              .reason = fmt::format("no {} with this function was found", file_name(major)),
-                              .help = "put the folder of the program's NVRTC in LD_LIBRARY_PATH"});
+    session::log(Unchecked{.name = name,
+                           .reason = fmt::format("no {} with this function was found", file_name(major)),
+                           .help = "put the folder of the program's NVRTC in LD_LIBRARY_PATH"});
   } catch (const std::exception& failure) {
     internal_failure(name, failure.what());
   }

@@ -15,7 +15,7 @@ void* cuwhy_resolve(const char* library, int major, const char* name, void** slo
   if (stub == "cupti") api = Api::Cupti;
   if (stub == "nvrtc") api = Api::Nvrtc;
   const Function function = api == Api::Nvrtc ? find_nvrtc_entry(major, name) : find_entry(api, major, name);
-  if (function == nullptr) return reinterpret_cast<void*>(record_missing(api, name));
+  if (function == nullptr) return reinterpret_cast<void*>(log_missing(api, name));
   __atomic_store_n(slot, reinterpret_cast<void*>(function), __ATOMIC_RELEASE);
   return reinterpret_cast<void*>(function);
 }

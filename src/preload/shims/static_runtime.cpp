@@ -8,10 +8,10 @@
 #include <cstring>
 
 #include "core/binary/elf.h"
-#include "virtual_gpu/device/own_files.h"
 #include "preload/shims/closed_libraries.h"
 #include "preload/shims/entry.h"
 #include "preload/shims/resolve.h"
+#include "virtual_gpu/device/own_files.h"
 
 namespace cuwhy::shims {
 namespace {

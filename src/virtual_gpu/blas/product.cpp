@@ -7,11 +7,11 @@
 #include <numbers>
 #include <vector>
 
+#include "core/session/journal.h"
+#include "core/support/thread_pool.h"
 #include "virtual_gpu/blas/plugin/openblas.h"
 #include "virtual_gpu/device/own_files.h"
 #include "virtual_gpu/device/stream.h"
-#include "core/session/record.h"
-#include "core/support/thread_pool.h"
 
 namespace cuwhy::blas {
 namespace {

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <vector>
 
+#include "core/session/journal.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
-#include "core/session/record.h"
 
 namespace cuwhy::blas {
 namespace {

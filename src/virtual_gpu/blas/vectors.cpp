@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include "core/session/journal.h"
 #include "virtual_gpu/device/copy.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
-#include "core/session/record.h"
 
 namespace cuwhy::blas {
 namespace {

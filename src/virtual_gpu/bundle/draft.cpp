@@ -8,10 +8,10 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "virtual_gpu/bundle/limits.h"
 #include "core/session/folder.h"
-#include "core/session/record.h"
+#include "core/session/journal.h"
 #include "core/support/text.h"
+#include "virtual_gpu/bundle/limits.h"
 
 namespace cuwhy::bundle {
 namespace {

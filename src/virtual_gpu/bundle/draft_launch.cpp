@@ -1,9 +1,9 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "core/finding/json.h"
 #include "virtual_gpu/bundle/kernel.h"
 #include "virtual_gpu/bundle/limits.h"
-#include "core/finding/json.h"
 
 namespace cuwhy::bundle {
 namespace {

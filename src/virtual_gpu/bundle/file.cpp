@@ -13,8 +13,8 @@
 #include <cstring>
 #include <span>
 
-#include "virtual_gpu/bundle/limits.h"
 #include "core/support/text.h"
+#include "virtual_gpu/bundle/limits.h"
 
 namespace cuwhy::bundle {
 namespace {

@@ -16,7 +16,7 @@ class Footprint final : public engine::MemoryObserver {
 
   void reaching(const memory::Extent& extent, engine::AccessKind kind, u64 address) override;
 
-  // The walk back plants trial values, which must not be copied. It undoes its own writes.
+  // The backward slice plants trial values, which must not be copied. It undoes its own writes.
   void stop_copying() { copying_ = false; }
 
   // Fails if they are more than a bundle holds.

@@ -4,9 +4,9 @@
 #include <span>
 #include <string>
 
-#include "virtual_gpu/bundle/file.h"
 #include "core/finding/json.h"
 #include "core/session/options.h"
+#include "virtual_gpu/bundle/file.h"
 
 namespace cuwhy::bundle {
 

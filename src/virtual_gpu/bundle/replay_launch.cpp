@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "core/support/text.h"
 #include "virtual_gpu/bundle/kernel.h"
 #include "virtual_gpu/bundle/limits.h"
 #include "virtual_gpu/bundle/manifest.h"
 #include "virtual_gpu/checks/kernel_faults.h"
-#include "core/support/text.h"
 
 namespace cuwhy::bundle {
 namespace {

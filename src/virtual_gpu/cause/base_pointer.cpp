@@ -8,26 +8,26 @@
 namespace cuwhy::cause {
 namespace {
 
-using engine::Meaning;
+using engine::Opcode;
 
 // The inputs that are added into a node as they are.
-std::vector<NodeId> summands(const Trace& trace, const Node& node) {
+std::vector<NodeId> summands(const DataflowGraph& graph, const Node& node) {
   if (node.kind == Node::Kind::Copied) return {node.inputs[0]};
   if (node.kind != Node::Kind::Computed) return {};
-  switch (trace.op_of(node).meaning) {
-    case Meaning::Add:
-    case Meaning::Or:
-    case Meaning::And:
+  switch (graph.op_of(node).opcode) {
+    case Opcode::Add:
+    case Opcode::Or:
+    case Opcode::And:
       return {node.inputs[0], node.inputs[1]};
-    case Meaning::Move:
-    case Meaning::Subtract:
-    case Meaning::Widen:
-    case Meaning::Narrow:
+    case Opcode::Move:
+    case Opcode::Subtract:
+    case Opcode::Widen:
+    case Opcode::Narrow:
       return {node.inputs[0]};
-    case Meaning::MultiplyAdd:
+    case Opcode::MultiplyAdd:
       return {node.inputs[2]};
-    case Meaning::Select:
-      return {node.inputs[trace.nodes[node.inputs[2]].value != 0 ? 0 : 1]};
+    case Opcode::Select:
+      return {node.inputs[graph.nodes[node.inputs[2]].value != 0 ? 0 : 1]};
     default:
       return {};
   }
@@ -52,20 +52,20 @@ std::optional<u64> owner_of(u64 pointer, const engine::LaunchConfig& config) {
 
 }  // namespace
 
-std::optional<u64> find_base_pointer(const Trace& trace, const engine::LaunchConfig& config,
+std::optional<u64> find_base_pointer(const DataflowGraph& graph, const engine::LaunchConfig& config,
                                      engine::Space space) {
   std::map<u64, u64> pointers;  // By owner.
   std::set<NodeId> seen;
-  for (std::vector<NodeId> pending{trace.address}; !pending.empty();) {
+  for (std::vector<NodeId> pending{graph.address}; !pending.empty();) {
     const NodeId id = pending.back();
     pending.pop_back();
     if (id == kNoNode || !seen.insert(id).second) continue;
-    const Node& node = trace.nodes[id];
-    const auto parts = summands(trace, node);
+    const Node& node = graph.nodes[id];
+    const auto parts = summands(graph, node);
     pending.insert(pending.end(), parts.begin(), parts.end());
     if (!parts.empty()) continue;
     const bool is_constant =
-        node.kind == Node::Kind::Preset && trace.preset_of(node).kind == engine::Preset::Kind::Constant;
+        node.kind == Node::Kind::Preset && graph.preset_of(node).kind == engine::Preset::Kind::Constant;
     const bool may_be_shared = is_constant && node.value <= ~0U && space != engine::Space::Global;
     const u64 pointer = may_be_shared ? engine::kSharedWindow + node.value : node.value;
     if (const auto owner = owner_of(pointer, config)) pointers[*owner] = pointer;

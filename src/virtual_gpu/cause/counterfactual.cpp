@@ -13,19 +13,19 @@ using engine::Block;
 // later turns may fail for reasons of their own.
 class Judge : public engine::Listener {
  public:
-  Judge(const Trace& trace, const engine::Fault& fault, u64 base)
-      : trace_(trace), fault_(fault), base_(base) {
-    if (fault.size != 0 || trace.decisions.empty()) return;
-    branch_ = &trace.program->blocks[trace.decisions.back().block];
+  Judge(const DataflowGraph& graph, const engine::Fault& fault, u64 base)
+      : graph_(graph), fault_(fault), base_(base) {
+    if (fault.size != 0 || graph.decisions.empty()) return;
+    branch_ = &graph.program->blocks[graph.decisions.back().block];
     branch_turns_ = std::count_if(
-        trace.decisions.begin(), trace.decisions.end(),
-        [&](const Decision& decision) { return decision.block == trace.decisions.back().block; });
+        graph.decisions.begin(), graph.decisions.end(),
+        [&](const Decision& decision) { return decision.block == graph.decisions.back().block; });
   }
 
   void before(Block& block, const engine::Op& op) override {
-    if (!block.active().mask.has(fault_.thread) || trace_.program->number_of(op) != fault_.op) return;
+    if (!block.active().mask.has(fault_.thread) || graph_.program->number_of(op) != fault_.op) return;
     if (fault_.size == 0) conclude(false);
-    if (turns_++ < trace_.turn) return;
+    if (turns_++ < graph_.turn) return;
     const u64 address = address_of(block, pattern_of(op, fault_.access), fault_.thread);
     conclude(address % op.size == 0 &&
              block.memory.region_at(base_, op.space, fault_.access).contains(address, op.size));
@@ -46,7 +46,7 @@ class Judge : public engine::Listener {
     throw Stop{};
   }
 
-  const Trace& trace_;
+  const DataflowGraph& graph_;
   const engine::Fault& fault_;
   u64 base_;
   const engine::BasicBlock* branch_ = nullptr;
@@ -61,17 +61,17 @@ bool only_delays(Rerun& rerun, const engine::Fault& fault, const Patch& patch) {
   if (rerun.run(bystander, patch) != Rerun::End::Faulted) return false;
   const engine::Fault later = rerun.fault();
   if (later.kind != engine::Fault::Kind::BadAddress || later.thread != fault.thread) return false;
-  const auto trace = trace_to_fault(rerun, later, patch);
-  if (!trace) return false;
-  const std::vector<NodeId> slice = trace->slice({trace->address});
+  const auto graph = trace_to_fault(rerun, later, patch);
+  if (!graph) return false;
+  const std::vector<NodeId> slice = graph->slice({graph->address});
   return std::any_of(slice.begin(), slice.end(), [&](NodeId id) {
-    return trace->nodes[id].kind == Node::Kind::Loaded && trace->nodes[id].address == patch.address;
+    return graph->nodes[id].kind == Node::Kind::Loaded && graph->nodes[id].address == patch.address;
   });
 }
 
-Outcome try_value(Rerun& rerun, const Trace& trace, const engine::Fault& fault, u64 base,
+Outcome try_value(Rerun& rerun, const DataflowGraph& graph, const engine::Fault& fault, u64 base,
                   const Patch& patch) {
-  Judge judge(trace, fault, base);
+  Judge judge(graph, fault, base);
   const Rerun::End end = rerun.run(judge, patch);
   if (judge.outcome) return *judge.outcome;
   if (end == Rerun::End::GaveUp) return Outcome::Faults;

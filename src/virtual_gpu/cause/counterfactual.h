@@ -1,7 +1,7 @@
 // Would the fault still happen if one value in memory were another?
 #pragma once
 
-#include "virtual_gpu/cause/trace.h"
+#include "virtual_gpu/cause/dataflow_graph.h"
 
 namespace cuwhy::cause {
 
@@ -12,7 +12,8 @@ enum class Outcome : u8 {
 };
 
 // `base` is a pointer into the allocation that the access is meant for.
-Outcome try_value(Rerun& rerun, const Trace& trace, const engine::Fault& fault, u64 base, const Patch& patch);
+Outcome try_value(Rerun& rerun, const DataflowGraph& graph, const engine::Fault& fault, u64 base,
+                  const Patch& patch);
 
 // Whether the thread still comes to a bad address that is computed from the patched value. An earlier start
 // of a loop only puts off the turn in which it overruns.

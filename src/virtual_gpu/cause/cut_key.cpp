@@ -6,7 +6,7 @@
 namespace cuwhy::cause {
 namespace {
 
-using engine::Meaning;
+using engine::Opcode;
 
 constexpr size_t kMostSources = 8;
 constexpr u64 kLargestTable = u64{1} << 28;
@@ -30,16 +30,16 @@ bool holds(const memory::Extent& table, i64 key, u64 except) {
 }
 
 // The thread has compared `key` with a loaded `entry`.
-std::optional<CutKey> examine(const Trace& trace, const memory::AddressSpace& memory, NodeId key,
+std::optional<CutKey> examine(const DataflowGraph& graph, const memory::AddressSpace& memory, NodeId key,
                               const Node& entry) {
-  const auto sought = static_cast<i64>(trace.nodes[key].value);
+  const auto sought = static_cast<i64>(graph.nodes[key].value);
   const bool is_signed = sought == static_cast<i32>(sought);
   if (entry.kind != Node::Kind::Loaded || !entry.wide || !(is_signed || sought == static_cast<u32>(sought)))
     return std::nullopt;
   const memory::Extent table = memory.extent_at(entry.address);
   size_t sources = 0;
-  for (const NodeId id : trace.slice({key})) {
-    const Node& source = trace.nodes[id];
+  for (const NodeId id : graph.slice({key})) {
+    const Node& source = graph.nodes[id];
     if (source.kind != Node::Kind::Loaded) continue;
     if (++sources > kMostSources) break;
     // The compiler may have loaded only the half that is kept.
@@ -55,16 +55,16 @@ std::optional<CutKey> examine(const Trace& trace, const memory::AddressSpace& me
 
 }  // namespace
 
-std::optional<CutKey> find_cut_key(const Trace& trace, const memory::AddressSpace& memory) {
+std::optional<CutKey> find_cut_key(const DataflowGraph& graph, const memory::AddressSpace& memory) {
   size_t comparisons = 0;
-  for (const NodeId id : trace.slice(trace.last_conditions())) {
-    const Node& node = trace.nodes[id];
+  for (const NodeId id : graph.slice(graph.last_conditions())) {
+    const Node& node = graph.nodes[id];
     if (node.kind != Node::Kind::Computed) continue;
-    const Meaning meaning = trace.op_of(node).meaning;
-    if (meaning != Meaning::Equal && meaning != Meaning::NotEqual) continue;
+    const Opcode opcode = graph.op_of(node).opcode;
+    if (opcode != Opcode::Equal && opcode != Opcode::NotEqual) continue;
     if (++comparisons > kLastDecisions) break;
     for (const int side : {0, 1}) {
-      const auto found = examine(trace, memory, node.inputs[side], trace.nodes[node.inputs[1 - side]]);
+      const auto found = examine(graph, memory, node.inputs[side], graph.nodes[node.inputs[1 - side]]);
       if (found) return found;
     }
   }

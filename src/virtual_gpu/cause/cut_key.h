@@ -2,7 +2,7 @@
 // the branches of the look-up, where wide arithmetic does not see it.
 #pragma once
 
-#include "virtual_gpu/cause/trace.h"
+#include "virtual_gpu/cause/dataflow_graph.h"
 
 namespace cuwhy::cause {
 
@@ -14,6 +14,6 @@ struct CutKey {
   i64 held = 0;    // The entry that it would have found.
 };
 
-std::optional<CutKey> find_cut_key(const Trace& trace, const memory::AddressSpace& memory);
+std::optional<CutKey> find_cut_key(const DataflowGraph& graph, const memory::AddressSpace& memory);
 
 }  // namespace cuwhy::cause

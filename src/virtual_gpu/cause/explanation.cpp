@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/support/text.h"
 #include "virtual_gpu/cause/assertion.h"
 #include "virtual_gpu/cause/base_pointer.h"
 #include "virtual_gpu/cause/cut_key.h"
@@ -12,7 +13,6 @@
 #include "virtual_gpu/cause/overflow.h"
 #include "virtual_gpu/cause/suspects.h"
 #include "virtual_gpu/engine/windows.h"
-#include "core/support/text.h"
 
 namespace cuwhy::cause {
 namespace {
@@ -32,14 +32,14 @@ struct Lineup {
 
 class Explainer {
  public:
-  Explainer(const LaunchConfig& config, const Fault& fault, Rerun& rerun, const Trace& trace)
-      : config_(config), fault_(fault), rerun_(rerun), trace_(trace) {}
+  Explainer(const LaunchConfig& config, const Fault& fault, Rerun& rerun, const DataflowGraph& graph)
+      : config_(config), fault_(fault), rerun_(rerun), graph_(graph) {}
 
   Explanation explain() {
-    if (is_access()) result_.base = find_base_pointer(trace_, config_, fault_.space);
+    if (is_access()) result_.base = find_base_pointer(graph_, config_, fault_.space);
     if (is_access() && blame_overflow()) return result_;
     if (blame_cut_key()) return result_;
-    const Suspects suspects = find_suspects(rerun_, trace_, fault_, base());
+    const Suspects suspects = find_suspects(rerun_, graph_, fault_, base());
     const Lineup lineup = line_up(suspects);
     if (is_access()) {
       explain_access(lineup, suspects.depends_on_memory);
@@ -50,18 +50,18 @@ class Explainer {
   }
 
  private:
-  bool is_access() const { return trace_.address != kNoNode; }
+  bool is_access() const { return graph_.address != kNoNode; }
   // A pointer into the allocation that the access is meant for.
   u64 base() const { return result_.base.value_or(fault_.address); }
 
   engine::Region buffer() const {
     engine::BlockMemory memory;
-    memory.start_launch(*trace_.program, config_, 1);
-    return memory.region_at(base(), trace_.program->ops[fault_.op].space, fault_.access);
+    memory.start_launch(*graph_.program, config_, 1);
+    return memory.region_at(base(), graph_.program->ops[fault_.op].space, fault_.access);
   }
 
   std::string source_line(u32 position) const {
-    const engine::Program& program = *trace_.program;
+    const engine::Program& program = *graph_.program;
     if (position == ptx::Position::kNone) return {};
     const auto file = program.files->find(program.positions[position].file);
     if (file == program.files->end()) return {};
@@ -71,9 +71,9 @@ class Explainer {
 
   // A wrap is to blame only if the address would be good without it.
   bool blame_overflow() {
-    const auto overflow = find_overflow(trace_);
+    const auto overflow = find_overflow(graph_);
     if (!overflow) return false;
-    const engine::Op& op = trace_.program->ops[fault_.op];
+    const engine::Op& op = graph_.program->ops[fault_.op];
     const u64 address =
         overflow->exact_address + op.offset + (op.space == engine::Space::Shared ? engine::kSharedWindow : 0);
     if (!buffer().contains(address, op.size)) return false;
@@ -83,7 +83,7 @@ class Explainer {
          .message = fmt::format(
              "{}{} gave {} where {} is exact, because that does not fit in 32 bits; with the exact value "
              "the access is in bounds",
-             overflow->arithmetic, source_line(trace_.program->op_positions[overflow->op]), overflow->actual,
+             overflow->arithmetic, source_line(graph_.program->op_positions[overflow->op]), overflow->actual,
              overflow->exact),
          .evidence = {{.value = std::to_string(overflow->exact)}}});
     result_.help.emplace_back(
@@ -92,7 +92,7 @@ class Explainer {
   }
 
   bool blame_cut_key() {
-    const auto key = find_cut_key(trace_, *config_.memory);
+    const auto key = find_cut_key(graph_, *config_.memory);
     if (!key) return false;
     const Evidence evidence = evidence_for({key->address, ptx::Type::S64, static_cast<u64>(key->whole)});
     result_.causes.push_back(
@@ -112,16 +112,16 @@ class Explainer {
 
   // From `row * width + column`, where the width is one of the kernel's arguments.
   void note_negative_row() {
-    for (const NodeId id : trace_.slice({trace_.address})) {
-      const Node& node = trace_.nodes[id];
+    for (const NodeId id : graph_.slice({graph_.address})) {
+      const Node& node = graph_.nodes[id];
       const i64 index = static_cast<i32>(node.value);
       if (node.kind != Node::Kind::Computed || node.wide || index >= 0) continue;
-      if (trace_.op_of(node).meaning != engine::Meaning::MultiplyAdd) continue;
+      if (graph_.op_of(node).opcode != engine::Opcode::MultiplyAdd) continue;
       for (const int side : {0, 1}) {
-        const Node& factor = trace_.nodes[node.inputs[side]];
+        const Node& factor = graph_.nodes[node.inputs[side]];
         const i64 width = static_cast<i32>(factor.value);
         if (factor.kind != Node::Kind::Preset || width < 2 ||
-            trace_.preset_of(factor).kind != engine::Preset::Kind::Parameter) {
+            graph_.preset_of(factor).kind != engine::Preset::Kind::Parameter) {
           continue;
         }
         result_.notes.push_back(
@@ -239,7 +239,7 @@ class Explainer {
   void explain_assertion(const Lineup& lineup, bool is_tested) {
     if (lineup.suspects.empty()) return;
     const Suspect& first = lineup.suspects[0];
-    const bool is_stated = asserts_range_of(trace_, first.address);
+    const bool is_stated = asserts_range_of(graph_, first.address);
     // A value that the block has overwritten is not the one that the launch saw.
     const bool is_proved = is_stated && is_tested && lineup.suspects.size() == 1 &&
                            first.role == Suspect::Role::Operand && !rerun_.overwrites(first.address);
@@ -258,18 +258,18 @@ class Explainer {
   // That the access passes with another value does not show which is wrong: the value, the arithmetic or the
   // buffer's size. So nothing here is proved.
   void explain_access(const Lineup& lineup, bool depends_on_memory) {
-    const Polynomials polynomials(trace_);
+    const Polynomials polynomials(graph_);
     const engine::Region region = buffer();
     std::string arithmetic = "an address outside its buffer";
     std::optional<KernelClue> clue;
     std::optional<IndexExpression> expression;
     if (region.size != 0) {
-      expression = index_expression(trace_, polynomials, fault_, region);
-      arithmetic = spell(*expression, trace_, polynomials, *config_.kernel, [this](const Node& load) {
-        return subject_of(evidence_for({load.address, trace_.op_of(load).type}));
+      expression = index_expression(graph_, polynomials, fault_, region);
+      arithmetic = spell(*expression, graph_, polynomials, *config_.kernel, [this](const Node& load) {
+        return subject_of(evidence_for({load.address, graph_.op_of(load).type}));
       });
       if (lineup.has_favourite || (lineup.suspects.empty() && !depends_on_memory)) {
-        clue = find_kernel_clue(trace_, polynomials, *expression, config_,
+        clue = find_kernel_clue(graph_, polynomials, *expression, config_,
                                 lineup.has_favourite ? lineup.suspects.data() : nullptr);
       }
     }
@@ -316,24 +316,24 @@ class Explainer {
   const LaunchConfig& config_;
   const Fault& fault_;
   Rerun& rerun_;
-  const Trace& trace_;
+  const DataflowGraph& graph_;
   Explanation result_;
 };
 
-bool can_walk_back(const LaunchConfig& config, const Fault& fault) {
+bool can_slice(const LaunchConfig& config, const Fault& fault) {
   if (fault.kind == Fault::Kind::Assert || fault.kind == Fault::Kind::Trap) return true;
   if (fault.kind != Fault::Kind::BadAddress) return false;
-  const engine::Meaning meaning = config.kernel->program->ops[fault.op].meaning;
-  return meaning >= engine::Meaning::Load && meaning <= engine::Meaning::Atomic;
+  const engine::Opcode opcode = config.kernel->program->ops[fault.op].opcode;
+  return opcode >= engine::Opcode::Load && opcode <= engine::Opcode::Atomic;
 }
 
 }  // namespace
 
 Explanation explain(const LaunchConfig& config, const Fault& fault) {
-  if (!can_walk_back(config, fault)) return {};
+  if (!can_slice(config, fault)) return {};
   Rerun rerun(config, fault.block);
-  const auto trace = trace_to_fault(rerun, fault);
-  if (trace) return Explainer(config, fault, rerun, *trace).explain();
+  const auto graph = trace_to_fault(rerun, fault);
+  if (graph) return Explainer(config, fault, rerun, *graph).explain();
   return {.notes = {
               "no cause is given: run again, the block did not reach the same fault, because the launch had "
               "changed its own input or is too long to trace"}};

@@ -1,8 +1,8 @@
 // From a fault in any kernel to why it happened, with no knowledge of the kernel's source.
 #pragma once
 
-#include "virtual_gpu/engine/launch.h"
 #include "core/finding/finding.h"
+#include "virtual_gpu/engine/launch.h"
 
 namespace cuwhy::cause {
 

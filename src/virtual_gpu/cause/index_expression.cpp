@@ -9,15 +9,15 @@
 namespace cuwhy::cause {
 namespace {
 
-using engine::Meaning;
+using engine::Opcode;
 using engine::Preset;
 using Term = Polynomial::value_type;
 
 class Speller {
  public:
-  Speller(const Trace& trace, const Polynomials& polynomials, const engine::Kernel& kernel,
+  Speller(const DataflowGraph& graph, const Polynomials& polynomials, const engine::Kernel& kernel,
           const LoadNamer& name_of_load)
-      : trace_(trace), polynomials_(polynomials), kernel_(kernel), name_of_load_(name_of_load) {}
+      : graph_(graph), polynomials_(polynomials), kernel_(kernel), name_of_load_(name_of_load) {}
 
   std::string in_names(const Polynomial& polynomial, int depth = 0) const {
     return joined(polynomial, [&](NodeId id) { return name_of(id, depth); });
@@ -30,10 +30,10 @@ class Speller {
  private:
   // As people write it: the data's index, the block's, the thread's, and then the sizes.
   int place_of(NodeId id) const {
-    const Node& node = trace_.nodes[id];
+    const Node& node = graph_.nodes[id];
     if (node.kind != Node::Kind::Preset) return 0;
-    if (trace_.is_preset(node, Preset::Kind::BlockIndex)) return 1;
-    return trace_.is_preset(node, Preset::Kind::ThreadIndex) ? 2 : 3;
+    if (graph_.is_preset(node, Preset::Kind::BlockIndex)) return 1;
+    return graph_.is_preset(node, Preset::Kind::ThreadIndex) ? 2 : 3;
   }
 
   std::string joined(const Polynomial& polynomial, const std::function<std::string(NodeId)>& word) const {
@@ -57,10 +57,10 @@ class Speller {
 
   // Its number, if it has no short name.
   std::string name_of(NodeId id, int depth) const {
-    const Node& node = trace_.nodes[id];
+    const Node& node = graph_.nodes[id];
     std::string name;
     if (node.kind == Node::Kind::Loaded) name = name_of_load_(node);
-    if (node.kind == Node::Kind::Preset) name = name_of(trace_.preset_of(node));
+    if (node.kind == Node::Kind::Preset) name = name_of(graph_.preset_of(node));
     if (node.kind == Node::Kind::Computed && depth == 0) name = name_of_quotient(node);
     return name.empty() ? std::to_string(polynomials_.value_of(id)) : name;
   }
@@ -76,9 +76,9 @@ class Speller {
   }
 
   std::string name_of_quotient(const Node& node) const {
-    static const std::map<Meaning, std::string_view> signs = {
-        {Meaning::Divide, "/"}, {Meaning::Remainder, "%"}, {Meaning::ShiftRight, ">>"}, {Meaning::And, "&"}};
-    const auto found = signs.find(trace_.op_of(node).meaning);
+    static const std::map<Opcode, std::string_view> signs = {
+        {Opcode::Divide, "/"}, {Opcode::Remainder, "%"}, {Opcode::ShiftRight, ">>"}, {Opcode::And, "&"}};
+    const auto found = signs.find(graph_.op_of(node).opcode);
     if (found == signs.end()) return {};
     const auto operand = [&](u32 number) {
       const std::string text = in_names(polynomials_.of(node.inputs[number]), 1);
@@ -87,7 +87,7 @@ class Speller {
     return fmt::format("({} {} {})", operand(0), found->second, operand(1));
   }
 
-  const Trace& trace_;
+  const DataflowGraph& graph_;
   const Polynomials& polynomials_;
   const engine::Kernel& kernel_;
   const LoadNamer& name_of_load_;
@@ -95,11 +95,11 @@ class Speller {
 
 }  // namespace
 
-IndexExpression index_expression(const Trace& trace, const Polynomials& polynomials,
+IndexExpression index_expression(const DataflowGraph& graph, const Polynomials& polynomials,
                                  const engine::Fault& fault, const engine::Region& buffer) {
-  Polynomial terms = polynomials.of(trace.address);
+  Polynomial terms = polynomials.of(graph.address);
   // An address that could not be taken apart has no terms to show.
-  terms.erase({trace.address});
+  terms.erase({graph.address});
   terms.erase(std::vector<NodeId>{});
   u64 pointer = buffer.address;
   const auto given = std::ranges::find_if(terms, [&](const Term& term) {
@@ -114,7 +114,7 @@ IndexExpression index_expression(const Trace& trace, const Polynomials& polynomi
   for (const Term& term : terms) constant -= polynomials.value_of(term);
   if (constant != 0) terms[{}] = static_cast<i64>(constant);
 
-  i64 size = size_of(trace.program->ops[fault.op].type);
+  i64 size = size_of(graph.program->ops[fault.op].type);
   if (size == 0 || std::ranges::any_of(terms, [&](const Term& term) { return term.second % size != 0; }))
     size = 1;
   for (Term& term : terms) term.second /= size;
@@ -135,10 +135,11 @@ std::string argument_name(const engine::Kernel& kernel, u64 offset) {
   return {};
 }
 
-std::string spell(const IndexExpression& expression, const Trace& trace, const Polynomials& polynomials,
-                  const engine::Kernel& kernel, const LoadNamer& name_of_load) {
+std::string spell(const IndexExpression& expression, const DataflowGraph& graph,
+                  const Polynomials& polynomials, const engine::Kernel& kernel,
+                  const LoadNamer& name_of_load) {
   constexpr size_t kLongestReadable = 160;
-  const Speller speller(trace, polynomials, kernel, name_of_load);
+  const Speller speller(graph, polynomials, kernel, name_of_load);
   const std::string names = speller.in_names(expression.terms);
   const std::string numbers = speller.in_numbers(expression.terms);
   std::string text = std::to_string(expression.index);

@@ -18,7 +18,7 @@ struct IndexExpression {
 };
 
 // `buffer` is the allocation or array that the access is meant for.
-IndexExpression index_expression(const Trace& trace, const Polynomials& polynomials,
+IndexExpression index_expression(const DataflowGraph& graph, const Polynomials& polynomials,
                                  const engine::Fault& fault, const engine::Region& buffer);
 
 // "argument_2", or "argument_2@8" for the field at byte 8 of a structure.
@@ -28,7 +28,8 @@ using LoadNamer = std::function<std::string(const Node&)>;
 
 // "element `argument_2[1] * argument_4 + threadIdx.x` = 50 * 100 + 0 = 5000, of a buffer of 800 (3200
 // bytes)".
-std::string spell(const IndexExpression& expression, const Trace& trace, const Polynomials& polynomials,
-                  const engine::Kernel& kernel, const LoadNamer& name_of_load);
+std::string spell(const IndexExpression& expression, const DataflowGraph& graph,
+                  const Polynomials& polynomials, const engine::Kernel& kernel,
+                  const LoadNamer& name_of_load);
 
 }  // namespace cuwhy::cause

@@ -8,7 +8,7 @@
 namespace cuwhy::cause {
 namespace {
 
-using engine::Meaning;
+using engine::Opcode;
 using engine::Preset;
 using Clue = std::optional<KernelClue>;
 
@@ -32,9 +32,9 @@ std::vector<Argument> sizes_given(const engine::LaunchConfig& config) {
 
 class Examiner {
  public:
-  Examiner(const Trace& trace, const Polynomials& polynomials, const IndexExpression& expression,
+  Examiner(const DataflowGraph& graph, const Polynomials& polynomials, const IndexExpression& expression,
            const engine::LaunchConfig& config, const Suspect* suspect)
-      : trace_(trace),
+      : graph_(graph),
         polynomials_(polynomials),
         expression_(expression),
         config_(config),
@@ -53,10 +53,10 @@ class Examiner {
 
  private:
   bool is_suspect(NodeId id) const {
-    return trace_.nodes[id].kind == Node::Kind::Loaded && trace_.nodes[id].address == suspect_->address;
+    return graph_.nodes[id].kind == Node::Kind::Loaded && graph_.nodes[id].address == suspect_->address;
   }
 
-  bool is_preset(NodeId id, Preset::Kind kind) const { return trace_.is_preset(trace_.nodes[id], kind); }
+  bool is_preset(NodeId id, Preset::Kind kind) const { return graph_.is_preset(graph_.nodes[id], kind); }
 
   // Splits `value * stride + column`.
   void find_row() {
@@ -75,11 +75,11 @@ class Examiner {
 
   // The argument that one of the last branches found this to be below.
   std::optional<Argument> tested_limit(const Polynomial& tested, i64 value) const {
-    for (const NodeId id : trace_.slice(trace_.last_conditions())) {
-      const Node& node = trace_.nodes[id];
+    for (const NodeId id : graph_.slice(graph_.last_conditions())) {
+      const Node& node = graph_.nodes[id];
       if (node.kind != Node::Kind::Computed) continue;
-      const Meaning meaning = trace_.op_of(node).meaning;
-      if (meaning != Meaning::Less && meaning != Meaning::LessEqual) continue;
+      const Opcode opcode = graph_.op_of(node).opcode;
+      if (opcode != Opcode::Less && opcode != Opcode::LessEqual) continue;
       for (const int side : {0, 1}) {
         const Polynomial limit = polynomials_.of(node.inputs[1 - side]);
         if (limit.size() != 1 || polynomials_.of(node.inputs[side]) != tested) continue;
@@ -87,7 +87,7 @@ class Examiner {
         if (term.first.size() != 1 || term.second != 1 || !is_preset(term.first[0], Preset::Kind::Parameter))
           continue;
         if (polynomials_.value_of(term) <= value) continue;
-        return Argument{argument_name(*config_.kernel, trace_.preset_of(trace_.nodes[term.first[0]]).value),
+        return Argument{argument_name(*config_.kernel, graph_.preset_of(graph_.nodes[term.first[0]]).value),
                         polynomials_.value_of(term)};
       }
     }
@@ -150,7 +150,7 @@ class Examiner {
     for (const auto& term : column_) {
       const auto& [factors, coefficient] = term;
       if (std::ranges::any_of(factors,
-                              [&](NodeId id) { return trace_.nodes[id].kind != Node::Kind::Preset; }))
+                              [&](NodeId id) { return graph_.nodes[id].kind != Node::Kind::Preset; }))
         return std::nullopt;
       const bool is_thread = factors.size() == 1 && is_preset(factors[0], Preset::Kind::ThreadIndex);
       if (factors.empty() ? coefficient <= stride_ : is_thread && coefficient < stride_)
@@ -179,7 +179,7 @@ class Examiner {
     const auto& [factors, coefficient] = *column_.begin();
     if (factors.size() != 1 || coefficient != 1 || !is_preset(factors[0], Preset::Kind::ThreadIndex))
       return 0;
-    return config_.block.at(trace_.preset_of(trace_.nodes[factors[0]]).value);
+    return config_.block.at(graph_.preset_of(graph_.nodes[factors[0]]).value);
   }
 
   Clue swapped_stride() const {
@@ -205,7 +205,7 @@ class Examiner {
             limit->value)};
   }
 
-  const Trace& trace_;
+  const DataflowGraph& graph_;
   const Polynomials& polynomials_;
   const IndexExpression& expression_;
   const engine::LaunchConfig& config_;
@@ -218,11 +218,11 @@ class Examiner {
 
 }  // namespace
 
-std::optional<KernelClue> find_kernel_clue(const Trace& trace, const Polynomials& polynomials,
+std::optional<KernelClue> find_kernel_clue(const DataflowGraph& graph, const Polynomials& polynomials,
                                            const IndexExpression& expression,
                                            const engine::LaunchConfig& config, const Suspect* suspect) {
   if (suspect != nullptr && is_float(suspect->type)) return std::nullopt;
-  return Examiner(trace, polynomials, expression, config, suspect).examine();
+  return Examiner(graph, polynomials, expression, config, suspect).examine();
 }
 
 }  // namespace cuwhy::cause

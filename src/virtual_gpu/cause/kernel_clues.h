@@ -12,7 +12,7 @@ struct KernelClue {
 };
 
 // `suspect` is the one loaded value that could account for the address, or null if there is none.
-std::optional<KernelClue> find_kernel_clue(const Trace& trace, const Polynomials& polynomials,
+std::optional<KernelClue> find_kernel_clue(const DataflowGraph& graph, const Polynomials& polynomials,
                                            const IndexExpression& expression,
                                            const engine::LaunchConfig& config, const Suspect* suspect);
 

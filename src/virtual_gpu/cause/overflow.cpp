@@ -9,7 +9,7 @@
 namespace cuwhy::cause {
 namespace {
 
-using engine::Meaning;
+using engine::Opcode;
 
 // A node's value had no operation overflowed, and the first one that did.
 struct Exact {
@@ -39,33 +39,33 @@ std::optional<i128> evaluate_with_floats(const engine::Op& op, const std::array<
 // Remainders and masks are missing on purpose: whoever takes one expects the high bits to go.
 std::optional<i128> evaluate(const engine::Op& op, const std::array<i128, 3>& in) {
   constexpr i128 kWidest = 63;
-  switch (op.meaning) {
-    case Meaning::Move:
-    case Meaning::Widen:
-    case Meaning::Narrow:
+  switch (op.opcode) {
+    case Opcode::Move:
+    case Opcode::Widen:
+    case Opcode::Narrow:
       return in[0];
-    case Meaning::Add:
+    case Opcode::Add:
       return in[0] + in[1];
-    case Meaning::Subtract:
+    case Opcode::Subtract:
       return in[0] - in[1];
-    case Meaning::Negate:
+    case Opcode::Negate:
       return -in[0];
-    case Meaning::Multiply:
-    case Meaning::MultiplyWide:
+    case Opcode::Multiply:
+    case Opcode::MultiplyWide:
       return in[0] * in[1];
-    case Meaning::MultiplyAdd:
+    case Opcode::MultiplyAdd:
       return in[0] * in[1] + in[2];
-    case Meaning::Divide:
+    case Opcode::Divide:
       return in[1] == 0 ? std::nullopt : std::optional(in[0] / in[1]);
-    case Meaning::ShiftLeft:
+    case Opcode::ShiftLeft:
       return in[0] << std::clamp<i128>(in[1], 0, kWidest);
-    case Meaning::ShiftRight:
+    case Opcode::ShiftRight:
       return in[0] >> std::clamp<i128>(in[1], 0, kWidest);
-    case Meaning::Minimum:
+    case Opcode::Minimum:
       return std::min(in[0], in[1]);
-    case Meaning::Maximum:
+    case Opcode::Maximum:
       return std::max(in[0], in[1]);
-    case Meaning::Select:
+    case Opcode::Select:
       return in[2] != 0 ? in[0] : in[1];
     default:
       return std::nullopt;
@@ -74,8 +74,8 @@ std::optional<i128> evaluate(const engine::Op& op, const std::array<i128, 3>& in
 
 class WideArithmetic {
  public:
-  explicit WideArithmetic(const Trace& trace) : trace_(trace) {
-    std::vector<NodeId> slice = trace.slice({trace.address});
+  explicit WideArithmetic(const DataflowGraph& graph) : graph_(graph) {
+    std::vector<NodeId> slice = graph.slice({graph.address});
     std::reverse(slice.begin(), slice.end());
     for (const NodeId id : slice) exact_[id] = compute(id);
   }
@@ -86,33 +86,33 @@ class WideArithmetic {
   // Hashes wrap on purpose, and multiply by a large constant to do so.
   bool is_hash(const Node& node) const {
     constexpr i64 kLargeFactor = 1 << 24;
-    const Meaning meaning = trace_.op_of(node).meaning;
+    const Opcode opcode = graph_.op_of(node).opcode;
     const auto is_large_constant = [this](NodeId id) {
-      const Node& factor = trace_.nodes[id];
+      const Node& factor = graph_.nodes[id];
       return factor.kind == Node::Kind::Preset &&
-             trace_.preset_of(factor).kind == engine::Preset::Kind::Constant &&
+             graph_.preset_of(factor).kind == engine::Preset::Kind::Constant &&
              (actual(factor) >= kLargeFactor || actual(factor) <= -kLargeFactor) && factor.value % 2 == 1;
     };
-    return (meaning == Meaning::Multiply || meaning == Meaning::MultiplyAdd) &&
+    return (opcode == Opcode::Multiply || opcode == Opcode::MultiplyAdd) &&
            (is_large_constant(node.inputs[0]) || is_large_constant(node.inputs[1]));
   }
 
   Exact compute(NodeId id) const {
-    const Node& node = trace_.nodes[id];
+    const Node& node = graph_.nodes[id];
     const Exact as_it_was{actual(node)};
     if (node.kind == Node::Kind::Copied && exact_.at(node.inputs[0]).culprit != kNoNode)
       return exact_.at(node.inputs[0]);
     if (node.kind != Node::Kind::Computed || is_hash(node)) return as_it_was;
-    const engine::Op& op = trace_.op_of(node);
+    const engine::Op& op = graph_.op_of(node);
     if (size_of(op.type) < 4) return as_it_was;
     // These read their inputs' top bit as the type says; to the others it makes no difference.
-    const bool sign_matters = op.meaning == Meaning::Widen || op.meaning == Meaning::MultiplyWide ||
-                              op.meaning == Meaning::Divide || op.meaning == Meaning::ShiftRight ||
-                              op.meaning == Meaning::Minimum || op.meaning == Meaning::Maximum;
+    const bool sign_matters = op.opcode == Opcode::Widen || op.opcode == Opcode::MultiplyWide ||
+                              op.opcode == Opcode::Divide || op.opcode == Opcode::ShiftRight ||
+                              op.opcode == Opcode::Minimum || op.opcode == Opcode::Maximum;
     std::array<i128, 3> in{};
     NodeId culprit = kNoNode;
     for (u32 input = 0; input < std::min<u32>(op.input_count, in.size()); ++input) {
-      const Node& source = trace_.nodes[node.inputs[input]];
+      const Node& source = graph_.nodes[node.inputs[input]];
       const Exact& known = exact_.at(node.inputs[input]);
       const i128 as_read = sign_matters && !is_signed(op.type) ? i128{source.value} : actual(source);
       // A result of up to 2^32 has not overflowed if it is read without a sign.
@@ -120,28 +120,28 @@ class WideArithmetic {
       in[input] = differs ? known.value : as_read;
       if (differs) culprit = std::min(culprit, known.culprit);
     }
-    const bool carries_on = op.meaning == Meaning::Compute && culprit != kNoNode;
+    const bool carries_on = op.opcode == Opcode::Compute && culprit != kNoNode;
     const auto result = carries_on ? evaluate_with_floats(op, in) : evaluate(op, in);
     if (!result || *result != static_cast<i64>(*result) || *result == actual(node)) return as_it_was;
     return {static_cast<i64>(*result), std::min(culprit, id)};
   }
 
-  const Trace& trace_;
+  const DataflowGraph& graph_;
   std::unordered_map<NodeId, Exact> exact_;
 };
 
-std::string spell(const Trace& trace, const Node& node) {
-  const auto input = [&](u32 number) { return actual(trace.nodes[node.inputs[number]]); };
-  switch (trace.op_of(node).meaning) {
-    case Meaning::Add:
+std::string spell(const DataflowGraph& graph, const Node& node) {
+  const auto input = [&](u32 number) { return actual(graph.nodes[node.inputs[number]]); };
+  switch (graph.op_of(node).opcode) {
+    case Opcode::Add:
       return fmt::format("{} + {}", input(0), input(1));
-    case Meaning::Subtract:
+    case Opcode::Subtract:
       return fmt::format("{} - {}", input(0), input(1));
-    case Meaning::Multiply:
+    case Opcode::Multiply:
       return fmt::format("{} * {}", input(0), input(1));
-    case Meaning::MultiplyAdd:
+    case Opcode::MultiplyAdd:
       return fmt::format("{} * {} + {}", input(0), input(1), input(2));
-    case Meaning::ShiftLeft:
+    case Opcode::ShiftLeft:
       return fmt::format("{} << {}", input(0), input(1));
     default:
       return "a conversion";
@@ -150,13 +150,13 @@ std::string spell(const Trace& trace, const Node& node) {
 
 }  // namespace
 
-std::optional<Overflow> find_overflow(const Trace& trace) {
-  const WideArithmetic exact(trace);
-  const NodeId id = exact[trace.address].culprit;
+std::optional<Overflow> find_overflow(const DataflowGraph& graph) {
+  const WideArithmetic exact(graph);
+  const NodeId id = exact[graph.address].culprit;
   if (id == kNoNode) return std::nullopt;
-  const Node& culprit = trace.nodes[id];
-  return Overflow{culprit.source, spell(trace, culprit), actual(culprit), exact[id].value,
-                  static_cast<u64>(exact[trace.address].value)};
+  const Node& culprit = graph.nodes[id];
+  return Overflow{culprit.source, spell(graph, culprit), actual(culprit), exact[id].value,
+                  static_cast<u64>(exact[graph.address].value)};
 }
 
 }  // namespace cuwhy::cause

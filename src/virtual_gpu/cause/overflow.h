@@ -1,6 +1,6 @@
 #pragma once
 
-#include "virtual_gpu/cause/trace.h"
+#include "virtual_gpu/cause/dataflow_graph.h"
 
 namespace cuwhy::cause {
 
@@ -14,6 +14,6 @@ struct Overflow {
 
 // The first operation on the way to the faulting address whose result did not fit, if wide arithmetic
 // gives another address.
-std::optional<Overflow> find_overflow(const Trace& trace);
+std::optional<Overflow> find_overflow(const DataflowGraph& graph);
 
 }  // namespace cuwhy::cause

@@ -5,7 +5,7 @@
 namespace cuwhy::cause {
 namespace {
 
-using engine::Meaning;
+using engine::Opcode;
 
 constexpr size_t kMostNodes = 1 << 17;
 constexpr size_t kMostTerms = 8;
@@ -40,14 +40,14 @@ Polynomial product(const Polynomial& a, const Polynomial& b) {
 
 }  // namespace
 
-Polynomials::Polynomials(const Trace& trace) : trace_(trace) {
-  std::vector<NodeId> roots = trace.last_conditions();
-  roots.push_back(trace.address);
-  std::vector<NodeId> slice = trace.slice(roots);
+Polynomials::Polynomials(const DataflowGraph& graph) : graph_(graph) {
+  std::vector<NodeId> roots = graph.last_conditions();
+  roots.push_back(graph.address);
+  std::vector<NodeId> slice = graph.slice(roots);
   if (slice.size() > kMostNodes) return;
   std::ranges::reverse(slice);
   for (const NodeId id : slice) {
-    std::optional<Polynomial> polynomial = expand(trace.nodes[id]);
+    std::optional<Polynomial> polynomial = expand(graph.nodes[id]);
     if (!polynomial || polynomial->size() > kMostTerms) continue;
     u64 total = 0;
     size_t factors = 0;
@@ -67,7 +67,7 @@ Polynomial Polynomials::of(NodeId id) const {
 }
 
 i64 Polynomials::value_of(NodeId id) const {
-  const Node& node = trace_.nodes[id];
+  const Node& node = graph_.nodes[id];
   return node.wide ? static_cast<i64>(node.value) : static_cast<i32>(node.value);
 }
 
@@ -80,41 +80,41 @@ i64 Polynomials::value_of(const Polynomial::value_type& term) const {
 std::optional<Polynomial> Polynomials::expand(const Node& node) const {
   const auto input = [&](u32 number) { return of(node.inputs[number]); };
   if (node.kind == Node::Kind::Copied) return input(0);
-  if (trace_.is_constant(node))
+  if (graph_.is_constant(node))
     return constant(node.wide ? static_cast<i64>(node.value) : static_cast<i32>(node.value));
   if (node.kind != Node::Kind::Computed) return std::nullopt;
   // Adding `threadIdx.x` makes an index unsigned, so a negative one comes out 2^32 too large.
   const auto widened = [&](u32 number) {
-    const bool wraps = size_of(trace_.op_of(node).type) == sizeof(u32) &&
-                       !is_signed(trace_.op_of(node).type) && value_of(node.inputs[number]) < 0;
+    const bool wraps = size_of(graph_.op_of(node).type) == sizeof(u32) &&
+                       !is_signed(graph_.op_of(node).type) && value_of(node.inputs[number]) < 0;
     return sum(input(number), constant(wraps ? i64{1} << 32 : 0));
   };
-  switch (trace_.op_of(node).meaning) {
-    case Meaning::Widen:
+  switch (graph_.op_of(node).opcode) {
+    case Opcode::Widen:
       return widened(0);
-    case Meaning::MultiplyWide:
+    case Opcode::MultiplyWide:
       return product(widened(0), widened(1));
-    case Meaning::Move:
-    case Meaning::Narrow:
+    case Opcode::Move:
+    case Opcode::Narrow:
       return input(0);
-    case Meaning::Add:
-    case Meaning::Or:
+    case Opcode::Add:
+    case Opcode::Or:
       return sum(input(0), input(1));
-    case Meaning::Subtract:
+    case Opcode::Subtract:
       return sum(input(0), product(input(1), constant(-1)));
-    case Meaning::Negate:
+    case Opcode::Negate:
       return product(input(0), constant(-1));
-    case Meaning::Multiply:
+    case Opcode::Multiply:
       return product(input(0), input(1));
-    case Meaning::MultiplyAdd:
+    case Opcode::MultiplyAdd:
       return sum(product(input(0), input(1)), input(2));
-    case Meaning::ShiftLeft:
-      return product(input(0), constant(static_cast<i64>(u64{1} << trace_.nodes[node.inputs[1]].value % 64)));
-    case Meaning::Select:
-      return input(trace_.nodes[node.inputs[2]].value != 0 ? 0 : 1);
-    case Meaning::And: {
+    case Opcode::ShiftLeft:
+      return product(input(0), constant(static_cast<i64>(u64{1} << graph_.nodes[node.inputs[1]].value % 64)));
+    case Opcode::Select:
+      return input(graph_.nodes[node.inputs[2]].value != 0 ? 0 : 1);
+    case Opcode::And: {
       // These masks are conversions from an unsigned type.
-      const u64 mask = trace_.nodes[node.inputs[1]].value;
+      const u64 mask = graph_.nodes[node.inputs[1]].value;
       return mask == 0xff || mask == 0xffff || mask == 0xffffffff ? std::optional(input(0)) : std::nullopt;
     }
     default:

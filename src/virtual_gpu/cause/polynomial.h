@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "virtual_gpu/cause/trace.h"
+#include "virtual_gpu/cause/dataflow_graph.h"
 
 namespace cuwhy::cause {
 
@@ -15,7 +15,7 @@ using Polynomial = std::map<std::vector<NodeId>, i64>;
 class Polynomials {
  public:
   // Of the faulting address and the last branches' conditions, with all that they were computed from.
-  explicit Polynomials(const Trace& trace);
+  explicit Polynomials(const DataflowGraph& graph);
 
   // A value that is no sum or product, such as a quotient, is its own only factor.
   Polynomial of(NodeId id) const;
@@ -26,7 +26,7 @@ class Polynomials {
  private:
   std::optional<Polynomial> expand(const Node& node) const;
 
-  const Trace& trace_;
+  const DataflowGraph& graph_;
   std::unordered_map<NodeId, Polynomial> expanded_;
 };
 

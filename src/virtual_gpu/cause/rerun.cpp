@@ -8,7 +8,7 @@
 namespace cuwhy::cause {
 
 using engine::Block;
-using engine::Meaning;
+using engine::Opcode;
 
 Rerun::Rerun(engine::LaunchConfig config, u64 block)
     : config_(std::move(config)),
@@ -100,8 +100,7 @@ void Rerun::before(Block& block, const engine::Op& op) {
   const i64 warps = block.active().end_warp - block.active().first_warp;
   spend(kDispatch + warps);
   const bool stores_fragment = op.effect == engine::Effect::Matrix && op.output_count == 0;
-  if (op.meaning == Meaning::Store || op.meaning == Meaning::Atomic || stores_fragment)
-    spend(warps * kSavedWarp);
+  if (op.opcode == Opcode::Store || op.opcode == Opcode::Atomic || stores_fragment) spend(warps * kSavedWarp);
 }
 
 void Rerun::before_branch(Block& /*block*/, const engine::BasicBlock& /*from*/) { spend(1); }

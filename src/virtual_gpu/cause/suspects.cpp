@@ -11,34 +11,34 @@
 namespace cuwhy::cause {
 namespace {
 
-using engine::Meaning;
+using engine::Opcode;
 using ptx::Type;
 using Role = Suspect::Role;
 
 constexpr size_t kMostSuspects = 16;
 
 // The type that a node reads an input as, given the one that it is read as itself.
-Type use_of(const Trace& trace, const Node& node, const Node& input, Type own_use) {
+Type use_of(const DataflowGraph& graph, const Node& node, const Node& input, Type own_use) {
   if (node.kind != Node::Kind::Computed) return own_use;
-  const engine::Op& op = trace.op_of(node);
-  if (op.meaning == Meaning::Move || op.meaning == Meaning::Select) return own_use;
+  const engine::Op& op = graph.op_of(node);
+  if (op.opcode == Opcode::Move || op.opcode == Opcode::Select) return own_use;
   // Before sm_90, a bfloat becomes a float by moving to the upper half of a word.
   const bool moves_up =
       !is_float(op.type) && op.input_count == 2 && node.value == static_cast<u32>(input.value << 16);
-  if ((own_use == Type::F32 && moves_up) || (own_use == Type::BF16 && op.meaning == Meaning::Widen))
+  if ((own_use == Type::F32 && moves_up) || (own_use == Type::BF16 && op.opcode == Opcode::Widen))
     return Type::BF16;
   return op.type;
 }
 
 // A load's own type says little: compilers load floats as bits, and signed integers as unsigned.
-std::vector<Suspect> loaded_values(const Trace& trace, const std::vector<NodeId>& roots, Role role) {
+std::vector<Suspect> loaded_values(const DataflowGraph& graph, const std::vector<NodeId>& roots, Role role) {
   std::unordered_map<NodeId, Type> read_as;
   std::vector<Suspect> suspects;
-  for (const NodeId id : trace.slice(roots)) {
-    const Node& node = trace.nodes[id];
+  for (const NodeId id : graph.slice(roots)) {
+    const Node& node = graph.nodes[id];
     const Type own_use = read_as.contains(id) ? read_as[id] : Type::B32;
     if (node.kind == Node::Kind::Loaded) {
-      const Type stored = trace.op_of(node).type;
+      const Type stored = graph.op_of(node).type;
       Type type =
           ptx::integer_type(size_of(stored), size_of(stored) >= 4 || is_signed(stored) || is_signed(own_use));
       if (is_float(own_use) && size_of(own_use) == size_of(stored)) type = own_use;
@@ -47,25 +47,25 @@ std::vector<Suspect> loaded_values(const Trace& trace, const std::vector<NodeId>
           {node.address, type, node.value & (~u64{0} >> (64 - bits_of(type))), role, node.is_read_by_all});
     }
     for (const NodeId input : node.inputs) {
-      if (input != kNoNode) read_as[input] = use_of(trace, node, trace.nodes[input], own_use);
+      if (input != kNoNode) read_as[input] = use_of(graph, node, graph.nodes[input], own_use);
     }
   }
   return suspects;
 }
 
 // What the last branches compared with something that the address is made of.
-std::vector<NodeId> bounds_of(const Trace& trace, const std::vector<NodeId>& conditions) {
+std::vector<NodeId> bounds_of(const DataflowGraph& graph, const std::vector<NodeId>& conditions) {
   std::set<NodeId> parts;
-  for (const NodeId id : trace.slice({trace.address})) {
-    const Node& node = trace.nodes[id];
-    if (node.kind != Node::Kind::Preset || trace.preset_of(node).kind > engine::Preset::Kind::Parameter)
+  for (const NodeId id : graph.slice({graph.address})) {
+    const Node& node = graph.nodes[id];
+    if (node.kind != Node::Kind::Preset || graph.preset_of(node).kind > engine::Preset::Kind::Parameter)
       parts.insert(id);
   }
   std::vector<NodeId> bounds;
-  for (const NodeId id : trace.slice(conditions)) {
-    const Node& node = trace.nodes[id];
-    if (node.kind != Node::Kind::Computed || trace.op_of(node).meaning < Meaning::Equal) continue;
-    const auto side = trace.slice({id});
+  for (const NodeId id : graph.slice(conditions)) {
+    const Node& node = graph.nodes[id];
+    if (node.kind != Node::Kind::Computed || graph.op_of(node).opcode < Opcode::Equal) continue;
+    const auto side = graph.slice({id});
     if (std::any_of(side.begin(), side.end(), [&](NodeId part) { return parts.contains(part); }))
       bounds.push_back(id);
     if (bounds.size() == kLastDecisions) break;
@@ -90,8 +90,8 @@ std::vector<u64> harmless_values(Type type) {
 
 class Trial {
  public:
-  Trial(Rerun& rerun, const Trace& trace, const engine::Fault& fault, u64 base)
-      : rerun_(rerun), trace_(trace), fault_(fault), base_(base) {}
+  Trial(Rerun& rerun, const DataflowGraph& graph, const engine::Fault& fault, u64 base)
+      : rerun_(rerun), graph_(graph), fault_(fault), base_(base) {}
 
   void test_all(const std::vector<Suspect>& suspects) {
     for (Suspect suspect : suspects) {
@@ -111,7 +111,7 @@ class Trial {
   // Only a bound is right to keep the thread from the access altogether.
   bool is_good(const Suspect& suspect, u64 bits) {
     const Outcome outcome =
-        try_value(rerun_, trace_, fault_, base_, {suspect.address, size_of(suspect.type), bits});
+        try_value(rerun_, graph_, fault_, base_, {suspect.address, size_of(suspect.type), bits});
     return outcome == Outcome::Passes || (outcome == Outcome::Avoided && suspect.role == Role::Bound);
   }
 
@@ -145,7 +145,7 @@ class Trial {
   }
 
   Rerun& rerun_;
-  const Trace& trace_;
+  const DataflowGraph& graph_;
   const engine::Fault& fault_;
   u64 base_;
   std::set<std::pair<u64, Role>> tried_;
@@ -173,24 +173,24 @@ std::string Suspect::value() const {
   }
 }
 
-Suspects find_suspects(Rerun& rerun, const Trace& trace, const engine::Fault& fault, u64 base) {
-  const std::vector<NodeId> conditions = trace.last_conditions();
-  const bool is_access = trace.address != kNoNode;
+Suspects find_suspects(Rerun& rerun, const DataflowGraph& graph, const engine::Fault& fault, u64 base) {
+  const std::vector<NodeId> conditions = graph.last_conditions();
+  const bool is_access = graph.address != kNoNode;
   const auto operands =
-      loaded_values(trace, {is_access || conditions.empty() ? trace.address : conditions[0]}, Role::Operand);
-  Trial trial(rerun, trace, fault, base);
+      loaded_values(graph, {is_access || conditions.empty() ? graph.address : conditions[0]}, Role::Operand);
+  Trial trial(rerun, graph, fault, base);
   trial.result.depends_on_memory = std::any_of(
       operands.begin(), operands.end(), [base](const Suspect& operand) { return operand.bits != base; });
   // An atomic's result, or what `cp.async` moved, cannot be followed, and may well be data.
-  for (const NodeId id : trace.slice({trace.address})) {
-    const Node& node = trace.nodes[id];
+  for (const NodeId id : graph.slice({graph.address})) {
+    const Node& node = graph.nodes[id];
     trial.result.depends_on_memory |=
         (node.kind == Node::Kind::Unknown && node.value != 0) || node.kind == Node::Kind::Untraced;
   }
   trial.test_all(operands);
   if (trial.result.confirmed.empty() && is_access)
-    trial.test_all(loaded_values(trace, bounds_of(trace, conditions), Role::Bound));
-  if (trial.result.confirmed.empty()) trial.test_all(loaded_values(trace, conditions, Role::Condition));
+    trial.test_all(loaded_values(graph, bounds_of(graph, conditions), Role::Bound));
+  if (trial.result.confirmed.empty()) trial.test_all(loaded_values(graph, conditions, Role::Condition));
   return std::move(trial.result);
 }
 

@@ -30,6 +30,6 @@ struct Suspects {
   bool depends_on_memory = false;
 };
 
-Suspects find_suspects(Rerun& rerun, const Trace& trace, const engine::Fault& fault, u64 base);
+Suspects find_suspects(Rerun& rerun, const DataflowGraph& graph, const engine::Fault& fault, u64 base);
 
 }  // namespace cuwhy::cause

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "virtual_gpu/engine/fault.h"
 #include "core/finding/finding.h"
+#include "virtual_gpu/engine/fault.h"
 #include "virtual_gpu/memory/address_space.h"
 
 namespace cuwhy::checks {

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "core/support/text.h"
 #include "virtual_gpu/checks/kernel_access.h"
 #include "virtual_gpu/checks/kernel_faults.h"
 #include "virtual_gpu/engine/lane_mask.h"
 #include "virtual_gpu/engine/program.h"
 #include "virtual_gpu/engine/windows.h"
-#include "core/support/text.h"
 
 namespace cuwhy::checks {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/finding/finding.h"
 #include "virtual_gpu/checks/hazard.h"
 #include "virtual_gpu/engine/launch.h"
-#include "core/finding/finding.h"
 
 namespace cuwhy::checks {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "core/support/text.h"
 #include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/engine/windows.h"
-#include "core/support/text.h"
 
 namespace cuwhy::checks {
 namespace {

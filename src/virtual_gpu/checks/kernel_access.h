@@ -1,10 +1,10 @@
 // Finds what a kernel's bad address was meant for, in any memory space.
 #pragma once
 
+#include "core/finding/finding.h"
 #include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/engine/launch.h"
 #include "virtual_gpu/engine/program.h"
-#include "core/finding/finding.h"
 
 namespace cuwhy::checks {
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "core/support/text.h"
 #include "virtual_gpu/cause/explanation.h"
 #include "virtual_gpu/checks/kernel_access.h"
 #include "virtual_gpu/engine/program.h"
 #include "virtual_gpu/engine/windows.h"
-#include "core/support/text.h"
 
 namespace cuwhy::checks {
 

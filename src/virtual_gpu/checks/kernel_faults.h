@@ -4,8 +4,8 @@
 #include <variant>
 #include <vector>
 
-#include "virtual_gpu/engine/launch.h"
 #include "core/finding/finding.h"
+#include "virtual_gpu/engine/launch.h"
 
 namespace cuwhy::checks {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "virtual_gpu/engine/launch.h"
 #include "core/finding/finding.h"
+#include "virtual_gpu/engine/launch.h"
 
 namespace cuwhy::checks {
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/session/journal.h"
+#include "core/support/text.h"
 #include "virtual_gpu/checks/api_memory.h"
 #include "virtual_gpu/device/allocators.h"
 #include "virtual_gpu/device/capture.h"
@@ -13,8 +15,6 @@
 #include "virtual_gpu/device/scheduler.h"
 #include "virtual_gpu/device/work/hazards.h"
 #include "virtual_gpu/device/work/written.h"
-#include "core/session/record.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {
@@ -72,9 +72,9 @@ Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
   const SharedStack at = current_stack();
   const auto extent = machine().memory.allocate(kind, device, size, at);
   if (!extent) {
-    session::record(Unchecked{.name = fmt::format("an allocation of {}", byte_size(size)),
-                              .reason = "this computer has too little memory to stand in for the GPU's",
-                              .help = "use a smaller batch or model"});
+    session::log(Unchecked{.name = fmt::format("an allocation of {}", byte_size(size)),
+                           .reason = "this computer has too little memory to stand in for the GPU's",
+                           .help = "use a smaller batch or model"});
     return Status::MemoryAllocation;
   }
   session::count(session::Counter::Allocations);

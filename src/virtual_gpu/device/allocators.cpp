@@ -7,10 +7,10 @@
 #include <cstdlib>
 #include <unordered_set>
 
+#include "core/session/journal.h"
+#include "preload/python_frames/annotate.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/native_stack.h"
-#include "preload/python_frames/annotate.h"
-#include "core/session/record.h"
 
 namespace cuwhy::device {
 namespace {
@@ -43,7 +43,7 @@ std::string binary_at(u64 address) { return frame_at(address).binary; }
 void check_caller(const std::string& binary, bool is_stream_ordered) {
   const bool is_torch = binary.ends_with(kTorchAllocator);
   if (is_torch && !python::can_annotate()) {
-    session::record(Unchecked{
+    session::log(Unchecked{
         .name = "PyTorch's operators and tensors",
         .reason = "it ran without cuwhy's Python layer, which checks their arguments and exact bounds",
         .help =
@@ -55,10 +55,9 @@ void check_caller(const std::string& binary, bool is_stream_ordered) {
     if (binary.find(library.path) == std::string::npos ||
         (cupy_is_exact && library.name == std::string_view("CuPy")))
       continue;
-    session::record(
-        Unchecked{.name = fmt::format("the bounds of {}'s arrays", library.name),
-                  .reason = "they share the blocks of its memory pool, where an overrun goes unseen",
-                  .help = library.help});
+    session::log(Unchecked{.name = fmt::format("the bounds of {}'s arrays", library.name),
+                           .reason = "they share the blocks of its memory pool, where an overrun goes unseen",
+                           .help = library.help});
   }
 }
 

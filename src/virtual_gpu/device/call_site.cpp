@@ -1,8 +1,8 @@
 #include "virtual_gpu/device/call_site.h"
 
+#include "preload/python_frames/context.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/native_stack.h"
-#include "preload/python_frames/context.h"
 
 namespace cuwhy::device {
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/session/journal.h"
+#include "core/support/text.h"
 #include "virtual_gpu/checks/api_memory.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/written.h"
-#include "core/session/record.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {

@@ -17,7 +17,7 @@ struct Event {
   CaptureOrder captured_after;
 
   bool reached() const { return !recorded || recorded->reached; }
-  Past past() const { return recorded ? recorded->past : Past{}; }
+  VectorClock clock() const { return recorded ? recorded->past : VectorClock{}; }
 };
 
 class ExternalWait final : public Operation {
@@ -26,7 +26,7 @@ class ExternalWait final : public Operation {
 
   Progress advance() override {
     if (!event_->reached()) return Progress::Blocked;
-    stream_waits_for(Executing::current()->stream, event_->past());
+    stream_waits_for(Executing::current()->stream, event_->clock());
     return Progress::Done;
   }
 
@@ -98,7 +98,7 @@ Status query_event(Handle event) {
   CUWHY_TRY(check_not_captured(*found));
   CUWHY_TRY(check_capture_mode());
   if (!poll([&] { return found->reached(); })) return Status::NotReady;
-  host_waits_for(found->past());
+  host_waits_for(found->clock());
   return sticky_fault(found->device);
 }
 
@@ -108,7 +108,7 @@ Status synchronize_event(Handle event) {
   CUWHY_TRY(check_not_captured(*found));
   CUWHY_TRY(check_capture_mode());
   if (!found->reached()) CUWHY_TRY(wait_until([moment = found->recorded] { return moment->reached; }));
-  host_waits_for(found->past());
+  host_waits_for(found->clock());
   return take_fault(found->device);
 }
 
@@ -123,8 +123,8 @@ Status elapsed_milliseconds(float* out, Handle start, Handle end) {
   }
   if (!poll([&] { return first->reached() && second->reached(); })) return Status::NotReady;
   // Like a query, success tells the program that both were reached.
-  host_waits_for(first->past());
-  host_waits_for(second->past());
+  host_waits_for(first->clock());
+  host_waits_for(second->clock());
   *out = std::chrono::duration<float, std::milli>(second->recorded->time - first->recorded->time).count();
   // Autotuners divide by it.
   constexpr float kShortest = 0.001F;

@@ -5,8 +5,8 @@
 #include <memory>
 #include <unordered_map>
 
-#include "virtual_gpu/device/report.h"
 #include "core/support/integers.h"
+#include "virtual_gpu/device/report.h"
 
 namespace cuwhy::device {
 

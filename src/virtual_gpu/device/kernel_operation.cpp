@@ -1,5 +1,8 @@
 #include "virtual_gpu/device/kernel_operation.h"
 
+#include "core/session/journal.h"
+#include "core/session/options.h"
+#include "core/support/text.h"
 #include "virtual_gpu/bundle/kernel.h"
 #include "virtual_gpu/checks/kernel_faults.h"
 #include "virtual_gpu/checks/launch_checks.h"
@@ -9,9 +12,6 @@
 #include "virtual_gpu/device/work/launch_touches.h"
 #include "virtual_gpu/device/work/special_floats.h"
 #include "virtual_gpu/device/work/written.h"
-#include "core/session/options.h"
-#include "core/session/record.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {
@@ -77,7 +77,7 @@ class KernelOperation final : public Operation {
   void give_up(bool proved) override {
     if (proved) return finish(true);
     report_hazards();
-    session::record(
+    session::log(
         Unchecked{.name = kernel_title(config_.kernel->name),
                   .reason = "it was waiting for a change to memory that had not come when cuwhy ended it",
                   .help = "check that the program releases this kernel, and then waits for it",
@@ -111,7 +111,7 @@ class KernelOperation final : public Operation {
   void report_hazards() {
     if (!checks_) return;
     for (Finding& finding : checks_->findings()) report_here(std::move(finding));
-    if (const auto unchecked = checks_->unchecked()) session::record(*unchecked);
+    if (const auto unchecked = checks_->unchecked()) session::log(*unchecked);
     checks_.reset();
   }
 
@@ -131,7 +131,7 @@ class KernelOperation final : public Operation {
       } else {
         auto& unfinished = std::get<Unchecked>(outcome);
         unfinished.skipped_work = true;
-        session::record(unfinished);
+        session::log(unfinished);
       }
       keep_fault(config_.device, status_of(running_->fault()->kind));
     }

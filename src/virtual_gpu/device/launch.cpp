@@ -5,13 +5,13 @@
 #include <cstring>
 #include <utility>
 
+#include "core/session/options.h"
+#include "core/support/text.h"
 #include "virtual_gpu/checks/kernel_faults.h"
 #include "virtual_gpu/device/kernel_operation.h"
 #include "virtual_gpu/device/launch_limits.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
-#include "core/session/options.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/support/text.h"
 #include "virtual_gpu/device/library.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <cstring>
 
+#include "core/session/journal.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/native_stack.h"
-#include "core/session/record.h"
-#include "core/support/files.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {
@@ -42,7 +42,7 @@ Status Library::load(engine::Module** out, const char* wanted) {
   if (const std::string file = frame_at(address_of(image_)).binary; file != "?") {
     name += fmt::format(" in {}", file_name_of(file));
   }
-  session::record(
+  session::log(
       Unchecked{.name = std::move(name), .reason = ptx.reason, .help = ptx.help, .skipped_work = true});
   return ptx.status;
 }
@@ -100,10 +100,10 @@ Status Symbol::load_kernel(OnDevice** out) {
   CUWHY_TRY(library->load(&module, name));
   const auto kernel = module->kernel(name);
   if (!kernel) {
-    session::record(Unchecked{.name = kernel_title(name),
-                              .reason = kernel.error().message,
-                              .help = kReportIt,
-                              .skipped_work = true});
+    session::log(Unchecked{.name = kernel_title(name),
+                           .reason = kernel.error().message,
+                           .help = kReportIt,
+                           .skipped_work = true});
     return Status::InvalidPtx;
   }
   loaded.kernel = *kernel;
@@ -115,7 +115,7 @@ Status Symbol::load_variable(memory::Extent* out) const {
   CUWHY_TRY(library->load(&module, name));
   const auto extent = library->variable_in(*module, name);
   if (!extent) {
-    session::record(Unchecked{
+    session::log(Unchecked{
         .name = demangle(name), .reason = extent.error().message, .help = kReportIt, .skipped_work = true});
     return Status::InvalidSymbol;
   }

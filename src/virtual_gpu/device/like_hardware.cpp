@@ -1,8 +1,8 @@
 #include "virtual_gpu/device/like_hardware.h"
 
+#include "core/session/options.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/scheduler.h"
-#include "core/session/options.h"
 
 namespace cuwhy::device {
 namespace {

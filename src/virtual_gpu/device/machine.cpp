@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/session/journal.h"
+#include "core/session/options.h"
+#include "core/support/text.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/report.h"
-#include "core/session/options.h"
-#include "core/session/record.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {
@@ -25,11 +25,10 @@ Machine* start_machine() {
   for (const int slot : visible_slots(selection)) started->gpus.push_back({.slot = slot});
   const bool hidden_on_purpose = selection != nullptr && (*selection == '\0' || *selection == '-');
   if (started->gpus.empty() && selection != nullptr && !hidden_on_purpose) {
-    session::record(Unchecked{
-        .name = fmt::format("CUDA_VISIBLE_DEVICES={}", selection),
-        .reason =
-            fmt::format("it selects nothing on a machine with {}", counted(session::options().gpus, "GPU")),
-        .help = "give the virtual machine more GPUs with --gpus, or unset the variable"});
+    session::log(Unchecked{.name = fmt::format("CUDA_VISIBLE_DEVICES={}", selection),
+                           .reason = fmt::format("it selects nothing on a machine with {}",
+                                                 counted(session::options().gpus, "GPU")),
+                           .help = "give the virtual machine more GPUs with --gpus, or unset the variable"});
   }
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
   running = true;

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "core/finding/absurd_size.h"
+#include "core/support/text.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
-#include "core/finding/absurd_size.h"
-#include "core/support/text.h"
 
 namespace cuwhy::device {
 namespace {

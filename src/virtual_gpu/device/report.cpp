@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "virtual_gpu/device/call_site.h"
-#include "virtual_gpu/device/machine.h"
+#include "core/session/journal.h"
+#include "core/support/text.h"
 #include "preload/python_frames/annotate.h"
 #include "preload/python_frames/context.h"
 #include "preload/python_frames/forward_lines.h"
-#include "core/session/record.h"
-#include "core/support/text.h"
+#include "virtual_gpu/device/call_site.h"
+#include "virtual_gpu/device/machine.h"
 
 namespace cuwhy::device {
 namespace {
@@ -62,7 +62,7 @@ void report(Finding finding, const std::function<void(Finding&)>& once_placed) {
       python::can_annotate()) {
     awaiting_python.push_back(std::move(finding));
   } else {
-    session::record(finding);
+    session::log(finding);
   }
 }
 
@@ -70,7 +70,7 @@ void finish_reports() {
   if (awaiting_python.empty()) return;
   for (Finding& finding : std::exchange(awaiting_python, {})) {
     python::annotate(finding);
-    session::record(finding);
+    session::log(finding);
   }
 }
 
@@ -78,7 +78,7 @@ Status refuse(Status status, Finding finding) {
   add_site(finding);
   finding.severity = Severity::Note;
   if (last_refusal == nullptr) last_refusal = new Refusal;
-  last_refusal->entry = session::record(finding, /*survivable=*/true);
+  last_refusal->entry = session::log(finding, /*survivable=*/true);
   last_refusal->status = status;
   last_refusal->finding = std::move(finding);
   return status;
@@ -101,7 +101,7 @@ void recall_refusal(Status status) {
   if (last_refusal->status != status) return;
   last_refusal->status = Status::Success;
   last_refusal->finding.count = 0;
-  session::record(last_refusal->finding, /*survivable=*/true);
+  session::log(last_refusal->finding, /*survivable=*/true);
 }
 
 bool writes_memory(std::string_view call) {
@@ -112,10 +112,10 @@ bool writes_memory(std::string_view call) {
 }
 
 Status unsupported(const std::string& what, std::string help) {
-  session::record(Unchecked{.name = this_thread().call,
-                            .reason = fmt::format("the virtual device does not support it {}", what),
-                            .help = std::move(help),
-                            .skipped_work = writes_memory(this_thread().call)});
+  session::log(Unchecked{.name = this_thread().call,
+                         .reason = fmt::format("the virtual device does not support it {}", what),
+                         .help = std::move(help),
+                         .skipped_work = writes_memory(this_thread().call)});
   return Status::NotSupported;
 }
 

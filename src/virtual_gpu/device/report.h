@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
-#include "virtual_gpu/device/status.h"
 #include "core/finding/finding.h"
+#include "virtual_gpu/device/status.h"
 
 namespace cuwhy::device {
 

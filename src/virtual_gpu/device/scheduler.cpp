@@ -12,11 +12,11 @@
 #include <thread>
 #include <utility>
 
+#include "core/session/journal.h"
+#include "core/support/thread_pool.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/work/work.h"
-#include "core/session/record.h"
-#include "core/support/thread_pool.h"
 
 namespace cuwhy::device {
 namespace {
@@ -82,9 +82,9 @@ Progress advance_head(Stream& stream) {
   try {
     return execute_in(stream, [&] { return operation.advance(); });
   } catch (const std::exception& failure) {
-    session::record(Unchecked{.name = operation.site.call,
-                              .reason = fmt::format("cuwhy failed: {}", failure.what()),
-                              .skipped_work = true});
+    session::log(Unchecked{.name = operation.site.call,
+                           .reason = fmt::format("cuwhy failed: {}", failure.what()),
+                           .skipped_work = true});
     keep_fault(stream.device, Status::Unknown);
     return Progress::Done;
   }
@@ -158,9 +158,9 @@ void settle_at_exit() {
     advance_queues();
   }
   if (queues.busy.empty()) return;
-  session::record(Unchecked{.name = "work behind a host function",
-                            .reason = "the program ended before the function returned",
-                            .help = "call cudaDeviceSynchronize before the program ends"});
+  session::log(Unchecked{.name = "work behind a host function",
+                         .reason = "the program ended before the function returned",
+                         .help = "call cudaDeviceSynchronize before the program ends"});
   queues.busy.clear();
 }
 
@@ -203,7 +203,7 @@ class HostFunction final : public Operation, public std::enable_shared_from_this
     }
     if (std::exchange(posted_, true)) return Progress::OnHost;
     // The function may tell the program's other threads, in a way that we cannot see.
-    host_waits_for(past_of(Executing::current()->stream));
+    host_waits_for(clock_of(Executing::current()->stream));
     call_on_host_thread([self = shared_from_this()] {
       const AtSite at(self->site);
       self->function_();

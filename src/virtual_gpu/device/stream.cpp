@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "preload/python_frames/annotate.h"
 #include "virtual_gpu/device/capture.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/scheduler.h"
 #include "virtual_gpu/device/work/work.h"
-#include "preload/python_frames/annotate.h"
 
 namespace cuwhy::device {
 namespace {
@@ -35,7 +35,7 @@ class Wait final : public Operation {
 
   Progress advance() override {
     if (!awaited_->reached) return Progress::Blocked;
-    stream_waits_for(Executing::current()->stream, awaited_->past);
+    stream_waits_for(Executing::current()->stream, awaited_->clock);
     return Progress::Done;
   }
 
@@ -143,7 +143,7 @@ Status submit_host_function(Handle stream, std::function<void()> function) {
 }
 
 Stamp reached_in(const Stream& stream) {
-  return {.reached = true, .time = Clock::now(), .past = past_of(stream)};
+  return {.reached = true, .time = Clock::now(), .clock = clock_of(stream)};
 }
 
 SharedStamp stamp(Stream& stream) {
@@ -157,7 +157,7 @@ SharedStamp stamp(Stream& stream) {
 Status wait_for_stamp(Stream& stream, const SharedStamp& awaited) {
   if (!awaited) return Status::Success;
   if (!awaited->reached) return submit(stream, std::make_shared<Wait>(awaited));
-  stream_waits_for(stream, awaited->past);
+  stream_waits_for(stream, awaited->clock);
   return Status::Success;
 }
 
@@ -167,14 +167,14 @@ Status drain(Stream& stream) {
     const SharedStamp end = stamp(stream);
     CUWHY_TRY(wait_until([&] { return end->reached; }));
   }
-  host_waits_for(past_of(stream));
+  host_waits_for(clock_of(stream));
   return sticky_fault(stream.device);
 }
 
 Status execute_and_wait(Stream& stream, const std::function<Status()>& work) {
   CUWHY_TRY(drain(stream));
   const Status status = execute_in(stream, work);
-  host_waits_for(past_of(stream));
+  host_waits_for(clock_of(stream));
   return status;
 }
 
@@ -193,7 +193,7 @@ Status query_stream(Handle handle) {
   CUWHY_TRY(check_outside_capture(*stream));
   CUWHY_TRY(check_capture_mode());
   if (!poll([&] { return is_idle(*stream); })) return Status::NotReady;
-  host_waits_for(past_of(*stream));
+  host_waits_for(clock_of(*stream));
   return take_fault(stream->device);
 }
 

@@ -92,7 +92,7 @@ Status execute_and_wait(Stream& stream, const std::function<Status()>& work);
 struct Stamp {
   bool reached = false;
   Clock::time_point time;
-  Past past;
+  VectorClock clock;
 };
 
 using SharedStamp = std::shared_ptr<Stamp>;

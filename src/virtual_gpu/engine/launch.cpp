@@ -9,9 +9,9 @@
 #include <cstring>
 #include <mutex>
 
+#include "core/support/thread_pool.h"
 #include "virtual_gpu/engine/execution/block.h"
 #include "virtual_gpu/engine/execution/float_mode.h"
-#include "core/support/thread_pool.h"
 
 namespace cuwhy::engine {
 namespace {
@@ -89,7 +89,7 @@ class Launch::Scheduler {
   std::vector<Fault> dead_reads;
   bool changed_memory = false;
   std::atomic<bool> met_invalid = false;
-  std::atomic<u64> shortcuts_taken = 0;
+  std::atomic<u64> traces_taken = 0;
 
  private:
   struct Parked {
@@ -202,7 +202,7 @@ class Launch::Scheduler {
     }
     note_float_flags();
     if (!block) return;
-    shortcuts_taken += block->shortcuts.taken();
+    traces_taken += block->traces.taken();
     SpareBlocks::instance().give_back(std::move(block));
   }
 
@@ -282,7 +282,7 @@ bool Launch::may_have_made_nan() const {
   return scheduler_->met_invalid || config().kernel->program->has_nan_constant;
 }
 
-u64 Launch::shortcuts_taken() const { return scheduler_->shortcuts_taken; }
+u64 Launch::traces_taken() const { return scheduler_->traces_taken; }
 const LaunchConfig& Launch::config() const { return scheduler_->config; }
 const std::optional<Fault>& Launch::fault() const { return scheduler_->fault; }
 const std::vector<Fault>& Launch::dead_reads() const { return scheduler_->dead_reads; }

@@ -90,7 +90,7 @@ class Launch {
   // If not, any NaN that it wrote came from memory or from its parameters.
   bool may_have_made_nan() const;
   // How often compiled code ran, without counting blocks that had to wait for others.
-  u64 shortcuts_taken() const;
+  u64 traces_taken() const;
   const LaunchConfig& config() const;
   // The fault of the lowest block that had one, so the same on every run.
   const std::optional<Fault>& fault() const;

@@ -7,13 +7,13 @@
 #include <string_view>
 #include <vector>
 
-#include "virtual_gpu/memory/address_space.h"
 #include "core/support/result.h"
+#include "virtual_gpu/memory/address_space.h"
 
 namespace cuwhy::engine {
 
 struct Program;
-class ShortcutStore;
+class TraceCache;
 
 struct Parameter {
   u32 offset = 0;
@@ -30,7 +30,7 @@ struct Kernel {
   std::array<u32, 3> required_block{};  // From `.reqntid`; zeros when it has none.
   int target = 0;                       // The module's `.target`, as 10 x major + minor.
   std::shared_ptr<const Program> program;
-  std::shared_ptr<ShortcutStore> shortcuts;
+  std::shared_ptr<TraceCache> traces;
 };
 
 // Safe to use from many threads.

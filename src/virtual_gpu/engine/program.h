@@ -41,12 +41,12 @@ struct Lanewise {
   u8 arity;
   bool wide_result;
   u8 wide_inputs;       // A bit for each.
-  Primitive primitive;  // Unless an op's meaning tells it.
+  Primitive primitive;  // Unless an op's opcode tells it.
 };
 
-// What an op does, for those who reason about it: the affine rules, dead reads and the walk back.
+// What an op does, for those who reason about it: the affine rules, dead reads and the backward slice.
 // clang-format off
-enum class Meaning : u8 {
+enum class Opcode : u8 {
   // Lanewise. `Op::type` is the type of the first input.
   Compute, Move, Widen, Narrow, Add, Subtract, Negate, Multiply, MultiplyAdd, MultiplyWide, Divide, Remainder,
   ShiftLeft, ShiftRight, And, Or, Not, Minimum, Maximum, Select, Equal, NotEqual, Less, LessEqual,
@@ -58,11 +58,11 @@ enum class Meaning : u8 {
 };
 // clang-format on
 
-constexpr bool divides(Meaning meaning) {
-  return meaning == Meaning::Divide || meaning == Meaning::Remainder || meaning == Meaning::ShiftRight;
+constexpr bool divides(Opcode opcode) {
+  return opcode == Opcode::Divide || opcode == Opcode::Remainder || opcode == Opcode::ShiftRight;
 }
 
-// What the checks must know of an op beyond its meaning.
+// What the checks must know of an op beyond its opcode.
 enum class Effect : u8 {
   None,
   Accumulate,  // An atomic that counts or sums.
@@ -95,7 +95,7 @@ struct Op {
   u32 detail = 0;         // Each handler's own.
   u8 output_count = 0;
   u8 input_count = 0;
-  Meaning meaning = Meaning::Other;
+  Opcode opcode = Opcode::Other;
   ptx::Type type{};
   Space space{};
   u8 size = 0;             // Of a whole access.
@@ -109,7 +109,7 @@ struct Op {
   Slot input(u32 number) const { return slots[output_count + number]; }
   std::span<Slot> outputs() const { return {slots, output_count}; }
   std::span<Slot> inputs() const { return {slots + output_count, input_count}; }
-  bool is_lanewise() const { return meaning < Meaning::Load; }
+  bool is_lanewise() const { return opcode < Opcode::Load; }
 };
 
 struct BasicBlock {

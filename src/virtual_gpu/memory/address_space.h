@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "core/finding/stack.h"
-#include "virtual_gpu/memory/backing_store.h"
 #include "core/support/integers.h"
+#include "virtual_gpu/memory/backing_store.h"
 
 namespace cuwhy::memory {
 

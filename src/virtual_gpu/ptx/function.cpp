@@ -114,10 +114,10 @@ class FunctionParser {
   void statement() {
     Instruction instruction{.scope = scope_, .position = position_};
     if (in_.accept('@')) instruction.guard = {.negated = in_.accept('!'), .name = in_.word()};
-    instruction.opcode = in_.word();
+    instruction.mnemonic = in_.word();
     if (in_.accept(':')) {
       function_.labels.push_back(
-          {instruction.opcode, scope_, static_cast<u32>(function_.instructions.size())});
+          {instruction.mnemonic, scope_, static_cast<u32>(function_.instructions.size())});
       return;
     }
     if (!in_.accept(';')) {

@@ -1,8 +1,8 @@
 // From PTX text to its syntax.
 #pragma once
 
-#include "virtual_gpu/ptx/syntax.h"
 #include "core/support/result.h"
+#include "virtual_gpu/ptx/syntax.h"
 
 namespace cuwhy::ptx {
 

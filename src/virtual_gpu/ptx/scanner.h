@@ -1,8 +1,8 @@
 // The pieces that every part of the PTX grammar is made of.
 #pragma once
 
-#include "virtual_gpu/ptx/syntax.h"
 #include "core/support/result.h"
+#include "virtual_gpu/ptx/syntax.h"
 
 namespace cuwhy::ptx {
 
@@ -19,7 +19,7 @@ class Scanner {
   bool at_end();
   bool at_number();
 
-  // A name, an opcode with its modifiers, or one directive with its dot.
+  // A name, an mnemonic with its modifiers, or one directive with its dot.
   std::string_view word();
   bool accept_word(std::string_view expected);
   u64 integer();

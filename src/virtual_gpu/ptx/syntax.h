@@ -56,8 +56,8 @@ struct Position {
 };
 
 struct Instruction {
-  std::string_view opcode;  // With its modifiers: "ld.global.f32".
-  Operand guard;            // Its name is empty when there is none.
+  std::string_view mnemonic;  // With its modifiers: "ld.global.f32".
+  Operand guard;              // Its name is empty when there is none.
   std::vector<Operand> operands;
   u32 scope = 0;
   u32 position = Position::kNone;

@@ -10,7 +10,7 @@ import sys
 
 for number, process in enumerate(json.loads(sys.argv[2])):
     name = "{}-{}".format(process.get("host", "node"), 100 + number)
-    stem = os.path.join(os.environ["CUWHY_SESSION"], "records", name)
+    stem = os.path.join(os.environ["CUWHY_SESSION"], "journals", name)
     slots = []
     with open(stem + ".jsonl", "w") as entries:
         entries.write(json.dumps({"exit": int(sys.argv[1])}) + "\n")

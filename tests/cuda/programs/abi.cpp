@@ -6,9 +6,9 @@
 #include <string>
 
 #include "cases.h"
+#include "preload/shims/abi.h"
 #include "virtual_gpu/device/launch.h"
 #include "virtual_gpu/device/status.h"
-#include "preload/shims/abi.h"
 
 namespace ours = cuwhy::shims::abi;
 

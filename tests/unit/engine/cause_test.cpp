@@ -50,7 +50,7 @@ Generated random_kernel(std::mt19937& random, u32 threads, u32 width) {
   return {code + uses[random() % uses.size()], wide};
 }
 
-TEST(WalkBack, FindsAPlantedIndex) {
+TEST(BackwardSlice, FindsAPlantedIndex) {
   std::mt19937 random(11);
   for (int round = 0; round < 200; ++round) {
     const u32 threads = 32 * (1 + random() % 4);
@@ -100,7 +100,7 @@ Finding finding_of(const std::string& code, const std::vector<i32>& list, u64 nu
 
 constexpr const char* kStoreAtR4 = "mad.wide.s32 %d3, %r4, 4, %a1; st.u32 [%d3], 1;";
 
-TEST(WalkBack, DoesNotBlameValuesThatAreInnocent) {
+TEST(BackwardSlice, DoesNotBlameValuesThatAreInnocent) {
   const std::vector<i32> ones(8, 1);
   // A flag that only enables the access, and a small index beside a large offset.
   for (const char* code :
@@ -112,7 +112,7 @@ TEST(WalkBack, DoesNotBlameValuesThatAreInnocent) {
   }
 }
 
-TEST(WalkBack, BlamesALoopsBoundAndNotItsStart) {
+TEST(BackwardSlice, BlamesALoopsBoundAndNotItsStart) {
   const std::string rows = "ld.u32 %r5, [%d1+4]; mov.u32 %r4, %r3; TOP: setp.ge.s32 %p1, %r4, %r5; @%p1 ret;";
   for (const i32 start : {70, 100}) {
     const Finding finding = finding_of(rows + kStoreAtR4 + "add.u32 %r4, %r4, 1; bra TOP;",
@@ -123,7 +123,7 @@ TEST(WalkBack, BlamesALoopsBoundAndNotItsStart) {
   }
 }
 
-TEST(WalkBack, BlamesTheFirstOfTwoEqualBadValuesInOneThread) {
+TEST(BackwardSlice, BlamesTheFirstOfTwoEqualBadValuesInOneThread) {
   const std::string twice = "mov.u32 %r5, 0; TOP: ld.u32 %r4, [%d1];";
   std::vector<i32> list(16);
   list[2] = list[10] = 100;
@@ -135,14 +135,14 @@ TEST(WalkBack, BlamesTheFirstOfTwoEqualBadValuesInOneThread) {
             "argument_3[2] is 100, but the access stays in bounds only up to 99");
 }
 
-TEST(WalkBack, ListsSeveralSuspectsAsPossible) {
+TEST(BackwardSlice, ListsSeveralSuspectsAsPossible) {
   const Finding finding = finding_of(std::string("ld.u32 %r5, [%d1+32]; add.u32 %r4, %r3, %r5;") + kStoreAtR4,
                                      std::vector<i32>(16, 60));
   ASSERT_EQ(finding.causes.size(), 3);
   for (const Cause& cause : finding.causes) EXPECT_EQ(cause.confidence, Confidence::Possible);
 }
 
-TEST(WalkBack, BlamesAWrapOnlyIfWideArithmeticHelps) {
+TEST(BackwardSlice, BlamesAWrapOnlyIfWideArithmeticHelps) {
   const std::vector<i32> list(8, 50000);
   const Finding wrapped =
       finding_of(std::string("mul.lo.s32 %r4, %r3, 50000; div.s32 %r4, %r4, 30000000;") + kStoreAtR4, list);
@@ -160,7 +160,7 @@ TEST(WalkBack, BlamesAWrapOnlyIfWideArithmeticHelps) {
   EXPECT_EQ(hashed.causes.at(0).id, CauseId::KernelBug);
 }
 
-TEST(WalkBack, FollowsABranchThatChoseTheIndex) {
+TEST(BackwardSlice, FollowsABranchThatChoseTheIndex) {
   const Finding finding =
       finding_of(std::string("mov.u32 %r4, -1; setp.gt.u32 %p1, %r3, 9; @!%p1 mov.u32 %r4, 0;") + kStoreAtR4,
                  {0, 1, 2, 77, 4, 5, 6, 7});
@@ -179,7 +179,7 @@ Finding look_up(const std::string& load_key, i64 key, const std::vector<i64>& ta
   return rig.finding();
 }
 
-TEST(WalkBack, BlamesACutKeyOnlyIfTheTableHoldsTheWholeOne) {
+TEST(BackwardSlice, BlamesACutKeyOnlyIfTheTableHoldsTheWholeOne) {
   constexpr i64 kKey = (i64{3} << 32) + 7;
   const auto blames_cut = [](const Finding& finding) {
     return finding.causes.at(0).id == CauseId::Int32Overflow;
@@ -194,7 +194,7 @@ TEST(WalkBack, BlamesACutKeyOnlyIfTheTableHoldsTheWholeOne) {
   EXPECT_FALSE(blames_cut(look_up("ld.u64 %d2, [%a2];", 7, {5, kKey, 0})));
 }
 
-TEST(WalkBack, PinsAFarJumpOnItsBasePointer) {
+TEST(BackwardSlice, PinsAFarJumpOnItsBasePointer) {
   for (const u64 ranges : {u64{1}, u64{5000}, -u64{1}}) {
     const Finding finding =
         finding_of("add.u64 %d3, %a1, %a3; st.u32 [%d3], 1;", std::vector<i32>(8), ranges << 40);
@@ -204,7 +204,7 @@ TEST(WalkBack, PinsAFarJumpOnItsBasePointer) {
   }
 }
 
-TEST(WalkBack, UndoesWhatItsTrialsStoredThroughFragments) {
+TEST(BackwardSlice, UndoesWhatItsTrialsStoredThroughFragments) {
   Rig rig(
       "ld.u32 %r1, [%a2]; mad.wide.u32 %d1, %r1, 1024, %a0; mov.b32 %r2, 7;"
       "wmma.store.d.sync.aligned.row.m16n16k16.f32 [%d1], {%r2, %r2, %r2, %r2, %r2, %r2, %r2, %r2}, 16;"
@@ -216,7 +216,7 @@ TEST(WalkBack, UndoesWhatItsTrialsStoredThroughFragments) {
   EXPECT_TRUE(rig.download<u32>(tiles) == as_left);
 }
 
-TEST(WalkBack, SaysSoWhenTheSecondRunDiffers) {
+TEST(BackwardSlice, SaysSoWhenTheSecondRunDiffers) {
   const Finding finding =
       finding_of(std::string("atom.add.u32 %r4, [%a0], 30;") + kStoreAtR4, std::vector<i32>(8));
   EXPECT_TRUE(finding.causes.empty());

@@ -79,12 +79,12 @@ TEST(Compiler, AgreesWithTheInterpreterOnRandomKernels) {
     for (const auto& [memory, number, shift] :
          {std::tuple{&words, 2, 0}, {&words, 7, 16}, {&words, 2, 2}, {&one_block, 2, kBytesOfBlock - 256}}) {
       const Observed expected = observe(rig, Compilation::Never, threads, *memory, number, shift);
-      ASSERT_EQ(rig.launch->shortcuts_taken(), 0U);
+      ASSERT_EQ(rig.launch->traces_taken(), 0U);
       ASSERT_TRUE(observe(rig, Compilation::Always, threads, *memory, number, shift) == expected)
           << "round " << round << ", " << threads << " threads, %a1 = " << number << ", %a2 = " << shift
           << ":\n"
           << body;
-      compiled += rig.launch->shortcuts_taken() > 0 ? 1 : 0;
+      compiled += rig.launch->traces_taken() > 0 ? 1 : 0;
       faulted += expected.fault.empty() ? 0 : 1;
     }
   }
@@ -223,10 +223,10 @@ TEST(Compiler, WaitsUntilCodeIsHotAndThenKeepsIt) {
   Rig rig = numbering();
   rig.config.compilation = Compilation::WhenHot;
   expect_numbers(rig, 4);
-  EXPECT_EQ(rig.launch->shortcuts_taken(), 0U);
+  EXPECT_EQ(rig.launch->traces_taken(), 0U);
   expect_numbers(rig, 10000);
   expect_numbers(rig, 4);
-  EXPECT_EQ(rig.launch->shortcuts_taken(), can_compile() ? 4U : 0U);
+  EXPECT_EQ(rig.launch->traces_taken(), can_compile() ? 4U : 0U);
 }
 
 TEST(Compiler, StillChecksTheLastWord) {
@@ -255,7 +255,7 @@ TEST(Compiler, IsNotNeededWhereTheSystemForbidsNewCode) {
     Rig rig = numbering();
     rig.config.compilation = Compilation::Always;
     expect_numbers(rig, 1);
-    EXPECT_EQ(rig.launch->shortcuts_taken(), 0U);
+    EXPECT_EQ(rig.launch->traces_taken(), 0U);
   }).join();
 }
 

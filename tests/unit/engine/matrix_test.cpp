@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
-#include "virtual_gpu/engine/instructions/small_floats.h"
 #include "rig.h"
+#include "virtual_gpu/engine/instructions/small_floats.h"
 
 namespace cuwhy::test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "virtual_gpu/checks/launch_checks.h"
 #include "rig.h"
+#include "virtual_gpu/checks/launch_checks.h"
 
 namespace cuwhy::test {
 namespace {

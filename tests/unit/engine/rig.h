@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "virtual_gpu/engine/launch.h"
 #include "core/finding/finding.h"
+#include "virtual_gpu/engine/launch.h"
 
 namespace cuwhy::test {
 

@@ -17,7 +17,7 @@ from cuwhy._pytorch.shortcuts import current_stream
 
 # As in src/virtual_gpu/device/work/touch.h.
 READ, WRITE = 0, 2
-# As in src/virtual_gpu/device/embedding.h.
+# As in src/virtual_gpu/device/host_operators.h.
 OTHER, RETURNED, MULTIPLIED = range(3)
 # A convolution's backward pass reads its input only for some of its results.
 MULTIPLYING = PRODUCTS - {"convolution_backward"}
@@ -80,7 +80,9 @@ class Work:
         self.is_plain = not (schema.declared_written or self._waits or _core.checks_init())
         self._only_written = {"self"} if self._copies else set(schema.outputs)
 
-    def note(self, arguments: dict[str, Any], made: list[Tensor], device: torch.device, made_nan: bool = False) -> None:
+    def note(
+        self, arguments: dict[str, Any], made: list[Tensor], device: torch.device, made_nan: bool = False
+    ) -> None:
         words: list[int] = []
         trains = arguments.get("training", True)
         # With a `beta` of 0, a product's first argument only gives a shape.
@@ -118,7 +120,13 @@ class Work:
             if between_gpus:
                 torch.cuda.current_stream(target.device).wait_stream(torch.cuda.current_stream(source.device))
         elif source.is_cuda:
-            send(self.name, words, source.device, RETURNED, host_waits=not (non_blocking and target.is_pinned()))
+            send(
+                self.name,
+                words,
+                source.device,
+                RETURNED,
+                host_waits=not (non_blocking and target.is_pinned()),
+            )
         else:
             send(self.name, words, target.device, from_host=True, host_waits=not non_blocking)
             held = (*_sources_in_flight, source) if non_blocking else _sources_in_flight

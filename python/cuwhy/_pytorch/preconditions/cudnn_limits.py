@@ -1,4 +1,4 @@
-"""Shapes that cuDNN refuses and PyTorch hands it all the same. It is switched off here, so these are warnings."""
+"""Shapes that cuDNN refuses and PyTorch hands it all the same. It is off here, so they are warnings."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ def cudnn_version() -> int:
 
 
 def goes_to_cudnn(tensor: Tensor, since: int = 1) -> bool:
-    return cudnn.program.wants_it and tensor.is_cuda and tensor.dtype in CUDNN_TYPES and cudnn_version() >= since
+    return (
+        cudnn.program.wants_it and tensor.is_cuda and tensor.dtype in CUDNN_TYPES and cudnn_version() >= since
+    )
 
 
 def warn_of_refusal(what: str, cause: str, value: int, remedy: str) -> None:
@@ -32,9 +34,16 @@ def warn_of_refusal(what: str, cause: str, value: int, remedy: str) -> None:
         {
             "message": f"cuDNN refuses {what}",
             "causes": [
-                {"id": "launch-limits", "confidence": "likely", "message": cause, "evidence": [{"value": str(value)}]}
+                {
+                    "id": "launch-limits",
+                    "confidence": "likely",
+                    "message": cause,
+                    "evidence": [{"value": str(value)}],
+                }
             ],
-            "notes": ["a GPU raises CUDNN_STATUS_NOT_SUPPORTED here, and wrongly suspects a non-contiguous input"],
+            "notes": [
+                "a GPU raises CUDNN_STATUS_NOT_SUPPORTED here, and wrongly suspects a non-contiguous input"
+            ],
             "help": [f"{remedy}, or make this call under `torch.backends.cudnn.flags(enabled=False)`"],
         }
     )

@@ -2,9 +2,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/support/files.h"
 #include "inspect/data/config/operations.h"
 #include "inspect/data/paths.h"
-#include "core/support/files.h"
 
 namespace cuwhy::data::config {
 namespace {

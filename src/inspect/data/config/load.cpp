@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/support/files.h"
+#include "core/support/strings.h"
 #include "inspect/data/config/statements.h"
 #include "inspect/data/config/yaml.h"
 #include "inspect/data/files.h"
 #include "inspect/data/paths.h"
-#include "core/support/files.h"
-#include "core/support/strings.h"
 
 namespace cuwhy::data::config {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "inspect/data/config/value.h"
 #include "core/support/result.h"
+#include "inspect/data/config/value.h"
 
 namespace cuwhy::data::config {
 

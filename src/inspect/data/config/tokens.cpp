@@ -6,8 +6,8 @@
 #include <cctype>
 #include <charconv>
 
-#include "report/unicode.h"
 #include "core/support/strings.h"
+#include "report/unicode.h"
 
 namespace cuwhy::data::config {
 namespace {

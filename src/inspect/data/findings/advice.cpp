@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "core/support/strings.h"
 #include "inspect/data/findings/findings.h"
 #include "report/words.h"
-#include "core/support/strings.h"
 
 namespace cuwhy::data {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "inspect/data/findings/findings.h"
-#include "report/words.h"
 #include "core/support/files.h"
 #include "core/support/strings.h"
+#include "inspect/data/findings/findings.h"
+#include "report/words.h"
 
 namespace cuwhy::data {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <charconv>
 
-#include "inspect/data/formats/mask.h"
 #include "core/support/strings.h"
+#include "inspect/data/formats/mask.h"
 
 namespace cuwhy::data {
 namespace {

@@ -8,9 +8,9 @@
 #include <map>
 #include <optional>
 
-#include "inspect/data/files.h"
 #include "core/support/strings.h"
 #include "core/support/text.h"
+#include "inspect/data/files.h"
 
 namespace cuwhy::data {
 namespace {

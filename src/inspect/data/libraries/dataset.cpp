@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "core/knowledge/table.h"
+#include "core/support/strings.h"
 #include "inspect/data/files.h"
 #include "inspect/data/findings/words.h"
 #include "inspect/data/libraries/openmmlab.h"
 #include "inspect/data/paths.h"
-#include "core/knowledge/table.h"
-#include "core/support/strings.h"
 
 namespace cuwhy::data {
 namespace {

@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/support/files.h"
+#include "core/support/strings.h"
 #include "inspect/data/files.h"
 #include "inspect/data/findings/words.h"
 #include "inspect/data/libraries/openmmlab.h"
 #include "inspect/data/paths.h"
 #include "inspect/data/search.h"
 #include "report/words.h"
-#include "core/support/files.h"
-#include "core/support/strings.h"
 
 namespace cuwhy::data {
 namespace {

@@ -5,12 +5,12 @@
 #include <charconv>
 #include <utility>
 
+#include "core/support/files.h"
+#include "core/support/strings.h"
 #include "inspect/data/files.h"
 #include "inspect/data/findings/words.h"
 #include "inspect/data/paths.h"
 #include "inspect/data/search.h"
-#include "core/support/files.h"
-#include "core/support/strings.h"
 
 namespace cuwhy::data {
 namespace {

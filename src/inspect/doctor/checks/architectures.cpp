@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <set>
 
+#include "core/knowledge/compatibility.h"
+#include "core/support/text.h"
 #include "inspect/doctor/checks/checks.h"
 #include "inspect/doctor/checks/wording.h"
-#include "core/knowledge/compatibility.h"
 #include "report/words.h"
-#include "core/support/text.h"
 
 namespace cuwhy::doctor {
 namespace {
@@ -162,9 +162,9 @@ class GpuCheck {
     if (tally[Fit::PtxTooNew] > 0) return report(part, "ptx", ptx_too_new(part, tally));
     if (tally[Fit::None] > 0) {
       Diagnosis diagnosis = without_code(part, tally);
-      const bool has_stand_in = !part.package.empty() && largest_running_[part.package] >= tally.total();
+      const bool has_shim = !part.package.empty() && largest_running_[part.package] >= tally.total();
       const bool is_mostly_older = tally.has_older && 2 * tally[Fit::None] > tally.total();
-      if (has_stand_in || (tally.running() > 0 && !is_mostly_older)) {
+      if (has_shim || (tally.running() > 0 && !is_mostly_older)) {
         soften(diagnosis, tally);
       } else if (part.comes_with_torch() && !part.is_torchs()) {
         limit_to_callers(diagnosis);

@@ -1,10 +1,10 @@
 // The checks, each in a file of its own.
 #pragma once
 
+#include "core/knowledge/version.h"
 #include "inspect/doctor/checks/findings.h"
 #include "inspect/doctor/install/install.h"
 #include "inspect/doctor/install/machine.h"
-#include "core/knowledge/version.h"
 
 namespace cuwhy::doctor {
 

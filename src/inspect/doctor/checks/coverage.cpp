@@ -1,8 +1,8 @@
 // The rules are those of docs/support.md and docs/runtime.md.
 #include <algorithm>
 
-#include "inspect/doctor/checks/checks.h"
 #include "core/knowledge/compatibility.h"
+#include "inspect/doctor/checks/checks.h"
 #include "report/words.h"
 
 namespace cuwhy::doctor {
@@ -16,7 +16,7 @@ constexpr std::string_view kRuntimes = ">=11,<14";
 std::string obstacle_in(const Part& part) {
   const Library& library = part.library();
   if (!part.toolkit.empty() && !is_within(part.toolkit, kRuntimes))
-    return "there is no stand-in for CUDA " + part.toolkit;
+    return "there is no shim for CUDA " + part.toolkit;
   if (std::ranges::none_of(part.modules, has_ptx)) return "it has no PTX";
   const bool has_shared_runtime = std::ranges::any_of(
       library.symbols(),
@@ -34,7 +34,7 @@ Diagnosis torch_coverage(const Install& install) {
   Diagnosis diagnosis{.severity = Severity::Note, .message = "`cuwhy run` "};
   if (!is_within(torch.cuda, kRuntimes) || (!with_ptx && is_within(torch.version, "<2.0"))) {
     diagnosis.message += fmt::format("cannot run the operators of torch {}: {}", torch.version,
-                                     with_ptx ? "there is no stand-in for CUDA " + torch.cuda
+                                     with_ptx ? "there is no shim for CUDA " + torch.cuda
                                               : "it has no PTX, and is too old to run them on the host");
     diagnosis.help = {"conda-forge's builds for CUDA 11 and later have PTX"};
   } else if (with_ptx && is_within(torch.version, "<2.0 | >=2.9")) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "core/knowledge/compatibility.h"
 #include "inspect/doctor/checks/checks.h"
 #include "inspect/doctor/checks/wording.h"
-#include "core/knowledge/compatibility.h"
 
 namespace cuwhy::doctor {
 namespace {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "core/knowledge/compatibility.h"
+#include "core/support/text.h"
 #include "inspect/doctor/checks/checks.h"
 #include "inspect/doctor/checks/symbols.h"
 #include "inspect/doctor/checks/wording.h"
 #include "inspect/doctor/install/paths.h"
-#include "core/knowledge/compatibility.h"
 #include "report/words.h"
-#include "core/support/text.h"
 
 namespace cuwhy::doctor {
 namespace {

@@ -1,5 +1,5 @@
-#include "inspect/doctor/checks/checks.h"
 #include "core/knowledge/bugs.h"
+#include "inspect/doctor/checks/checks.h"
 
 namespace cuwhy::doctor {
 namespace {

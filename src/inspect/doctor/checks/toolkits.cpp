@@ -1,6 +1,6 @@
+#include "core/knowledge/compatibility.h"
 #include "inspect/doctor/checks/checks.h"
 #include "inspect/doctor/checks/wording.h"
-#include "core/knowledge/compatibility.h"
 
 namespace cuwhy::doctor {
 namespace {

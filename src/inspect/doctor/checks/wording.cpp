@@ -1,7 +1,7 @@
 #include "inspect/doctor/checks/wording.h"
 
-#include "inspect/doctor/install/paths.h"
 #include "core/knowledge/compatibility.h"
+#include "inspect/doctor/install/paths.h"
 
 namespace cuwhy::doctor {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "inspect/doctor/install/machine.h"
 #include "core/knowledge/compatibility.h"
+#include "inspect/doctor/install/machine.h"
 
 namespace cuwhy::doctor {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <deque>
 
+#include "core/finding/finding.h"
 #include "inspect/doctor/install/device_code.h"
 #include "inspect/doctor/install/files.h"
 #include "inspect/doctor/install/loader.h"
-#include "core/finding/finding.h"
 
 namespace cuwhy::doctor {
 

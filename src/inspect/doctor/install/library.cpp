@@ -10,10 +10,10 @@
 #include <array>
 #include <cstring>
 
-#include "inspect/doctor/install/device_code.h"
-#include "inspect/doctor/install/paths.h"
 #include "core/knowledge/compatibility.h"
 #include "core/support/files.h"
+#include "inspect/doctor/install/device_code.h"
+#include "inspect/doctor/install/paths.h"
 
 namespace cuwhy::doctor {
 namespace {

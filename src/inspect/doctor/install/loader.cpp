@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/binary/tables.h"
-#include "inspect/doctor/install/paths.h"
 #include "core/support/environment.h"
 #include "core/support/files.h"
 #include "core/support/strings.h"
+#include "inspect/doctor/install/paths.h"
 
 namespace cuwhy::doctor {
 namespace {

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "inspect/doctor/install/paths.h"
 #include "core/knowledge/compatibility.h"
 #include "core/support/environment.h"
 #include "core/support/files.h"
 #include "core/support/strings.h"
+#include "inspect/doctor/install/paths.h"
 
 namespace cuwhy::doctor {
 namespace {

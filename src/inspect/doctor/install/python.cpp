@@ -1,8 +1,8 @@
 #include "inspect/doctor/install/python.h"
 
-#include "inspect/doctor/install/child.h"
 #include "core/support/files.h"
 #include "core/support/strings.h"
+#include "inspect/doctor/install/child.h"
 
 namespace cuwhy::doctor {
 namespace {

@@ -1,9 +1,9 @@
 #include "preload/shims/blas/context.h"
 
-#include "virtual_gpu/device/copy.h"
-#include "virtual_gpu/device/stream.h"
 #include "preload/shims/blas/status.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/device/copy.h"
+#include "virtual_gpu/device/stream.h"
 
 namespace cuwhy::shims {
 namespace {

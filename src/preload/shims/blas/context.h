@@ -1,8 +1,8 @@
 // What a cublasHandle_t stands for.
 #pragma once
 
-#include "virtual_gpu/blas/operand.h"
 #include "preload/shims/entry.h"
+#include "virtual_gpu/blas/operand.h"
 
 #define BLAS(name, parameters) CUWHY_DEFINE(Api::Blas, Context, name, 0, parameters)
 #define BLAS_IS(name, ...) CUWHY_EXPORT(Api::Blas, Context, name, 0, (__VA_ARGS__))

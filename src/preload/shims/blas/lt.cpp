@@ -1,9 +1,9 @@
 #include <span>
 
-#include "virtual_gpu/blas/product.h"
 #include "preload/shims/blas/context.h"
 #include "preload/shims/blas/lt_descriptors.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/blas/product.h"
 
 namespace cuwhy::shims {
 namespace {

@@ -1,6 +1,6 @@
 // GEMM and GEMV.
-#include "virtual_gpu/blas/product.h"
 #include "preload/shims/blas/context.h"
+#include "virtual_gpu/blas/product.h"
 
 namespace cuwhy::shims {
 namespace {

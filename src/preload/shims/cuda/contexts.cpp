@@ -3,9 +3,9 @@
 #include <utility>
 #include <vector>
 
+#include "preload/shims/cuda/hints.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/stream.h"
-#include "preload/shims/cuda/hints.h"
 
 namespace cuwhy::shims {
 namespace {

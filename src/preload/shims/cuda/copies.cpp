@@ -1,8 +1,8 @@
+#include "preload/shims/abi.h"
+#include "preload/shims/entry.h"
 #include "virtual_gpu/device/copy.h"
 #include "virtual_gpu/device/registry.h"
 #include "virtual_gpu/device/stream.h"
-#include "preload/shims/abi.h"
-#include "preload/shims/entry.h"
 
 namespace cuwhy::shims {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "preload/shims/cuda/hints.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/properties.h"
 #include "virtual_gpu/device/stream.h"
-#include "preload/shims/cuda/hints.h"
 
 namespace cuwhy::shims {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "virtual_gpu/device/native_stack.h"
 #include "preload/shims/entry.h"
+#include "virtual_gpu/device/native_stack.h"
 
 namespace cuwhy::shims {
 namespace {

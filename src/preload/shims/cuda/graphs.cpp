@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "virtual_gpu/device/capture.h"
-#include "virtual_gpu/device/scheduler.h"
 #include "preload/shims/abi.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/scheduler.h"
 
 namespace cuwhy::shims {
 namespace {

@@ -1,10 +1,10 @@
 #include <cstring>
 #include <utility>
 
-#include "virtual_gpu/device/launch.h"
-#include "virtual_gpu/device/profile.h"
 #include "preload/shims/abi.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/device/launch.h"
+#include "virtual_gpu/device/profile.h"
 
 namespace cuwhy::shims {
 namespace {

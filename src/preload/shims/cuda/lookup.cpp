@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "core/session/journal.h"
+#include "preload/shims/closed_libraries.h"
+#include "preload/shims/entry.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/native_stack.h"
 #include "virtual_gpu/device/own_files.h"
-#include "core/session/record.h"
-#include "preload/shims/closed_libraries.h"
-#include "preload/shims/entry.h"
 
 namespace cuwhy::shims {
 namespace {
@@ -121,7 +121,7 @@ Status private_table(const void** table) {
   if (auto unchecked = describe_private_caller()) {
     unchecked->skipped_work = true;
     session::count(session::Counter::RuntimeCalls);
-    session::record(*unchecked);
+    session::log(*unchecked);
   }
   return Status::NotSupported;
 }

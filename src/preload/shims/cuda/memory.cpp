@@ -1,11 +1,11 @@
 #include <cstring>
 
-#include "virtual_gpu/device/allocation.h"
-#include "virtual_gpu/device/copy.h"
-#include "virtual_gpu/device/profile.h"
 #include "preload/shims/abi.h"
 #include "preload/shims/cuda/contexts.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/device/allocation.h"
+#include "virtual_gpu/device/copy.h"
+#include "virtual_gpu/device/profile.h"
 
 namespace cuwhy::shims {
 namespace {

@@ -1,5 +1,5 @@
-#include "virtual_gpu/device/registry.h"
 #include "preload/shims/entry.h"
+#include "virtual_gpu/device/registry.h"
 
 namespace cuwhy::shims {
 namespace {

@@ -1,8 +1,8 @@
 #include <span>
 
-#include "virtual_gpu/device/allocation.h"
 #include "preload/shims/abi.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/device/allocation.h"
 
 namespace cuwhy::shims {
 namespace {

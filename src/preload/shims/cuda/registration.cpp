@@ -1,7 +1,7 @@
 // The calls that nvcc writes into a program.
-#include "virtual_gpu/device/registry.h"
 #include "preload/shims/abi.h"
 #include "preload/shims/cuda/hints.h"
+#include "virtual_gpu/device/registry.h"
 
 namespace cuwhy::shims {
 namespace {

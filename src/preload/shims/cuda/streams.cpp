@@ -1,6 +1,6 @@
+#include "preload/shims/cuda/hints.h"
 #include "virtual_gpu/device/event.h"
 #include "virtual_gpu/device/stream.h"
-#include "preload/shims/cuda/hints.h"
 
 namespace cuwhy::shims {
 namespace {

@@ -3,21 +3,21 @@
 #include <string>
 #include <utility>
 
-#include "virtual_gpu/bundle/draft.h"
-#include "virtual_gpu/checks/api_memory.h"
-#include "virtual_gpu/device/allocators.h"
-#include "virtual_gpu/device/embedding.h"
-#include "virtual_gpu/device/machine.h"
-#include "virtual_gpu/device/report.h"
 #include "core/finding/json.h"
+#include "core/session/journal.h"
+#include "core/session/options.h"
 #include "preload/python_frames/annotate.h"
 #include "preload/python_frames/attach.h"
 #include "preload/python_frames/context.h"
 #include "preload/python_frames/forward_lines.h"
-#include "core/session/options.h"
-#include "core/session/record.h"
 #include "preload/shims/python_api/export.h"
 #include "preload/shims/python_api/operands.h"
+#include "virtual_gpu/bundle/draft.h"
+#include "virtual_gpu/checks/api_memory.h"
+#include "virtual_gpu/device/allocators.h"
+#include "virtual_gpu/device/host_operators.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/report.h"
 
 namespace cuwhy {
 namespace {
@@ -46,9 +46,9 @@ void place_here(Finding& finding) {
   python::add_forward_line(finding);
 }
 
-void record_here(Finding finding, bool survivable) {
+void log_here(Finding finding, bool survivable) {
   place_here(finding);
-  session::record(finding, survivable);
+  session::log(finding, survivable);
 }
 
 }  // namespace
@@ -77,26 +77,26 @@ CUWHY_PYTHON_API const char* cuwhy_frame(u64 index) noexcept {
 }
 
 // These two return why the entry was refused, or null.
-CUWHY_PYTHON_API const char* cuwhy_record_finding(const char* json, bool survivable) noexcept {
+CUWHY_PYTHON_API const char* cuwhy_log_finding(const char* json, bool survivable) noexcept {
   Result<Finding> finding = parse_finding(json);
   if (!finding) return keep(finding.error().message);
-  record_here(std::move(*finding), survivable);
+  log_here(std::move(*finding), survivable);
   return nullptr;
 }
 
-CUWHY_PYTHON_API const char* cuwhy_record_unchecked(const char* json) noexcept {
+CUWHY_PYTHON_API const char* cuwhy_log_unchecked(const char* json) noexcept {
   const Result<Unchecked> unchecked = parse_unchecked(json);
   if (!unchecked) return keep(unchecked.error().message);
-  session::record(*unchecked);
+  session::log(*unchecked);
   return nullptr;
 }
 
 CUWHY_PYTHON_API bool cuwhy_wants_bundles() noexcept { return bundle::drafts_wanted(); }
 
-// As cuwhy_record_finding, with a bundle. Its data is the `count` pieces, each an address and a size.
-CUWHY_PYTHON_API const char* cuwhy_record_bundled_finding(const char* json, const char* manifest,
-                                                          const u8* const* pieces, const u64* sizes,
-                                                          u64 count) noexcept {
+// As cuwhy_log_finding, with a bundle. Its data is the `count` pieces, each an address and a size.
+CUWHY_PYTHON_API const char* cuwhy_log_bundled_finding(const char* json, const char* manifest,
+                                                       const u8* const* pieces, const u64* sizes,
+                                                       u64 count) noexcept {
   Result<Finding> finding = parse_finding(json);
   if (!finding) return keep(finding.error().message);
   place_here(*finding);
@@ -108,7 +108,7 @@ CUWHY_PYTHON_API const char* cuwhy_record_bundled_finding(const char* json, cons
     }
     return draft;
   });
-  session::record(*finding);
+  session::log(*finding);
   return nullptr;
 }
 
@@ -118,7 +118,7 @@ CUWHY_PYTHON_API int cuwhy_start_host_operator(const char* name, bool launches) 
       failed(pending))
     return static_cast<int>(pending);
   session::count(session::Counter::HostOperators);
-  session::record(Unchecked{.name = name, .reason = "ran on the host", .executed = true});
+  session::log(Unchecked{.name = name, .reason = "ran on the host", .executed = true});
   settle_operands();
   return 0;
 }
@@ -138,7 +138,7 @@ CUWHY_PYTHON_API void* cuwhy_checked_host_address(const char* actor, bool writes
   const memory::AddressSpace& memory = device::address_space();
   const auto kind = writes ? engine::AccessKind::Write : engine::AccessKind::Read;
   if (std::optional<Finding> finding = checks::check_range(memory, actor, kind, address, size)) {
-    record_here(std::move(*finding), false);
+    log_here(std::move(*finding), false);
   }
   return memory.extent_at(address).bytes_at(address, size);
 }

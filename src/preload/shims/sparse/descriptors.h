@@ -1,8 +1,8 @@
 // What cuSPARSE's handles and descriptors stand for.
 #pragma once
 
-#include "virtual_gpu/blas/sparse.h"
 #include "preload/shims/entry.h"
+#include "virtual_gpu/blas/sparse.h"
 
 #define SPARSE(name, parameters) CUWHY_DEFINE(Api::Sparse, Context, name, 0, parameters)
 #define SPARSE_IS(name, ...) CUWHY_EXPORT(Api::Sparse, Context, name, 0, (__VA_ARGS__))

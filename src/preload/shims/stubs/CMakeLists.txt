@@ -1,5 +1,5 @@
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  message(FATAL_ERROR "cuwhy's stand-in libraries need x86-64 Linux, not ${CMAKE_SYSTEM_PROCESSOR}")
+  message(FATAL_ERROR "cuwhy's shims need x86-64 Linux, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 enable_language(ASM)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

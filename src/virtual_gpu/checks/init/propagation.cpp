@@ -3,8 +3,8 @@
 namespace cuwhy::checks {
 namespace {
 
-using engine::Meaning;
 using engine::Op;
+using engine::Opcode;
 
 constexpr u64 kAll = ~u64{0};
 
@@ -48,26 +48,26 @@ u64 probed(const Op& op, const Operands& in) {
   return changed;
 }
 
-u64 by_meaning(const Op& op, const Operands& in) {
+u64 by_opcode(const Op& op, const Operands& in) {
   const u64 any = in.undefined[0] | in.undefined[1] | in.undefined[2] | in.undefined[3];
-  switch (op.meaning) {
-    case Meaning::Move:
-    case Meaning::Not:
+  switch (op.opcode) {
+    case Opcode::Move:
+    case Opcode::Not:
       return any;
-    case Meaning::Narrow:
+    case Opcode::Narrow:
       // To under 32 bits, it extends what it keeps over the rest of the register.
       return size_of(op.type) < 4 ? probed(op, in) : any;
-    case Meaning::And:
+    case Opcode::And:
       return any & (in.values[0] | in.undefined[0]) & (in.values[1] | in.undefined[1]);
-    case Meaning::Or:
+    case Opcode::Or:
       return any & (~in.values[0] | in.undefined[0]) & (~in.values[1] | in.undefined[1]);
-    case Meaning::Select:
+    case Opcode::Select:
       return selected(in);
-    case Meaning::Equal:
-    case Meaning::NotEqual:
+    case Opcode::Equal:
+    case Opcode::NotEqual:
       return equality_is_open(op, in) ? kAll : 0;
-    case Meaning::Less:
-    case Meaning::LessEqual:
+    case Opcode::Less:
+    case Opcode::LessEqual:
       return order_is_open(op, in) ? kAll : 0;
     default:
       // An undefined float may be a NaN or an infinity, which no operand absorbs.
@@ -79,12 +79,12 @@ u64 by_meaning(const Op& op, const Operands& in) {
 }  // namespace
 
 bool is_arithmetic(const Op& op) {
-  return (op.meaning >= Meaning::Add && op.meaning <= Meaning::Remainder) || op.meaning == Meaning::Minimum ||
-         op.meaning == Meaning::Maximum || (op.meaning == Meaning::Compute && is_float(op.type));
+  return (op.opcode >= Opcode::Add && op.opcode <= Opcode::Remainder) || op.opcode == Opcode::Minimum ||
+         op.opcode == Opcode::Maximum || (op.opcode == Opcode::Compute && is_float(op.type));
 }
 
 u64 undefined_result(const Op& op, const Operands& operands) {
-  const u64 bits = by_meaning(op, operands);
+  const u64 bits = by_opcode(op, operands);
   return op.output().wide ? bits : static_cast<u32>(bits);
 }
 

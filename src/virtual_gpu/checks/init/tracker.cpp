@@ -9,8 +9,8 @@ using engine::Block;
 using engine::Effect;
 using engine::kWarpSize;
 using engine::LaneMask;
-using engine::Meaning;
 using engine::Op;
+using engine::Opcode;
 using engine::Slot;
 
 u32 ValueTracker::source_for(SharedOrigin origin, u32 position) {
@@ -80,11 +80,11 @@ void ValueTracker::follow_lanewise(const Block& block, const Op& op) {
       operands.undefined[input] = taint.bits;
       if (taint.bits != 0) result = taint;
     }
-    if (op.meaning == Meaning::Select && operands.undefined[2] == 0) {
+    if (op.opcode == Opcode::Select && operands.undefined[2] == 0) {
       result = registers_.at(op.input(operands.values[2] != 0 ? 0 : 1), lane);
     }
     // A scan finds the sum before a thread by taking the thread's own value out of the sum that holds it.
-    if (op.meaning == Meaning::Subtract &&
+    if (op.opcode == Opcode::Subtract &&
         have_one_cause(registers_.at(op.input(0), lane), registers_.at(op.input(1), lane)))
       return;
     result.bits = undefined_result(op, operands);
@@ -157,12 +157,12 @@ void ValueTracker::follow(Block& block, const Op& op) {
     follow_vote(block, op);
   } else if (op.effect == Effect::AsyncCopy) {
     require_defined(block, op.input(1), position, Use::Address);
-  } else if (op.meaning == Meaning::Atomic) {
+  } else if (op.opcode == Opcode::Atomic) {
     atomic_operands_.resize(engine::kMostLanes);
     block.active().for_each([&](u32 lane) {
       atomic_operands_[lane] = {registers_.at(op.input(1), lane), registers_.at(op.inputs().back(), lane)};
     });
-  } else if (op.meaning == Meaning::Other && op.effect != Effect::Matrix) {
+  } else if (op.opcode == Opcode::Other && op.effect != Effect::Matrix) {
     for (const Slot input : op.inputs()) require_defined(block, input, position, Use::Operand);
   }
   write_outputs(block, op);

@@ -26,7 +26,7 @@ class ValueTracker {
   void start_block(const engine::Block& block);
 
   void before(engine::Block& block, const engine::Op& op) {
-    if (op.meaning == engine::Meaning::Shuffle) return follow_shuffle(block, op);
+    if (op.opcode == engine::Opcode::Shuffle) return follow_shuffle(block, op);
     if (!registers_.empty()) follow(block, op);
   }
   void before_branch(const engine::Block& block, const engine::BasicBlock& from);

@@ -10,9 +10,9 @@ namespace {
 using engine::AccessKind;
 using engine::Block;
 using engine::Effect;
-using engine::Meaning;
 using engine::MemoryAccess;
 using engine::Op;
+using engine::Opcode;
 
 u64 low_bytes(u32 count) { return ~u64{0} >> (64 - 8 * count); }
 
@@ -132,7 +132,7 @@ Taint ValueTracker::leaving_block(const Block& block, const Op& op, u32 lane, co
 
 void ValueTracker::store(const Block& block, const Op& op, const MemoryAccess& access, Place place) {
   if (place.memory != nullptr) define_all(block, access, *place.memory, place.start);
-  if (registers_.empty() || op.meaning != Meaning::Store) return;
+  if (registers_.empty() || op.opcode != Opcode::Store) return;
   const u32 count = op.input_count - 1;
   const u32 size = op.size / count;
   const bool global = !engine::is_in_window(access.region.address);
@@ -192,10 +192,10 @@ void ValueTracker::copy_to_shared(const Block& block, const Op& op, const Memory
 
 void ValueTracker::accessing(Block& block, const Op& op, const MemoryAccess& access) {
   const Place place = place_of(block, access.region.address);
-  if (op.meaning == Meaning::Atomic) return update(block, op, access, place);
+  if (op.opcode == Opcode::Atomic) return update(block, op, access, place);
   if (access.kind != AccessKind::Read) return store(block, op, access, place);
   if (place.memory == nullptr) return;
-  if (op.meaning == Meaning::Load) load(block, op, access, place);
+  if (op.opcode == Opcode::Load) load(block, op, access, place);
   if (op.effect == Effect::AsyncCopy) copy_to_shared(block, op, access, place);
 }
 

@@ -10,19 +10,19 @@ namespace {
 using engine::AccessKind;
 using engine::Effect;
 using engine::kWarpSize;
-using engine::Meaning;
 using engine::Op;
+using engine::Opcode;
 
 AccessKind kind_of(const Op& op, Stamp stamp) {
   if ((stamp & kWrites) == 0) return AccessKind::Read;
-  return op.meaning != Meaning::Store && op.ordering.strong ? AccessKind::Atomic : AccessKind::Write;
+  return op.opcode != Opcode::Store && op.ordering.strong ? AccessKind::Atomic : AccessKind::Write;
 }
 
 // As in `old = *p; atomicCAS(p, old, f(old))` or `if (x > *p) atomicMax(p, x)`: a stale value does no harm.
 // A debug build calls a function for each atomic, and functions lie before the kernel.
 bool is_look_before_atomic(const engine::Program& program, const Op& read, const Op& write) {
   const bool in_function = program.number_of(write) < program.blocks[program.routines[0].entry].first_op;
-  return read.meaning == Meaning::Load && write.meaning == Meaning::Atomic &&
+  return read.opcode == Opcode::Load && write.opcode == Opcode::Atomic &&
          write.effect != Effect::Accumulate && (&read < &write || in_function);
 }
 
@@ -86,7 +86,7 @@ bool RaceDetector::is_idiom(Stamp earlier, Stamp stamp, u64 offset) {
       !engine::is_in_window(current_.address))
     return true;
   // The values of copies and fragments are not at hand, and layouts repeat them on purpose.
-  if ((earlier & stamp & kWrites) != 0 && op.meaning == Meaning::Other && &earlier_op == &op) {
+  if ((earlier & stamp & kWrites) != 0 && op.opcode == Opcode::Other && &earlier_op == &op) {
     return true;
   }
   // Whoever has seen an atomic's value comes after it, as does the block that takes the last ticket and then
@@ -106,7 +106,7 @@ bool RaceDetector::judge(Stamp earlier, Stamp stamp, u64 offset, u32 size) {
     return false;
   }
   if (is_ordered(earlier, lane) || is_idiom(earlier, stamp, offset)) return false;
-  if (current_.op->meaning == Meaning::Store && op_of(earlier).meaning == Meaning::Store) {
+  if (current_.op->opcode == Opcode::Store && op_of(earlier).opcode == Opcode::Store) {
     clashes_.push_back({earlier, lane, size, offset});
     return true;
   }

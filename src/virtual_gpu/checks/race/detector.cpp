@@ -10,9 +10,9 @@ using engine::AccessKind;
 using engine::Block;
 using engine::Effect;
 using engine::kWarpSize;
-using engine::Meaning;
 using engine::MemoryAccess;
 using engine::Op;
+using engine::Opcode;
 
 template <class Visit>
 void for_each_warp(const Block& block, Visit visit) {
@@ -24,7 +24,7 @@ void for_each_warp(const Block& block, Visit visit) {
 // nvcc gives every atomic a result. One that nothing reads tells its thread nothing.
 bool result_is_used(const Block& block, const Op& op) {
   const engine::Slot result = op.output();
-  if (!result.transient || op.meaning != Meaning::Atomic) return true;
+  if (!result.transient || op.opcode != Opcode::Atomic) return true;
   const auto is_result = [result](engine::Slot slot) { return slot.index == result.index; };
   const Op* const end = block.program().ops.data() + block.current().end_op;
   for (const Op* later = &op + 1; later != end; ++later) {
@@ -119,7 +119,7 @@ void RaceDetector::note_store(const Op& op) {
   const bool releases = access.kind != AccessKind::Read && (op.ordering.releases || order_.has_fenced());
   // Of an mbarrier's steps, the waits learn, and the arrivals only release.
   const bool observes =
-      op.meaning == Meaning::Other ? !op.ordering.releases : op.polls && result_is_used(block, op);
+      op.opcode == Opcode::Other ? !op.ordering.releases : op.polls && result_is_used(block, op);
   if (!releases && !observes) return;
   if (observes) observations_.resize(kObservations);
   // In shared memory, no release can come between here and the read.
@@ -153,7 +153,7 @@ void RaceDetector::accessing(const Block& block, const Op& op, const MemoryAcces
                    (access.kind != AccessKind::Read ? kWrites : 0) | (op.ordering.strong ? kStrong : 0);
   current_.horizon = format_.pack(0, 0, order_.block_until());
   access_is_open_ = true;
-  if (op.meaning == Meaning::Store) {
+  if (op.opcode == Opcode::Store) {
     note_store(op);
     if (global) worker_->store.store(++stores_begun_, std::memory_order_release);
   }

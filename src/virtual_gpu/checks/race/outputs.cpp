@@ -10,31 +10,31 @@
 namespace cuwhy::checks {
 namespace {
 
-using engine::Meaning;
 using engine::Op;
+using engine::Opcode;
 using engine::Preset;
 using engine::Slot;
 using engine::Space;
 
 bool may_write_global_memory(const Op& op) {
-  const bool writes = op.meaning == Meaning::Store || op.meaning == Meaning::Atomic ||
+  const bool writes = op.opcode == Opcode::Store || op.opcode == Opcode::Atomic ||
                       (op.effect == engine::Effect::Matrix && op.output_count == 0);
   return writes && (op.space == Space::Global || op.space == Space::Generic);
 }
 
 // An index is scaled or widened on its way into an address. A pointer is not.
 std::span<const Slot> pointer_inputs(const Op& op) {
-  switch (op.meaning) {
-    case Meaning::Move:
-    case Meaning::Add:
-    case Meaning::Subtract:
-    case Meaning::And:
-    case Meaning::Or:
-    case Meaning::Minimum:
-    case Meaning::Maximum:
-    case Meaning::Select:
+  switch (op.opcode) {
+    case Opcode::Move:
+    case Opcode::Add:
+    case Opcode::Subtract:
+    case Opcode::And:
+    case Opcode::Or:
+    case Opcode::Minimum:
+    case Opcode::Maximum:
+    case Opcode::Select:
       return op.inputs();
-    case Meaning::MultiplyAdd:
+    case Opcode::MultiplyAdd:
       return op.inputs().last(1);
     default:
       return {};
@@ -76,7 +76,7 @@ std::optional<u64> parameter_offset(const engine::Program& program, const Op& lo
     return preset.kind == Preset::Kind::Constant && preset.slot.index == load.input(0).index &&
            engine::window_of(preset.value) == engine::kParamWindow;
   };
-  if (load.meaning != Meaning::Load) return std::nullopt;
+  if (load.opcode != Opcode::Load) return std::nullopt;
   const auto address = std::ranges::find_if(program.presets, is_address);
   if (address == program.presets.end()) return std::nullopt;
   return address->value + load.offset - engine::kParamAddress;

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/session/journal.h"
+#include "preload/python_frames/annotate.h"
 #include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
-#include "preload/python_frames/annotate.h"
-#include "core/session/record.h"
 
 namespace cuwhy::device {
 namespace {
@@ -155,7 +155,7 @@ void check_early_frees(const Stream& stream) {
   if (found == early_frees_by_stream.end()) return;
   std::erase_if(found->second, [&](const EarlyFree& free) {
     if (is_before(free.last_use, stream)) return true;
-    if (free.reused) session::record(free.finding);
+    if (free.reused) session::log(free.finding);
     return free.reused;
   });
 }
@@ -195,7 +195,7 @@ void check_hazards(Work work, const Stream& stream) {
         return writes(touch.use) && touch.extent.kind > memory::Kind::Managed;
       });
   for (Touch& touch : work.touches) remember(std::move(touch), actor, stream);
-  if (signals_host) host_waits_for(past_of(stream));
+  if (signals_host) host_waits_for(clock_of(stream));
 }
 
 void check_free_in(const Stream& stream, u64 allocation) {
@@ -207,7 +207,7 @@ void check_free_in(const Stream& stream, u64 allocation) {
   if (last == uses.rend()) return;
   Finding finding = describe_early_free(*last, stream, allocation);
   if (!python::can_annotate()) {
-    session::record(finding);
+    session::log(finding);
     return;
   }
   std::vector<EarlyFree>& frees = early_frees_by_stream[stream.id];

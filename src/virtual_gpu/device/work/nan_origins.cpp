@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "preload/python_frames/context.h"
 #include "virtual_gpu/device/call_site.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/work/special_floats.h"
-#include "preload/python_frames/context.h"
 
 namespace cuwhy::device {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/session/journal.h"
+#include "core/session/options.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
-#include "core/session/options.h"
-#include "core/session/record.h"
 
 namespace cuwhy::device {
 namespace {
@@ -14,39 +14,39 @@ struct Timeline {
   int device = 0;
   bool legacy = false;
   bool blocking = false;
-  Past past;  // Beyond what the host has seen, which comes before all later work.
+  VectorClock clock;  // Beyond what the host has seen, which comes before all later work.
 };
 
 auto& timelines = *new std::map<u64, Timeline>;
-auto& seen_by_host = *new Past;
+auto& seen_by_host = *new VectorClock;
 u64 first_stream = 0;
 bool has_second_stream = false;
 
-bool includes(const Past& past, Moment moment) {
-  const auto found = past.find(moment.stream);
-  return found != past.end() && found->second >= moment.number;
+bool includes(const VectorClock& clock, Moment moment) {
+  const auto found = clock.find(moment.stream);
+  return found != clock.end() && found->second >= moment.number;
 }
 
-void join(Past& past, const Past& other) {
+void join(VectorClock& clock, const VectorClock& other) {
   for (const auto& [stream, number] : other) {
     if (!host_has_seen({stream, number})) past[stream] = std::max(past[stream], number);
   }
 }
 
-Past& own_past(const Stream& stream) {
+VectorClock& own_clock(const Stream& stream) {
   return timelines.try_emplace(stream.id, Timeline{stream.device, stream.legacy, stream.blocking})
-      .first->second.past;
+      .first->second.clock;
 }
 
 // The legacy default stream and the blocking streams wait for one another.
-Past& past_with_implicit_waits(const Stream& stream) {
-  Past& past = own_past(stream);
-  if (!stream.blocking) return past;
+VectorClock& clock_with_implicit_waits(const Stream& stream) {
+  VectorClock& clock = own_clock(stream);
+  if (!stream.blocking) return clock;
   for (const auto& [id, other] : timelines) {
     if (other.device == stream.device && other.blocking && other.legacy != stream.legacy)
-      join(past, other.past);
+      join(clock, other.clock);
   }
-  return past;
+  return clock;
 }
 
 }  // namespace
@@ -65,26 +65,26 @@ void note_stream_in_use(const Stream& stream) {
 
 Moment next_moment(const Stream& stream) {
   static u64 last_number = 0;
-  return {stream.id, past_with_implicit_waits(stream)[stream.id] = ++last_number};
+  return {stream.id, clock_with_implicit_waits(stream)[stream.id] = ++last_number};
 }
 
 bool is_before(Moment moment, const Stream& stream) {
-  return host_has_seen(moment) || includes(own_past(stream), moment);
+  return host_has_seen(moment) || includes(own_clock(stream), moment);
 }
 
 bool host_has_seen(Moment moment) { return includes(seen_by_host, moment); }
 
-Past past_of(const Stream& stream) { return past_with_implicit_waits(stream); }
+VectorClock clock_of(const Stream& stream) { return clock_with_implicit_waits(stream); }
 
-void stream_waits_for(const Stream& stream, const Past& past) {
-  if (!past.empty()) join(own_past(stream), past);
+void stream_waits_for(const Stream& stream, const VectorClock& clock) {
+  if (!clock.empty()) join(own_clock(stream), clock);
 }
 
-void host_waits_for(const Past& past) {
-  if (past.empty()) return;
-  join(seen_by_host, past);
+void host_waits_for(const VectorClock& clock) {
+  if (clock.empty()) return;
+  join(seen_by_host, clock);
   std::erase_if(timelines, [](const auto& entry) {
-    return std::ranges::all_of(entry.second.past, [](const auto& last) {
+    return std::ranges::all_of(entry.second.clock, [](const auto& last) {
       return host_has_seen({last.first, last.second});
     });
   });
@@ -92,11 +92,11 @@ void host_waits_for(const Past& past) {
 }
 
 void host_waits_for_device(int device) {
-  Past past;
+  VectorClock clock;
   for (const auto& [id, timeline] : timelines) {
-    if (timeline.device == device) join(past, timeline.past);
+    if (timeline.device == device) join(clock, timeline.clock);
   }
-  host_waits_for(past);
+  host_waits_for(clock);
 }
 
 }  // namespace cuwhy::device

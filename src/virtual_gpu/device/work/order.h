@@ -10,7 +10,7 @@ namespace cuwhy::device {
 struct Stream;
 
 // For each stream, how many pieces of its work come before some point.
-using Past = std::map<u64, u64>;
+using VectorClock = std::map<u64, u64>;
 
 // One piece of work.
 struct Moment {
@@ -30,9 +30,9 @@ bool is_before(Moment moment, const Stream& stream);
 bool host_has_seen(Moment moment);
 
 // All host threads count as one.
-Past past_of(const Stream& stream);
-void stream_waits_for(const Stream& stream, const Past& past);
-void host_waits_for(const Past& past);
+VectorClock clock_of(const Stream& stream);
+void stream_waits_for(const Stream& stream, const VectorClock& clock);
+void host_waits_for(const VectorClock& clock);
 void host_waits_for_device(int device);
 
 }  // namespace cuwhy::device

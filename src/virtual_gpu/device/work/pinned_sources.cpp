@@ -4,10 +4,10 @@
 #include <deque>
 #include <string_view>
 
+#include "core/session/journal.h"
 #include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/call_site.h"
 #include "virtual_gpu/device/machine.h"
-#include "core/session/record.h"
 
 namespace cuwhy::device {
 namespace {
@@ -47,7 +47,7 @@ bool reports_change(const Source& source) {
     finding.memory = checks::object_for(*allocation).description;
     checks::add_history(finding, *allocation);
   }
-  session::record(finding);
+  session::log(finding);
   return true;
 }
 

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "preload/python_frames/annotate.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/library.h"
 #include "virtual_gpu/device/like_hardware.h"
@@ -14,7 +15,6 @@
 #include "virtual_gpu/device/work/nan_origins.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
 #include "virtual_gpu/device/work/written.h"
-#include "preload/python_frames/annotate.h"
 
 namespace cuwhy::device {
 namespace {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/session/options.h"
+#include "preload/python_frames/context.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/report.h"
-#include "preload/python_frames/context.h"
-#include "core/session/options.h"
 
 namespace cuwhy::device {
 namespace {

@@ -18,20 +18,20 @@ Primitive by_sign(const Op& op, Primitive with_sign, Primitive without) {
 // Those that read all 32 bits of their inputs.
 Primitive ordering_primitive(const Op& op) {
   using enum Primitive;
-  switch (op.meaning) {
-    case Meaning::ShiftRight:
+  switch (op.opcode) {
+    case Opcode::ShiftRight:
       return by_sign(op, SignedShiftRight, ShiftRight);
-    case Meaning::Minimum:
+    case Opcode::Minimum:
       return by_sign(op, SignedMinimum, Minimum);
-    case Meaning::Maximum:
+    case Opcode::Maximum:
       return by_sign(op, SignedMaximum, Maximum);
-    case Meaning::Less:
+    case Opcode::Less:
       return by_sign(op, SignedLess, Less);
-    case Meaning::LessEqual:
+    case Opcode::LessEqual:
       return by_sign(op, SignedLessEqual, LessEqual);
-    case Meaning::Equal:
+    case Opcode::Equal:
       return Equal;
-    case Meaning::NotEqual:
+    case Opcode::NotEqual:
       return NotEqual;
     default:
       return None;
@@ -43,20 +43,20 @@ Primitive primitive_of(const Op& op) {
   if (op.function->primitive == Primitive::FlushedExp2 && op.float_mode != kFlushSubnormals)
     return Primitive::None;
   if (op.function->primitive != Primitive::None) return op.function->primitive;
-  constexpr std::array<std::pair<Meaning, Primitive>, 10> kOfAnyWidth = {{
-      {Meaning::Move, Primitive::Copy},
-      {Meaning::Add, Primitive::Add},
-      {Meaning::Subtract, Primitive::Subtract},
-      {Meaning::Multiply, Primitive::Multiply},
-      {Meaning::MultiplyAdd, Primitive::MultiplyAdd},
-      {Meaning::ShiftLeft, Primitive::ShiftLeft},
-      {Meaning::And, Primitive::And},
-      {Meaning::Or, Primitive::Or},
-      {Meaning::Not, Primitive::Not},
-      {Meaning::Select, Primitive::Select},
+  constexpr std::array<std::pair<Opcode, Primitive>, 10> kOfAnyWidth = {{
+      {Opcode::Move, Primitive::Copy},
+      {Opcode::Add, Primitive::Add},
+      {Opcode::Subtract, Primitive::Subtract},
+      {Opcode::Multiply, Primitive::Multiply},
+      {Opcode::MultiplyAdd, Primitive::MultiplyAdd},
+      {Opcode::ShiftLeft, Primitive::ShiftLeft},
+      {Opcode::And, Primitive::And},
+      {Opcode::Or, Primitive::Or},
+      {Opcode::Not, Primitive::Not},
+      {Opcode::Select, Primitive::Select},
   }};
-  for (const auto& [meaning, primitive] : kOfAnyWidth) {
-    if (meaning == op.meaning) return primitive;
+  for (const auto& [opcode, primitive] : kOfAnyWidth) {
+    if (opcode == op.opcode) return primitive;
   }
   return size_of(op.type) == 4 ? ordering_primitive(op) : Primitive::None;
 }
@@ -64,8 +64,8 @@ Primitive primitive_of(const Op& op) {
 // Its result mostly says which lanes take a branch or exchange values, and is worth knowing.
 bool arranges_lanes(const Program& program, const Op& op) {
   const u32 next = program.number_of(op) + 1;
-  return op.meaning >= Meaning::Equal ||
-         (next < program.ops.size() && program.ops[next].meaning == Meaning::Shuffle);
+  return op.opcode >= Opcode::Equal ||
+         (next < program.ops.size() && program.ops[next].opcode == Opcode::Shuffle);
 }
 
 u64 read_element(const u8* bytes, ptx::Type type) {
@@ -81,8 +81,8 @@ u64 read_element(const u8* bytes, ptx::Type type) {
 bool OpPlan::add(const Op& op) {
   if (op.polls || op.ordering.strong || op.effect != Effect::None) return false;
   if (op.is_lanewise()) return add_lanewise(op);
-  if (op.meaning == Meaning::Shuffle) return add_shuffle(op);
-  return (op.meaning == Meaning::Load || op.meaning == Meaning::Store) && add_access(op);
+  if (op.opcode == Opcode::Shuffle) return add_shuffle(op);
+  return (op.opcode == Opcode::Load || op.opcode == Opcode::Store) && add_access(op);
 }
 
 std::vector<Operand> OpPlan::operands(std::span<const Value> values, std::span<const Slot> slots) {
@@ -121,7 +121,7 @@ std::optional<HighProduct> OpPlan::start_of_division(const Op& op, std::span<con
     if (a == nullptr || b == nullptr || a->uniform() == b->uniform()) return std::nullopt;
     return a->uniform() ? HighProduct{*b, a->base} : HighProduct{*a, b->base};
   }
-  for (u32 input = 0; op.meaning == Meaning::Add && input < 2; ++input) {
+  for (u32 input = 0; op.opcode == Opcode::Add && input < 2; ++input) {
     const auto product = registers_.description(op.input(input));
     const auto* other = std::get_if<Strided>(&inputs[1 - input]);
     if (product && !product->adds_dividend && other != nullptr && *other == product->dividend)
@@ -131,7 +131,7 @@ std::optional<HighProduct> OpPlan::start_of_division(const Op& op, std::span<con
 }
 
 std::optional<Value> OpPlan::shared_quotient(const Op& op, std::span<const Value> inputs) {
-  if (op.meaning != Meaning::ShiftRight || op.type != ptx::Type::U32) return std::nullopt;
+  if (op.opcode != Opcode::ShiftRight || op.type != ptx::Type::U32) return std::nullopt;
   const auto product = registers_.description(op.input(0));
   const auto* count = std::get_if<Strided>(&inputs[1]);
   if (!product || count == nullptr || !count->uniform()) return std::nullopt;
@@ -162,7 +162,7 @@ bool OpPlan::add_lanewise(const Op& op) {
     if (const auto* value = std::get_if<Strided>(&inputs.back())) strided.push_back(*value);
   }
   std::optional<Value> result;
-  if (op.meaning == Meaning::Move) {
+  if (op.opcode == Opcode::Move) {
     result = inputs[0];
   } else if (strided.size() == inputs.size()) {
     result = scalars_.compute(op, strided, active());
@@ -186,7 +186,7 @@ bool OpPlan::add_lanewise(const Op& op) {
   const Primitive primitive =
       rounds_down_to_whole(op, inputs) ? Primitive::FusedDownToWhole : primitive_of(op);
   // Such a step is slow. The interpreter may skip it, if no lane takes the arm, or find a quotient affine.
-  if (primitive == Primitive::None && (registers_.audience.arm || divides(op.meaning))) return false;
+  if (primitive == Primitive::None && (registers_.audience.arm || divides(op.opcode))) return false;
   const u16 float_mode = primitive >= Primitive::FlushedExp2 ? 0 : op.float_mode;
   const auto half_done = start_of_division(op, inputs);
   registers_.write(op.output(), VectorStep{.inputs = operands(inputs, op.inputs()),
@@ -223,7 +223,7 @@ void OpPlan::load_uniform(const Op& op, Number pointer, bool varies) {
 }
 
 bool OpPlan::add_access(const Op& op) {
-  const bool loads = op.meaning == Meaning::Load;
+  const bool loads = op.opcode == Opcode::Load;
   const Value held = registers_.read(op.input(0));
   const auto* address = std::get_if<Strided>(&held);
   if (address == nullptr || op.size > kMostOperands * size_of(op.type)) return false;

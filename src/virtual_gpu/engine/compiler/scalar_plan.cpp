@@ -98,7 +98,7 @@ Strided ScalarPlan::widened(const Strided& value, ptx::Type type, const ActiveLa
 
 // The comparison must come out the same in all lanes. `a <= b` is `!(b < a)`.
 Number ScalarPlan::ordered(const Op& op, const Strided& a, const Strided& b, const ActiveLanes& active) {
-  const bool reversed = op.meaning == Meaning::LessEqual;
+  const bool reversed = op.opcode == Opcode::LessEqual;
   const Range left = range_of(reversed ? b : a, op.type, active);
   const Range right = range_of(reversed ? a : b, op.type, active);
   const Number in_all = arithmetic(Kind::Below, arithmetic(Kind::Add, left.low, {left.span}), right.low);
@@ -114,47 +114,47 @@ std::optional<Number> ScalarPlan::base_by_arithmetic(const Op& op, std::span<con
   if (size_of(op.type) < 4) return std::nullopt;
   const bool wide = op.output().wide;
   const bool uniform = std::ranges::all_of(in, &Strided::uniform);
-  switch (op.meaning) {
-    case Meaning::Move:
+  switch (op.opcode) {
+    case Opcode::Move:
       return in[0].base;
-    case Meaning::Narrow:
+    case Opcode::Narrow:
       return arithmetic(Kind::And, in[0].base, {~0U}, kNarrow);
-    case Meaning::Widen:
+    case Opcode::Widen:
       return widened(in[0], op.type, active).base;
-    case Meaning::Add:
+    case Opcode::Add:
       return arithmetic(Kind::Add, in[0].base, in[1].base, wide);
-    case Meaning::Subtract:
+    case Opcode::Subtract:
       return arithmetic(Kind::Subtract, in[0].base, in[1].base, wide);
-    case Meaning::Negate:
+    case Opcode::Negate:
       return arithmetic(Kind::Subtract, {0}, in[0].base, wide);
-    case Meaning::Not:
+    case Opcode::Not:
       return arithmetic(Kind::Xor, in[0].base, {~u64{0}}, wide);
-    case Meaning::Multiply:
+    case Opcode::Multiply:
       return product(in[0], in[1], wide);
-    case Meaning::MultiplyAdd:
+    case Opcode::MultiplyAdd:
       return arithmetic(Kind::Add, product(in[0], in[1], wide), in[2].base, wide);
-    case Meaning::MultiplyWide: {
+    case Opcode::MultiplyWide: {
       const Strided first = widened(in[0], op.type, active);
       return product(first, widened(in[1], op.type, active), wide);
     }
-    case Meaning::ShiftLeft:
+    case Opcode::ShiftLeft:
       if (uniform && (!in[1].base.known() || in[1].base.sample >= bits_of(op.type))) return std::nullopt;
       return arithmetic(Kind::Multiply, in[0].base, {u64{1} << pin(in[1].base).sample}, wide);
-    case Meaning::Less:
-    case Meaning::LessEqual:
+    case Opcode::Less:
+    case Opcode::LessEqual:
       return ordered(op, in[0], in[1], active);
-    case Meaning::Select:
+    case Opcode::Select:
       if (in[0].per_lane == in[1].per_lane && in[0].per_warp == in[1].per_warp) return call(op, in);
       return in[pin(in[2].base).sample != 0 ? 0 : 1].base;
-    case Meaning::And:
-    case Meaning::Or:
+    case Opcode::And:
+    case Opcode::Or:
       if (!uniform) return std::nullopt;
-      return arithmetic(op.meaning == Meaning::And ? Kind::And : Kind::Or, in[0].base, in[1].base, wide);
-    case Meaning::Equal:
-    case Meaning::NotEqual:
+      return arithmetic(op.opcode == Opcode::And ? Kind::And : Kind::Or, in[0].base, in[1].base, wide);
+    case Opcode::Equal:
+    case Opcode::NotEqual:
       if (!uniform) return std::nullopt;
       return arithmetic(Kind::Xor, arithmetic(Kind::Equal, in[0].base, in[1].base),
-                        {truth(op.meaning == Meaning::NotEqual)});
+                        {truth(op.opcode == Opcode::NotEqual)});
     default:
       return std::nullopt;
   }
@@ -170,8 +170,7 @@ std::optional<Strided> ScalarPlan::compute(const Op& op, std::span<const Strided
   std::ranges::transform(inputs, samples.begin(), &Strided::sample);
   const std::array<const Affine*, 4> pointers = {&samples[0], &samples[1], &samples[2], &samples[3]};
   Affine result;
-  if (op.meaning == Meaning::Compute || !apply_affine(op, pointers.data(), active, result))
-    return std::nullopt;
+  if (op.opcode == Opcode::Compute || !apply_affine(op, pointers.data(), active, result)) return std::nullopt;
   auto base = base_by_arithmetic(op, inputs, active);
   if (!base) {
     const ApplyRule step{{&op, {samples[0], samples[1]}, result, active}, {inputs[0].base, inputs[1].base}};

@@ -15,7 +15,7 @@ constexpr u32 kMostMoves = 1500;
 constexpr u32 kMostMovesToUnroll = 600;
 constexpr u32 kMostOpsInArm = 32;
 
-bool changes_only_registers(const Op& op) { return op.is_lanewise() || op.meaning == Meaning::Load; }
+bool changes_only_registers(const Op& op) { return op.is_lanewise() || op.opcode == Opcode::Load; }
 
 // Basic blocks that change only registers, each jumping forward to the next. The last is the first that does
 // more.

@@ -112,9 +112,7 @@ Fault describe(const Block& block, const Op& op, const AccessPattern& pattern, u
   return fault;
 }
 
-bool is_word_swap(const Op& op) {
-  return op.meaning == Meaning::Atomic && op.size == 4 && op.input_count == 3;
-}
+bool is_word_swap(const Op& op) { return op.opcode == Opcode::Atomic && op.size == 4 && op.input_count == 3; }
 
 // Atomics on bytes and halves are written as a load and a compare-and-swap of the aligned word around them,
 // which may reach past the end. That is sound as long as the bytes out there are put back as they were.
@@ -129,14 +127,14 @@ bool is_narrow_atomic(const Block& block, const Op& op, u32 lane, u64 address, c
     return is_word_swap(other) && other.input(0).index == op.input(0).index && other.offset == op.offset;
   };
   const auto& ops = block.program().ops;
-  return op.meaning == Meaning::Load && !op.input(0).transient &&
+  return op.opcode == Opcode::Load && !op.input(0).transient &&
          std::any_of(ops.begin(), ops.end(), swaps_same_word);
 }
 
 // The lanes use several regions, or some use none.
 void locate_each(Block& block, const Op& op, const AccessPattern& pattern) {
   std::vector<std::pair<Fault, Region>> failures;
-  bool may_be_dead = op.meaning == Meaning::Load;
+  bool may_be_dead = op.opcode == Opcode::Load;
   Region region;
   block.active().for_each([&](u32 lane) {
     const u64 address = address_of(block, pattern, lane);

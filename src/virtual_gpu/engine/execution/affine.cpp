@@ -144,34 +144,34 @@ bool apply_by_magnitude(const Op& op, const Affine& a, const Affine& b, const Ac
                         Affine& result) {
   const Rules rules(op.type, active);
   Affine other;
-  switch (op.meaning) {
-    case Meaning::Widen:
+  switch (op.opcode) {
+    case Opcode::Widen:
       return rules.widen(a, result);
-    case Meaning::MultiplyWide:
+    case Opcode::MultiplyWide:
       return rules.widen(a, result) && rules.widen(b, other) && multiply(result, other, result);
-    case Meaning::Divide:
+    case Opcode::Divide:
       return b.uniform() && rules.divide(a, b.base, result, other);
-    case Meaning::Remainder:
+    case Opcode::Remainder:
       return b.uniform() && rules.divide(a, b.base, other, result);
-    case Meaning::ShiftRight:
+    case Opcode::ShiftRight:
       return b.uniform() && b.base < bits_of(op.type) && rules.divide(a, u64{1} << b.base, result, other);
-    case Meaning::And:
-    case Meaning::Or:
+    case Opcode::And:
+    case Opcode::Or:
       if (!a.uniform() && !b.uniform()) return false;
-      return rules.combine_bits(b.uniform() ? a : b, b.uniform() ? b.base : a.base, op.meaning == Meaning::Or,
+      return rules.combine_bits(b.uniform() ? a : b, b.uniform() ? b.base : a.base, op.opcode == Opcode::Or,
                                 result);
-    case Meaning::Minimum:
-    case Meaning::Maximum: {
+    case Opcode::Minimum:
+    case Opcode::Maximum: {
       const auto a_is_less = rules.less(a, b, true);
-      if (a_is_less) result = *a_is_less == (op.meaning == Meaning::Minimum) ? a : b;
+      if (a_is_less) result = *a_is_less == (op.opcode == Opcode::Minimum) ? a : b;
       return a_is_less.has_value();
     }
-    case Meaning::Equal:
-    case Meaning::NotEqual:
-      return decide(rules.equal(a, b), op.meaning == Meaning::Equal, result);
-    case Meaning::Less:
-    case Meaning::LessEqual:
-      return decide(rules.less(a, b, op.meaning == Meaning::LessEqual), true, result);
+    case Opcode::Equal:
+    case Opcode::NotEqual:
+      return decide(rules.equal(a, b), op.opcode == Opcode::Equal, result);
+    case Opcode::Less:
+    case Opcode::LessEqual:
+      return decide(rules.less(a, b, op.opcode == Opcode::LessEqual), true, result);
     default:
       return false;
   }
@@ -179,33 +179,33 @@ bool apply_by_magnitude(const Op& op, const Affine& a, const Affine& b, const Ac
 
 bool apply_unfitted(const Op& op, const Affine* const* inputs, const ActiveLanes& active, Affine& result) {
   const Affine& a = *inputs[0];
-  switch (op.meaning) {
-    case Meaning::Move:
-    case Meaning::Narrow:
+  switch (op.opcode) {
+    case Opcode::Move:
+    case Opcode::Narrow:
       result = a;
       return true;
-    case Meaning::Select:
+    case Opcode::Select:
       result = inputs[2]->base != 0 ? a : *inputs[1];
       return inputs[2]->uniform();
-    case Meaning::Add:
+    case Opcode::Add:
       result = sum(a, *inputs[1]);
       return true;
-    case Meaning::Subtract:
+    case Opcode::Subtract:
       result = sum(a, scaled(*inputs[1], -1));
       return true;
-    case Meaning::Negate:
+    case Opcode::Negate:
       result = scaled(a, -1);
       return true;
-    case Meaning::Not:
+    case Opcode::Not:
       result = sum(scaled(a, -1), {~u64{0}});
       return true;
-    case Meaning::Multiply:
+    case Opcode::Multiply:
       return multiply(a, *inputs[1], result);
-    case Meaning::MultiplyAdd:
+    case Opcode::MultiplyAdd:
       if (!multiply(a, *inputs[1], result) || !fit(result, op.output().wide)) return false;
       result = sum(result, *inputs[2]);
       return true;
-    case Meaning::ShiftLeft:
+    case Opcode::ShiftLeft:
       if (!inputs[1]->uniform() || inputs[1]->base >= bits_of(op.type)) return false;
       result = scaled(a, u64{1} << inputs[1]->base);
       return true;

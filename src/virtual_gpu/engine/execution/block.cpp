@@ -25,7 +25,7 @@ void Block::start_launch(const LaunchConfig& config) {
   registers.start_launch(program_->register_count, warps, config.vectors);
   registers.active = whole_block_;
   memory.start_launch(*program_, config, warps * kWarpSize);
-  shortcuts.start_launch(config);
+  traces.start_launch(config);
   settled_.assign(program_->blocks.size(), 0);
   first_block_preset_ = 0;
   for (const Preset& preset : program_->presets) {
@@ -106,13 +106,13 @@ void Block::run_group() {
   }
 }
 
-// Up to its branch, or by a shortcut, up to that of another.
+// Up to its branch, or by a trace, up to that of another.
 inline void Block::run_basic_block() {
   const BasicBlock& code = current();
   steps_ += code.end_op - code.first_op + 1;
   if (settled_[at_] == 0 || !listeners_.empty()) [[unlikely]]
     run_invariants(at_);
-  if (may_take_shortcut()) return run_with_shortcuts();
+  if (may_take_trace()) return run_with_traces();
   run_ops(code.first_varying_op, code.end_op);
 }
 
@@ -129,20 +129,20 @@ inline void Block::run_ops(u32 first, u32 end) {
 }
 
 // Listeners must hear of every op, and only the interpreter ends a slice.
-inline bool Block::may_take_shortcut() const {
-  return shortcuts.are_enabled() && active().everyone && listeners_.empty() &&
-         program_->routines[0].has(at_) && lanes.all_barriers_idle() && iterations_ < kIterationsInSlice;
+inline bool Block::may_take_trace() const {
+  return traces.are_enabled() && active().everyone && listeners_.empty() && program_->routines[0].has(at_) &&
+         lanes.all_barriers_idle() && iterations_ < kIterationsInSlice;
 }
 
-void Block::run_with_shortcuts() {
+void Block::run_with_traces() {
   u32 op = current().first_varying_op;
   do {
-    if (!may_take_shortcut()) return run_ops(op, current().end_op);
-    if (const Outcome* outcome = shortcuts.take({at_, op}, *this)) {
+    if (!may_take_trace()) return run_ops(op, current().end_op);
+    if (const Outcome* outcome = traces.take({at_, op}, *this)) {
       accept(*outcome);
       op = outcome->end.op;
     } else {
-      const u32 end = std::min(shortcuts.next_chance({at_, op}), current().end_op);
+      const u32 end = std::min(traces.next_chance({at_, op}), current().end_op);
       run_ops(std::exchange(op, end), end);
     }
   } while (op != current().end_op);

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "virtual_gpu/engine/compiler/shortcuts.h"
+#include "virtual_gpu/engine/compiler/trace_runner.h"
 #include "virtual_gpu/engine/execution/block_memory.h"
 #include "virtual_gpu/engine/execution/checker.h"
 #include "virtual_gpu/engine/execution/dead_reads.h"
@@ -76,11 +76,11 @@ class Block {
 
   // Gives a basic block's invariants their values for this launch. False if one of their inputs has none yet.
   bool settle(u32 block);
-  // False if a shortcut with this outcome may not be taken now.
+  // False if a trace with this outcome may not be taken now.
   bool prepare_for(const Outcome& outcome);
 
   Registers registers;
-  Shortcuts shortcuts;
+  TraceRunner traces;
   Prefetcher prefetcher;
   BlockMemory memory;
   LaneScheduler lanes;
@@ -98,8 +98,8 @@ class Block {
   void run_basic_block();
   void run_ops(u32 first, u32 end);
   void run_invariants(u32 block);
-  bool may_take_shortcut() const;
-  void run_with_shortcuts();
+  bool may_take_trace() const;
+  void run_with_traces();
   void accept(const Outcome& outcome);
   void tell(void (Listener::*event)(Block&, const Op&), const Op& op);
   u32 branch(const BasicBlock& code);

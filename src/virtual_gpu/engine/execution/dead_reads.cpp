@@ -88,10 +88,10 @@ void DeadReads::require_unmarked(Mark mark, u32 position) const {
 DeadReads::Mark DeadReads::lanewise_mark(const Block& block, const Op& op, u32 lane) const {
   const auto mark = [&](u32 input) { return mark_of(op.input(input), lane); };
   const auto value = [&](u32 input) { return block.registers.value(op.input(input), lane); };
-  if (op.meaning == Meaning::Select && mark(2) == 0) return mark(value(2) != 0 ? 0 : 1);
-  if (op.meaning == Meaning::And || op.meaning == Meaning::Or || op.meaning == Meaning::Multiply) {
+  if (op.opcode == Opcode::Select && mark(2) == 0) return mark(value(2) != 0 ? 0 : 1);
+  if (op.opcode == Opcode::And || op.opcode == Opcode::Or || op.opcode == Opcode::Multiply) {
     const u64 used_bits = ~u64{0} >> (64 - bits_of(op.type));
-    const u64 absorbing = op.meaning == Meaning::Or ? used_bits : 0;
+    const u64 absorbing = op.opcode == Opcode::Or ? used_bits : 0;
     for (const u32 input : {0, 1}) {
       if (mark(input) == 0 && (value(input) & used_bits) == absorbing) return 0;
     }
@@ -105,7 +105,7 @@ DeadReads::Mark DeadReads::lanewise_mark(const Block& block, const Op& op, u32 l
 void DeadReads::follow_memory(Block& block, const Op& op, u32 lane) {
   const u32 position = position_of(block, op);
   require_unmarked(mark_of(op.input(0), lane), position);
-  const bool stores = op.meaning == Meaning::Store;
+  const bool stores = op.opcode == Opcode::Store;
   const auto values = stores ? op.inputs().subspan(1) : op.outputs();
   const u64 address = address_of(block, pattern_of(op, AccessKind::Read), lane);
   const u8* bytes = is_in_window(address) ? block.memory.readable(address, op.size, lane) : nullptr;
@@ -137,13 +137,13 @@ void DeadReads::follow_shuffle(Block& block, const Op& op) {
 
 void DeadReads::before(Block& block, const Op& op) {
   const std::span slots(op.slots, op.output_count + op.input_count);
-  const bool moves_memory = op.meaning == Meaning::Load || op.meaning == Meaning::Store;
+  const bool moves_memory = op.opcode == Opcode::Load || op.opcode == Opcode::Store;
   if ((!moves_memory || bytes_.empty()) && std::none_of(slots.begin(), slots.end(), [this](Slot slot) {
         return registers_.contains(slot.index);
       })) {
     return;
   }
-  if (op.meaning == Meaning::Shuffle) return follow_shuffle(block, op);
+  if (op.opcode == Opcode::Shuffle) return follow_shuffle(block, op);
   block.active().for_each([&](u32 lane) {
     if (op.is_lanewise()) return set_mark(op.output(), lane, lanewise_mark(block, op, lane));
     if (moves_memory) return follow_memory(block, op, lane);

@@ -136,7 +136,7 @@ void lower_atomic(Builder& builder) {
     Op& op = builder.emit_access(handler, {olds.back()}, where, size_of(type), operands);
     op.function = function;
     if (count > 1 && olds.size() == 1) op.detail = count * size_of(type);
-    op.meaning = Meaning::Atomic;
+    op.opcode = Opcode::Atomic;
     op.type = type;
     op.effect = effect_of(operation);
     op.ordering = ordering;

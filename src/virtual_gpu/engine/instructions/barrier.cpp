@@ -65,7 +65,7 @@ void lower_cluster_barrier(Builder& builder) {
     builder.emit(arrive_in_cluster, {}, {}).effect = Effect::ClusterArrival;
     return;
   }
-  const u32 again = builder.draft.new_block();
+  const u32 again = builder.ir.new_block();
   builder.continue_in(again);
   const Slot waits = builder.temporary(Type::Pred);
   builder.emit(poll_cluster, {waits}, {}).effect = Effect::ClusterWait;

@@ -120,40 +120,40 @@ template <class T> T is_zero(T a) { return a == 0 ? 1 : 0; }
 
 // Bitwise results of 16 bits, and of predicates, are those of 32 bits.
 template <class Make>
-void lower_bitwise(Builder& builder, u32 arity, Meaning meaning, Make make) {
+void lower_bitwise(Builder& builder, u32 arity, Opcode opcode, Make make) {
   const Type type = builder.modifiers.take_type();
   const Lanewise* function = size_of(type) == 8 ? make(u64{}) : make(u32{});
-  builder.define(builder.compute(function, builder.inputs(arity, type), {meaning, type}), type);
+  builder.define(builder.compute(function, builder.inputs(arity, type), {opcode, type}), type);
 }
 
-void lower_and(Builder& builder) { lower_bitwise(builder, 2, Meaning::And, CUWHY_LANEWISE(bit_and)); }
-void lower_or(Builder& builder) { lower_bitwise(builder, 2, Meaning::Or, CUWHY_LANEWISE(bit_or)); }
+void lower_and(Builder& builder) { lower_bitwise(builder, 2, Opcode::And, CUWHY_LANEWISE(bit_and)); }
+void lower_or(Builder& builder) { lower_bitwise(builder, 2, Opcode::Or, CUWHY_LANEWISE(bit_or)); }
 void lower_xor(Builder& builder) {
-  lower_bitwise(builder, 2, Meaning::Compute, CUWHY_PRIMITIVE(bit_xor, Xor));
+  lower_bitwise(builder, 2, Opcode::Compute, CUWHY_PRIMITIVE(bit_xor, Xor));
 }
-void lower_not(Builder& builder) { lower_bitwise(builder, 1, Meaning::Not, CUWHY_LANEWISE(bit_not)); }
+void lower_not(Builder& builder) { lower_bitwise(builder, 1, Opcode::Not, CUWHY_LANEWISE(bit_not)); }
 
 // The first `own_type` operands have the instruction's type, and the rest 32 bits.
 void apply(Builder& builder, Type type, const Lanewise* function, u32 own_type, std::optional<u32> form = {},
-           Meaning meaning = Meaning::Compute) {
+           Opcode opcode = Opcode::Compute) {
   require(function != nullptr);
   Slots in = builder.inputs(own_type, type);
   while (in.size() + (form ? 1 : 0) < function->arity) in.push_back(builder.input(in.size() + 1, Type::U32));
   if (form) in.push_back(builder.constant(*form));
-  builder.define(builder.compute(function, in, {meaning, type}),
+  builder.define(builder.compute(function, in, {opcode, type}),
                  function->wide_result ? Type::B64 : Type::B32);
 }
 
 void lower_shl(Builder& builder) {
   const Type type = builder.modifiers.take_type();
   apply(builder, type, size_of(type) == 8 ? &lanewise<shift_left<u64>> : &lanewise<shift_left<u32>>, 1, {},
-        Meaning::ShiftLeft);
+        Opcode::ShiftLeft);
 }
 
 void lower_shr(Builder& builder) {
   const Type type = builder.modifiers.take_type();
   apply(builder, type, typed<u16, u32, u64, i16, i32, i64>(type, CUWHY_LANEWISE(shift_right)), 1, {},
-        Meaning::ShiftRight);
+        Opcode::ShiftRight);
 }
 
 void lower_shf(Builder& builder) {

@@ -96,9 +96,9 @@ void return_to_caller(Block& block, const Op& /*op*/) {
 }
 
 void change_depth(Builder& builder, i64 steps) {
-  const Slot depth = builder.draft.call_depth();
+  const Slot depth = builder.ir.call_depth();
   const Slot change = builder.constant(steps * (i64{1} << kLocalDepthShift), Type::U64);
-  builder.assign(depth, builder.compute(&lanewise<add<u64>>, {depth, change}, {Meaning::Add, Type::U64}));
+  builder.assign(depth, builder.compute(&lanewise<add<u64>>, {depth, change}, {Opcode::Add, Type::U64}));
 }
 
 Address address_of_array(Builder& builder, u32 array) {
@@ -118,7 +118,7 @@ std::vector<u32> arrays_for(Builder& builder, std::span<const ptx::Operand> oper
   std::vector<u32> arrays;
   for (const ptx::Operand& operand : operands) {
     const auto type = register_type(builder, operand);
-    arrays.push_back(type ? builder.draft.new_local_array(operand.name, size_of(*type))
+    arrays.push_back(type ? builder.ir.new_local_array(operand.name, size_of(*type))
                           : builder.find(operand.name)->number);
     if (type && are_arguments)
       emit_store(builder, address_of_array(builder, arrays.back()), *type, {builder.value(operand, *type)});
@@ -128,19 +128,19 @@ std::vector<u32> arrays_for(Builder& builder, std::span<const ptx::Operand> oper
 
 // Returns the address to call through, if the call is indirect.
 Slots resolve_callee(Builder& builder, const ptx::Operand& target, CallSite& site) {
-  Draft& draft = builder.draft;
+  KernelIr& ir = builder.ir;
   if (builder.find(target.name)) {
     // The pointer may have been made by any kernel of the module.
-    for (u32 number = 0; number < draft.index.functions.size(); ++number) {
-      if (!draft.index.functions[number].is_kernel) draft.routine_for(number);
+    for (u32 number = 0; number < ir.index.functions.size(); ++number) {
+      if (!ir.index.functions[number].is_kernel) ir.routine_for(number);
     }
     return {builder.value(target, Type::U64)};
   }
-  const auto found = draft.index.function_numbers.find(target.name);
-  if (found == draft.index.function_numbers.end() || draft.index.functions[found->second].is_kernel) {
+  const auto found = ir.index.function_numbers.find(target.name);
+  if (found == ir.index.function_numbers.end() || ir.index.functions[found->second].is_kernel) {
     throw error("a call of the device function `{}`, which is not in the module", target.name);
   }
-  site.routine = draft.routine_for(found->second);
+  site.routine = ir.routine_for(found->second);
   return {};
 }
 
@@ -156,8 +156,8 @@ void lower_call(Builder& builder) {
   if (!lower_builtin_call(builder, builder.operand(at).name, site.arguments, site.results)) {
     const Slots target = resolve_callee(builder, builder.operand(at), site);
     change_depth(builder, 1);
-    builder.emit(call, {}, target).detail = builder.draft.program.call_sites.size();
-    builder.draft.program.call_sites.push_back(site);
+    builder.emit(call, {}, target).detail = builder.ir.program.call_sites.size();
+    builder.ir.program.call_sites.push_back(site);
     builder.end_block(BasicBlock::End::Handled);
     change_depth(builder, -1);
   }
@@ -174,13 +174,12 @@ constexpr InstructionRow kRows[] = {{"call", lower_call}};
 }  // namespace
 
 void lower_entry(Builder& builder, const ptx::Function& function) {
-  if (builder.routine() == 0)
-    return builder.assign(builder.draft.call_depth(), builder.constant(0, Type::U64));
+  if (builder.routine() == 0) return builder.assign(builder.ir.call_depth(), builder.constant(0, Type::U64));
   for (size_t index = 0; index < function.parameters.size(); ++index) {
     const ptx::Variable& parameter = function.parameters[index];
     if (parameter.space != ptx::StateSpace::Register) continue;
     const Address where =
-        address_of_array(builder, builder.draft.program.routines[builder.routine()].parameters[index]);
+        address_of_array(builder, builder.ir.program.routines[builder.routine()].parameters[index]);
     builder.define({.name = parameter.name}, emit_load(builder, where, parameter.type)[0], parameter.type);
   }
 }
@@ -191,7 +190,7 @@ void lower_return(Builder& builder, const ptx::Function& function) {
     const ptx::Variable& result = function.results[index];
     if (result.space != ptx::StateSpace::Register) continue;
     const Address where =
-        address_of_array(builder, builder.draft.program.routines[builder.routine()].results[index]);
+        address_of_array(builder, builder.ir.program.routines[builder.routine()].results[index]);
     emit_store(builder, where, result.type, {builder.value({.name = result.name}, result.type)});
   }
   builder.emit(return_to_caller, {}, {}).effect = Effect::Return;

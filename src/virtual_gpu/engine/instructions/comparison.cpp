@@ -58,20 +58,20 @@ Slot compare(Builder& builder, Relation relation, Slots in, Type type, bool flus
   if (is_float(type)) {
     const Lanewise* function =
         type == Type::F64 ? float_comparison<double>(relation) : float_comparison<float>(relation);
-    return builder.compute(function, in, {Meaning::Compute, type, flushes ? kFlushSubnormals : u16{0}});
+    return builder.compute(function, in, {Opcode::Compute, type, flushes ? kFlushSubnormals : u16{0}});
   }
   require(relation <= kGe);
   if (relation == kEq)
-    return builder.compute(typed<u16, u32, u64>(type, CUWHY_LANEWISE(equal)), in, {Meaning::Equal, type});
+    return builder.compute(typed<u16, u32, u64>(type, CUWHY_LANEWISE(equal)), in, {Opcode::Equal, type});
   if (relation == kNe)
     return builder.compute(typed<u16, u32, u64>(type, CUWHY_LANEWISE(not_equal)), in,
-                           {Meaning::NotEqual, type});
+                           {Opcode::NotEqual, type});
   if (relation <= kGt) {
     return builder.compute(typed<u16, u32, u64, i16, i32, i64>(type, CUWHY_LANEWISE(less)), in,
-                           {Meaning::Less, type});
+                           {Opcode::Less, type});
   }
   return builder.compute(typed<u16, u32, u64, i16, i32, i64>(type, CUWHY_LANEWISE(less_equal)), in,
-                         {Meaning::LessEqual, type});
+                         {Opcode::LessEqual, type});
 }
 
 // One outcome, or one for each half of a pair.
@@ -91,12 +91,12 @@ Slots outcomes_of(Builder& builder, Type type) {
 void combine(Builder& builder, Slots& outcomes) {
   constexpr std::array kFunctions = {&lanewise<bit_and<u32>>, &lanewise<bit_or<u32>>,
                                      &lanewise<bit_xor<u32>, Primitive::Xor>};
-  constexpr std::array kMeanings = {Meaning::And, Meaning::Or, Meaning::Compute};
+  constexpr std::array kOpcodes = {Opcode::And, Opcode::Or, Opcode::Compute};
   const auto how = builder.modifiers.take_one({"and", "or", "xor"});
   if (!how) return;
   const Slot other = builder.input(3, Type::Pred);
   for (Slot& outcome : outcomes)
-    outcome = builder.compute(kFunctions.at(*how), {outcome, other}, {kMeanings.at(*how), Type::Pred});
+    outcome = builder.compute(kFunctions.at(*how), {outcome, other}, {kOpcodes.at(*how), Type::Pred});
 }
 
 // The second of `p|q` is the opposite outcome, or the upper half's.
@@ -104,7 +104,7 @@ void lower_setp(Builder& builder) {
   Slots outcomes = outcomes_of(builder, builder.modifiers.take_type());
   const auto destinations = builder.items(0);
   if (destinations.size() > outcomes.size()) {
-    outcomes.push_back(builder.compute(&lanewise<bit_not<u32>>, {outcomes[0]}, {Meaning::Not, Type::Pred}));
+    outcomes.push_back(builder.compute(&lanewise<bit_not<u32>>, {outcomes[0]}, {Opcode::Not, Type::Pred}));
   }
   require(destinations.size() == outcomes.size());
   combine(builder, outcomes);
@@ -129,7 +129,7 @@ void define_selection(Builder& builder, Type type, Slot predicate) {
   Slots in = builder.inputs(2, type);
   in.push_back(predicate);
   builder.define(builder.compute(size_of(type) == 8 ? &lanewise<select<u64>> : &lanewise<select<u32>>, in,
-                                 {Meaning::Select, type}),
+                                 {Opcode::Select, type}),
                  type);
 }
 

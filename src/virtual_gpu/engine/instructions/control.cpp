@@ -42,9 +42,9 @@ void lower_brx(Builder& builder) {
   std::vector<u32> targets;
   for (const std::string_view name : table->label->targets) targets.push_back(builder.label({.name = name}));
   builder.emit(jump_through_table, {}, {builder.input(0, Type::U32)});
-  builder.draft.current().jump_table = builder.draft.program.jump_tables.size();
+  builder.ir.current().jump_table = builder.ir.program.jump_tables.size();
   builder.end_block(BasicBlock::End::Handled, targets[0]);
-  builder.draft.program.jump_tables.push_back(std::move(targets));
+  builder.ir.program.jump_tables.push_back(std::move(targets));
 }
 
 void lower_ret(Builder& builder) {
@@ -83,11 +83,11 @@ constexpr InstructionRow kRows[] = {
 }  // namespace
 
 void refuse(Builder& builder, std::string problem, size_t first_op) {
-  Program& program = builder.draft.program;
+  Program& program = builder.ir.program;
   if (first_op == program.ops.size()) builder.emit(nullptr, {}, {});
   Op& op = program.ops[first_op];
   op.run = stop_as_unsupported;
-  op.meaning = Meaning::Other;
+  op.opcode = Opcode::Other;
   op.effect = Effect::None;
   op.detail = program.unsupported.size();
   program.unsupported.push_back(std::move(problem));

@@ -54,7 +54,7 @@ Slot extend_to_word(Builder& builder, Slot value, Type& type) {
   if (size_of(type) >= 4) return value;
   const Type own = std::exchange(type, is_signed(type) ? Type::S32 : Type::U32);
   return builder.compute(typed<u8, u16, i8, i16>(own, []<class T>(T) { return &lanewise<convert<u32, T>>; }),
-                         {value}, {Meaning::Widen, own});
+                         {value}, {Opcode::Widen, own});
 }
 
 Slot integer_to_integer(Builder& builder, Slot value, Type to, Type from) {
@@ -70,7 +70,7 @@ Slot integer_to_integer(Builder& builder, Slot value, Type to, Type from) {
   // The destination register may be wider than its type.
   if (size_of(to) >= 4) return value;
   return builder.compute(typed<u8, u16, i8, i16>(to, []<class T>(T) { return &lanewise<convert<u32, T>>; }),
-                         {value}, {Meaning::Narrow, to});
+                         {value}, {Opcode::Narrow, to});
 }
 
 Slot round_to_whole(Builder& builder, Slot value, u32 direction, Computation how) {
@@ -86,15 +86,15 @@ Slot float_to_integer(Builder& builder, Slot value, Type to, Type from) {
   const Lanewise* function = for_integer(to, [from]<class T>(T) {
     return from == Type::F64 ? &lanewise<to_integer<T, double>> : &lanewise<to_integer<T, float>>;
   });
-  return builder.compute(function, {value}, {Meaning::Compute, from});
+  return builder.compute(function, {value}, {Opcode::Compute, from});
 }
 
 Slot to_wide_float(Builder& builder, Slot value, Type to, Type from, bool flushes) {
   const u16 rounding = take_rounding_mode(builder.modifiers);
   if (from == Type::F32 && to == Type::F64)
-    return builder.compute(&lanewise<convert<double, float>>, {value}, {Meaning::Compute, from});
+    return builder.compute(&lanewise<convert<double, float>>, {value}, {Opcode::Compute, from});
   if (from == Type::F64 && to == Type::F32) {
-    value = builder.compute(&lanewise<narrowed>, {value}, {Meaning::Compute, from, rounding});
+    value = builder.compute(&lanewise<narrowed>, {value}, {Opcode::Compute, from, rounding});
     return flushes ? builder.compute(&lanewise<flush_subnormal>, {value}) : value;
   }
   if (from == to) return value;
@@ -102,7 +102,7 @@ Slot to_wide_float(Builder& builder, Slot value, Type to, Type from, bool flushe
     return to == Type::F64 ? &lanewise<convert<double, T>> : &lanewise<convert<float, T>>;
   });
   const bool is_exact = to == Type::F64 && size_of(from) == 4;
-  value = builder.compute(function, {value}, {Meaning::Compute, from, is_exact ? u16{0} : rounding});
+  value = builder.compute(function, {value}, {Opcode::Compute, from, is_exact ? u16{0} : rounding});
   // Converting an unsigned vector subtracts, which makes -0 of 0 when rounding down.
   return rounding == kRoundDown && !is_signed(from)
              ? builder.compute(value.wide ? &lanewise<bit_and<u64>> : &lanewise<bit_and<u32>>,
@@ -190,7 +190,7 @@ void lower_cvt(Builder& builder) {
   constexpr u32 kTowardsZero = 1;
   if (const auto direction = modifiers.take_one({"rni", "rzi", "rmi", "rpi"});
       direction && (is_float(to) || *direction != kTowardsZero)) {
-    values[0] = round_to_whole(builder, values[0], *direction, {Meaning::Compute, from});
+    values[0] = round_to_whole(builder, values[0], *direction, {Opcode::Compute, from});
   }
   if (!is_float(to)) return builder.define(float_to_integer(builder, values[0], to, from), to);
 

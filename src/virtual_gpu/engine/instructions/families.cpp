@@ -11,7 +11,7 @@ using Table = std::unordered_map<std::string_view, Lowering>;
 const Table& table_of(std::initializer_list<Family> families) {
   auto* table = new Table;
   for (const Family family : families) {
-    for (const InstructionRow& row : family) table->emplace(row.opcode, row.lower);
+    for (const InstructionRow& row : family) table->emplace(row.mnemonic, row.lower);
   }
   return *table;
 }
@@ -25,16 +25,16 @@ bool has_float_type(std::string_view spelling) {
 
 }  // namespace
 
-Lowering find_instruction(std::string_view opcode, std::string_view spelling) {
+Lowering find_instruction(std::string_view mnemonic, std::string_view spelling) {
   static const Table& floats = table_of({float_instructions()});
   static const Table& others =
       table_of({integer_instructions(), bit_instructions(), comparison_instructions(),
                 conversion_instructions(), move_instructions(), memory_instructions(), atomic_instructions(),
                 warp_instructions(), barrier_instructions(), mbarrier_instructions(), mma_instructions(),
                 wmma_instructions(), control_instructions(), call_instructions()});
-  if (const auto found = floats.find(opcode); found != floats.end() && has_float_type(spelling))
+  if (const auto found = floats.find(mnemonic); found != floats.end() && has_float_type(spelling))
     return found->second;
-  const auto found = others.find(opcode);
+  const auto found = others.find(mnemonic);
   return found == others.end() ? nullptr : found->second;
 }
 

@@ -1,4 +1,4 @@
-// Every instruction is a row in its family's table: an opcode, and the function that lowers it.
+// Every instruction is a row in its family's table: a mnemonic, and the function that lowers it.
 #pragma once
 
 #include "virtual_gpu/engine/lowering/builder.h"
@@ -8,14 +8,14 @@ namespace cuwhy::engine {
 using Lowering = void (*)(Builder&);
 
 struct InstructionRow {
-  std::string_view opcode;
+  std::string_view mnemonic;
   Lowering lower;
 };
 
 using Family = std::span<const InstructionRow>;
 
-// Null for an unknown opcode. `add` and its like are in two families, and `spelling`'s types tell which.
-Lowering find_instruction(std::string_view opcode, std::string_view spelling);
+// Null for an unknown mnemonic. `add` and its like are in two families, and `spelling`'s types tell which.
+Lowering find_instruction(std::string_view mnemonic, std::string_view spelling);
 
 Family integer_instructions();
 Family float_instructions();

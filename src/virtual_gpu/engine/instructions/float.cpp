@@ -109,8 +109,8 @@ void lower_as(Builder& builder, Type type, Functions functions) {
     for (Slot& operand : in) operand = builder.compute(&lanewise<flush_subnormal>, {operand});
   }
   const auto mode = static_cast<u16>(rounding | (flushes ? kFlushSubnormals : 0));
-  const Slot result = fold(builder, type == Type::F32 ? functions.single : functions.wide, in,
-                           {Meaning::Compute, type, mode});
+  const Slot result =
+      fold(builder, type == Type::F32 ? functions.single : functions.wide, in, {Opcode::Compute, type, mode});
   builder.define(clamped(builder, result, saturates, rectifies), type);
 }
 

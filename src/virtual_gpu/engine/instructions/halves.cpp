@@ -24,7 +24,7 @@ std::vector<Slots> floats_of_halves(Builder& builder, const Slots& operands, Typ
       elements[element].push_back(
           builder.compute(is_bfloat(type) ? &lanewise<from_bfloat, Primitive::FromBfloat>
                                           : &lanewise<from_half, Primitive::FromHalf>,
-                          {half}, {Meaning::Compute, is_bfloat(type) ? Type::BF16 : Type::F16}));
+                          {half}, {Opcode::Compute, is_bfloat(type) ? Type::BF16 : Type::F16}));
     }
   }
   return elements;

@@ -94,9 +94,9 @@ Type storage_type(Type type) {
 Slot sum_of(Builder& builder, Slot a, Slot b, Type type, bool subtracts = false) {
   if (subtracts)
     return builder.compute(typed<u32, u64>(storage_type(type), CUWHY_LANEWISE(subtract)), {a, b},
-                           {Meaning::Subtract, type});
+                           {Opcode::Subtract, type});
   return builder.compute(typed<u32, u64>(storage_type(type), CUWHY_LANEWISE(add)), {a, b},
-                         {Meaning::Add, type});
+                         {Opcode::Add, type});
 }
 
 // Defines a + b or a - b with all that `.sat`, `.cc` and an incoming carry ask for.
@@ -134,7 +134,7 @@ Slot product_of(Builder& builder, Type& type) {
   const Type own = type;
   if (builder.modifiers.take("lo")) {
     return builder.compute(typed<u32, u64>(storage_type(own), CUWHY_LANEWISE(multiply)), in,
-                           {Meaning::Multiply, own});
+                           {Opcode::Multiply, own});
   }
   if (builder.modifiers.take("hi")) {
     if (own == Type::U32) return builder.compute(&lanewise<multiply_high<u32>, Primitive::MultiplyHigh>, in);
@@ -143,7 +143,7 @@ Slot product_of(Builder& builder, Type& type) {
   require(builder.modifiers.take("wide"));
   type = ptx::integer_type(2 * size_of(own), is_signed(own));
   return builder.compute(typed<u16, u32, i16, i32>(own, CUWHY_LANEWISE(multiply_wide)), in,
-                         {Meaning::MultiplyWide, own});
+                         {Opcode::MultiplyWide, own});
 }
 
 void lower_mul(Builder& builder) {
@@ -158,7 +158,7 @@ void lower_mad(Builder& builder) {
   if (Modifiers rest = builder.modifiers; !TakesCarry && rest.take("lo") && rest.empty()) {
     builder.modifiers = rest;
     const Lanewise* function = typed<u32, u64>(storage_type(type), CUWHY_LANEWISE(multiply_add));
-    return builder.define(builder.compute(function, builder.inputs(3, type), {Meaning::MultiplyAdd, type}),
+    return builder.define(builder.compute(function, builder.inputs(3, type), {Opcode::MultiplyAdd, type}),
                           type);
   }
   const Slot product = product_of(builder, type);
@@ -176,15 +176,15 @@ void lower_mul24(Builder& builder) {
   finish_sum(builder, product, builder.input(3, type), type, false, false);
 }
 
-template <Meaning What>
+template <Opcode What>
 void lower_binary(Builder& builder) {
   const Type type = builder.modifiers.take_type();
   const Lanewise* function = typed<u16, u32, u64, i16, i32, i64>(type, []<class T>(T) {
-    if constexpr (What == Meaning::Divide)
+    if constexpr (What == Opcode::Divide)
       return &lanewise<divide<T>>;
-    else if constexpr (What == Meaning::Remainder)
+    else if constexpr (What == Opcode::Remainder)
       return &lanewise<remainder<T>>;
-    else if constexpr (What == Meaning::Minimum)
+    else if constexpr (What == Opcode::Minimum)
       return &lanewise<minimum<T>>;
     else
       return &lanewise<maximum<T>>;
@@ -198,7 +198,7 @@ void lower_binary(Builder& builder) {
 void lower_neg(Builder& builder) {
   const Type type = builder.modifiers.take_type();
   const Lanewise* function = typed<u32, u64>(storage_type(type), CUWHY_LANEWISE(negate));
-  builder.define(builder.compute(function, builder.inputs(1, type), {Meaning::Negate, type}), type);
+  builder.define(builder.compute(function, builder.inputs(1, type), {Opcode::Negate, type}), type);
 }
 
 void lower_abs(Builder& builder) {
@@ -235,10 +235,10 @@ constexpr InstructionRow kRows[] = {
     {"madc", lower_mad<true>},
     {"mul24", lower_mul24<false>},
     {"mad24", lower_mul24<true>},
-    {"div", lower_binary<Meaning::Divide>},
-    {"rem", lower_binary<Meaning::Remainder>},
-    {"min", lower_binary<Meaning::Minimum>},
-    {"max", lower_binary<Meaning::Maximum>},
+    {"div", lower_binary<Opcode::Divide>},
+    {"rem", lower_binary<Opcode::Remainder>},
+    {"min", lower_binary<Opcode::Minimum>},
+    {"max", lower_binary<Opcode::Maximum>},
     {"neg", lower_neg},
     {"abs", lower_abs},
     {"sad", lower_sad},

@@ -44,7 +44,7 @@ template <u32 Arity>
 #pragma GCC unroll 4
   for (u32 input = 0; input < Arity; ++input) values[input] = &block.registers[op.slots[1 + input]].value;
   Affine result;
-  if (op.meaning == Meaning::Compute || !apply_affine(op, values.data(), block.active(), result)) {
+  if (op.opcode == Opcode::Compute || !apply_affine(op, values.data(), block.active(), result)) {
     return run_vector<Arity>(block, op);
   }
   block.registers.write(op.output(), result);
@@ -91,9 +91,9 @@ void run_in_float_mode(Block& block, const Op& op) {
 
 }  // namespace
 
-Handler lanewise_handler(u32 arity, Meaning meaning, bool sets_float_mode) {
-  if (meaning == Meaning::Move) return run_move;
-  if (divides(meaning)) return run_division;
+Handler lanewise_handler(u32 arity, Opcode opcode, bool sets_float_mode) {
+  if (opcode == Opcode::Move) return run_move;
+  if (divides(opcode)) return run_division;
   constexpr std::array<Handler, 4> kPlain = {run_lanewise<1>, run_lanewise<2>, run_lanewise<3>,
                                              run_lanewise<4>};
   constexpr std::array<Handler, 3> kInMode = {run_in_float_mode<1>, run_in_float_mode<2>,

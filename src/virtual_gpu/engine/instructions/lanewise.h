@@ -11,7 +11,7 @@
 
 namespace cuwhy::engine {
 
-Handler lanewise_handler(u32 arity, Meaning meaning, bool sets_float_mode);
+Handler lanewise_handler(u32 arity, Opcode opcode, bool sets_float_mode);
 
 template <class T>
 using LaneOf = std::conditional_t<sizeof(T) == 8, u64, u32>;

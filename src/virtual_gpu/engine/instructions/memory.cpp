@@ -44,8 +44,8 @@ std::optional<Slots> read_parameter(Builder& builder, const Transfer& transfer) 
   }
   Slots values;
   for (u32 element = 0; element < transfer.count; ++element) {
-    values.push_back(builder.draft.preset(Preset::Kind::Parameter,
-                                          symbol->number + where.bits + element * size, transfer.type));
+    values.push_back(builder.ir.preset(Preset::Kind::Parameter, symbol->number + where.bits + element * size,
+                                       transfer.type));
   }
   return values;
 }
@@ -113,7 +113,7 @@ void lower_cp(Builder& builder) {
     const bool says_to_skip = symbol && symbol->variable != nullptr && symbol->variable->type == Type::Pred;
     const Slot given = builder.input(3, Type::U32);
     wanted = says_to_skip ? builder.compute(&lanewise<select<u32>>, {Slot{}, wanted, given},
-                                            {Meaning::Select, Type::U32})
+                                            {Opcode::Select, Type::U32})
                           : given;
   }
   const Address source = builder.address(1, Space::Global);
@@ -168,7 +168,7 @@ Slots emit_load(Builder& builder, const Address& where, Type type, u32 count, Or
   Slots values;
   for (u32 element = 0; element < count; ++element) values.push_back(builder.temporary(type));
   Op& op = builder.emit_access(handler, values, where, size_of(type) * count);
-  op.meaning = Meaning::Load;
+  op.opcode = Opcode::Load;
   op.type = type;
   op.ordering = ordering;
   op.detail = ordering.strong && count > 1 ? kIndivisible : 0;
@@ -179,7 +179,7 @@ void emit_store(Builder& builder, const Address& where, Type type, const Slots& 
   const Handler handler = store_handler(type, values.size());
   require(handler != nullptr);
   Op& op = builder.emit_access(handler, {}, where, size_of(type) * values.size(), values);
-  op.meaning = Meaning::Store;
+  op.opcode = Opcode::Store;
   op.type = type;
   op.ordering = ordering;
   op.detail = ordering.strong && values.size() > 1 ? kIndivisible : 0;

@@ -53,7 +53,7 @@ void lower_cvta(Builder& builder) {
   Slot address = builder.input(1, type);
   if (space == Space::Shared) {
     const Slot shift = builder.constant(from_generic ? -kSharedWindow : kSharedWindow, type);
-    address = builder.compute(&lanewise<add<u64>>, {address, shift}, {Meaning::Add, type});
+    address = builder.compute(&lanewise<add<u64>>, {address, shift}, {Opcode::Add, type});
   } else if (space == Space::Local && !from_generic) {
     address = builder.compute(&lanewise<into_local_window>, {address});
   }

@@ -200,7 +200,7 @@ Handler load_handler(ptx::Type type, u32 count) { return load_forms(type, count)
 Handler store_handler(ptx::Type type, u32 count) { return store_forms(type, count).handler; }
 
 Mover mover_of(const Op& op) {
-  return (op.meaning == Meaning::Load ? load_forms : store_forms)(op.type, op.size / size_of(op.type)).mover;
+  return (op.opcode == Opcode::Load ? load_forms : store_forms)(op.type, op.size / size_of(op.type)).mover;
 }
 
 }  // namespace cuwhy::engine

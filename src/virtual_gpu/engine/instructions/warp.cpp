@@ -75,7 +75,7 @@ Slot gather_members(Builder& builder) {
   return members;
 }
 
-Slot own_lane(Builder& builder) { return builder.draft.preset(Preset::Kind::Lane, 0, Type::B32); }
+Slot own_lane(Builder& builder) { return builder.ir.preset(Preset::Kind::Lane, 0, Type::B32); }
 
 void lower_shfl(Builder& builder) {
   constexpr std::array kModes = {kShuffle<kUp>, kShuffle<kDown>, kShuffle<kButterfly>, kShuffle<kIndex>};
@@ -89,7 +89,7 @@ void lower_shfl(Builder& builder) {
   // Before the result, which may replace a control.
   const Slot in_range = builder.compute(test_range, controls);
   const Slot result = builder.temporary(Type::B32);
-  builder.emit(shuffle, {result}, {in[0], source}).meaning = Meaning::Shuffle;
+  builder.emit(shuffle, {result}, {in[0], source}).opcode = Opcode::Shuffle;
   builder.define(builder.items(0)[0], result, Type::B32);
   if (builder.items(0).size() > 1) builder.define(builder.items(0)[1], in_range, Type::Pred);
 }
@@ -115,7 +115,7 @@ void ballot(Block& block, const Op& op) {
 Slot ballot_of(Builder& builder, Slot predicate, Slot members) {
   const Slot votes = builder.temporary(Type::B32);
   builder.emit(ballot, {votes}, {predicate}).effect = Effect::Ballot;
-  return builder.compute(&lanewise<bit_and<u32>>, {votes, members}, {Meaning::And, Type::B32});
+  return builder.compute(&lanewise<bit_and<u32>>, {votes, members}, {Opcode::And, Type::B32});
 }
 
 Slot present_members(Builder& builder, Slot members) {

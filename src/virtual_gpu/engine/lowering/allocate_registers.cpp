@@ -8,11 +8,11 @@ namespace {
 
 class Allocator {
  public:
-  explicit Allocator(Draft& draft)
-      : program_(draft.program),
-        registers_(survey(draft, Regions::BasicBlocks)),
+  explicit Allocator(KernelIr& ir)
+      : program_(ir.program),
+        registers_(survey(ir, Regions::BasicBlocks)),
         slots_(registers_.size()),
-        call_depth_(draft.call_depth().index) {}
+        call_depth_(ir.call_depth().index) {}
 
   void run() {
     // What is computed once in a launch is then kept as a preset is.
@@ -85,6 +85,6 @@ class Allocator {
 
 }  // namespace
 
-void allocate_registers(Draft& draft) { Allocator(draft).run(); }
+void allocate_registers(KernelIr& ir) { Allocator(ir).run(); }
 
 }  // namespace cuwhy::engine

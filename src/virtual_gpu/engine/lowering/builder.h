@@ -3,8 +3,8 @@
 
 #include <initializer_list>
 
-#include "virtual_gpu/engine/lowering/symbols.h"
 #include "core/support/result.h"
+#include "virtual_gpu/engine/lowering/symbols.h"
 
 namespace cuwhy::engine {
 
@@ -14,7 +14,7 @@ using Slots = std::vector<Slot>;
 // The modifiers of an instruction. One that no family takes makes the instruction unsupported.
 class Modifiers {
  public:
-  // Returns the opcode without them.
+  // Returns the mnemonic without them.
   std::string_view split(std::string_view spelling);
 
   bool take(std::string_view name);
@@ -43,7 +43,7 @@ struct Address {
 };
 
 struct Computation {
-  Meaning meaning = Meaning::Compute;
+  Opcode opcode = Opcode::Compute;
   Type type = Type::B32;
   u16 float_mode = 0;
 };
@@ -58,8 +58,8 @@ inline void require(bool known) {
 // Methods throw UnknownForm or Error.
 class Builder {
  public:
-  Builder(Draft& program_draft, const ptx::Function& function, u32 routine)
-      : draft(program_draft), symbols(function), routine_(routine) {}
+  Builder(KernelIr& program_draft, const ptx::Function& function, u32 routine)
+      : ir(program_draft), symbols(function), routine_(routine) {}
 
   void start(const ptx::Instruction& instruction, u32 position);
 
@@ -76,8 +76,8 @@ class Builder {
   Slots inputs(size_t count, Type type);
   Address address(size_t number, Space space);
   Slot local_array_address(u32 array);
-  Slot constant(u64 bits, Type type = Type::B32) { return draft.constant(bits, size_of(type) == 8); }
-  Slot temporary(Type type) { return draft.new_register(size_of(type) == 8); }
+  Slot constant(u64 bits, Type type = Type::B32) { return ir.constant(bits, size_of(type) == 8); }
+  Slot temporary(Type type) { return ir.new_register(size_of(type) == 8); }
 
   Slot compute(const Lanewise* function, const Slots& from, Computation how = {});
   Op& emit(Handler handler, const Slots& outputs, const Slots& from);
@@ -105,7 +105,7 @@ class Builder {
   // The carry flag of `add.cc` and its relatives, as 0 or 1.
   Slot carry();
 
-  Draft& draft;
+  KernelIr& ir;
   Symbols symbols;
   Modifiers modifiers;
   u32 return_block = 0;

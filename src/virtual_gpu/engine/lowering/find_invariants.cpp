@@ -8,23 +8,23 @@
 namespace cuwhy::engine {
 namespace {
 
-void mark_invariants(Draft& draft, u32 parameter_bytes) {
-  const std::vector<Mentions> registers = survey(draft, Regions::BasicBlocks);
+void mark_invariants(KernelIr& ir, u32 parameter_bytes) {
+  const std::vector<Mentions> registers = survey(ir, Regions::BasicBlocks);
   std::vector<bool> invariant(registers.size());
   std::unordered_map<u32, u64> constants;
-  for (const Preset& preset : draft.program.presets) {
+  for (const Preset& preset : ir.program.presets) {
     invariant[preset.slot.index] = !preset.differs_by_block();
     if (preset.kind == Preset::Kind::Constant) constants[preset.slot.index] = preset.value;
   }
   // nvcc reads a structure among the parameters through its address. Such a load cannot fault.
   const auto reads_parameter = [&](const Op& op) {
-    if (op.meaning != Meaning::Load || op.polls || op.space == Space::Shared) return false;
+    if (op.opcode != Opcode::Load || op.polls || op.space == Space::Shared) return false;
     const auto address = constants.find(op.input(0).index);
     if (address == constants.end()) return false;
     const u64 offset = address->second + op.offset - kParamAddress;
     return offset < parameter_bytes && op.size <= parameter_bytes - offset && offset % op.size == 0;
   };
-  for (Op& op : draft.program.ops) {
+  for (Op& op : ir.program.ops) {
     op.invariant =
         (op.is_lanewise() || reads_parameter(op)) &&
         std::ranges::all_of(op.inputs(), [&](Slot slot) -> bool { return invariant[slot.index]; }) &&
@@ -35,9 +35,9 @@ void mark_invariants(Draft& draft, u32 parameter_bytes) {
 
 }  // namespace
 
-void find_invariants(Draft& draft, u32 parameter_bytes) {
-  mark_invariants(draft, parameter_bytes);
-  Program& program = draft.program;
+void find_invariants(KernelIr& ir, u32 parameter_bytes) {
+  mark_invariants(ir, parameter_bytes);
+  Program& program = ir.program;
   std::vector<u32> order(program.ops.size());
   std::iota(order.begin(), order.end(), 0);
   for (BasicBlock& block : program.blocks) {
@@ -45,7 +45,7 @@ void find_invariants(Draft& draft, u32 parameter_bytes) {
                                                [&](u32 op) { return program.ops[op].invariant; });
     block.first_varying_op = varying - order.begin();
   }
-  draft.keep_ops(order);
+  ir.keep_ops(order);
 }
 
 }  // namespace cuwhy::engine

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "virtual_gpu/engine/compiler/shortcut_store.h"
+#include "virtual_gpu/engine/compiler/trace_cache.h"
 #include "virtual_gpu/engine/instructions/families.h"
 #include "virtual_gpu/engine/windows.h"
 #include "virtual_gpu/ptx/parser.h"
@@ -12,8 +12,8 @@ namespace {
 
 class FunctionLowering {
  public:
-  FunctionLowering(Draft& draft, const ptx::Function& function, u32 routine)
-      : draft_(draft), function_(function), builder_(draft, function, routine) {}
+  FunctionLowering(KernelIr& ir, const ptx::Function& function, u32 routine)
+      : ir_(ir), function_(function), builder_(ir, function, routine) {}
 
   void declare_kernel_parameters(Kernel& kernel) {
     for (const ptx::Variable& parameter : function_.parameters) {
@@ -30,13 +30,13 @@ class FunctionLowering {
   }
 
   void lower() {
-    const u32 entry = draft_.new_block();
+    const u32 entry = ir_.new_block();
     routine().entry = entry;
-    draft_.begin(entry);
+    ir_.begin(entry);
     add_positions();
     declare_variables();
     const u32 first_label = declare_labels();
-    builder_.return_block = draft_.new_block();
+    builder_.return_block = ir_.new_block();
     builder_.start(no_instruction_, ptx::Position::kNone);
     lower_entry(builder_, function_);
 
@@ -48,15 +48,15 @@ class FunctionLowering {
       if (number < function_.instructions.size()) lower_guarded(function_.instructions[number]);
     }
     builder_.continue_in(builder_.return_block);
-    builder_.start(no_instruction_, draft_.current().position);
+    builder_.start(no_instruction_, ir_.current().position);
     lower_return(builder_, function_);
   }
 
  private:
-  Routine& routine() { return draft_.program.routines[builder_.routine()]; }
+  Routine& routine() { return ir_.program.routines[builder_.routine()]; }
 
   void add_positions() {
-    auto& positions = draft_.program.positions;
+    auto& positions = ir_.program.positions;
     first_position_ = positions.size();
     for (ptx::Position position : function_.positions) {
       if (position.inlined_at != ptx::Position::kNone) position.inlined_at += first_position_;
@@ -67,7 +67,7 @@ class FunctionLowering {
   void declare_register(const ptx::Variable& variable) {
     // Vector and 128-bit registers stay undeclared, so that only an instruction that uses one is refused.
     if (variable.size != size_of(variable.type) || variable.size > 8) return;
-    const Symbol symbol{.slot = draft_.new_register(variable.size == 8, std::max(variable.registers, 1U)),
+    const Symbol symbol{.slot = ir_.new_register(variable.size == 8, std::max(variable.registers, 1U)),
                         .number = variable.registers,
                         .variable = &variable};
     if (variable.registers == 0) return builder_.symbols.add(variable.scope, variable.name, symbol);
@@ -75,7 +75,7 @@ class FunctionLowering {
   }
 
   u32 declare_in_signature(const ptx::Variable& variable) {
-    const u32 array = draft_.new_local_array(variable.name, variable.size);
+    const u32 array = ir_.new_local_array(variable.name, variable.size);
     if (variable.space == ptx::StateSpace::Register) {
       declare_register(variable);
     } else {
@@ -102,10 +102,10 @@ class FunctionLowering {
       if (variable.space == ptx::StateSpace::Shared) {
         symbol.kind = Symbol::Kind::Shared;
       } else if (variable.space == ptx::StateSpace::Local) {
-        symbol.number = draft_.new_local_array(variable.name, variable.size);
+        symbol.number = ir_.new_local_array(variable.name, variable.size);
       } else if (variable.space == ptx::StateSpace::Param) {
         const auto [known, is_new] = arguments.try_emplace({variable.name, variable.size});
-        if (is_new) known->second = draft_.new_local_array(variable.name, variable.size);
+        if (is_new) known->second = ir_.new_local_array(variable.name, variable.size);
         symbol.number = known->second;
       } else {
         continue;
@@ -116,16 +116,16 @@ class FunctionLowering {
 
   // Labels that only debug information refers to would cut basic blocks for nothing.
   u32 declare_labels() {
-    const u32 first = draft_.program.blocks.size();
+    const u32 first = ir_.program.blocks.size();
     bool has_table = false;
     for (const ptx::Label& label : function_.labels) {
       builder_.symbols.add(label.scope, label.name,
-                           {.kind = Symbol::Kind::Label, .number = draft_.new_block(), .label = &label});
+                           {.kind = Symbol::Kind::Label, .number = ir_.new_block(), .label = &label});
       has_table |= !label.targets.empty();
     }
     is_target_.assign(function_.labels.size(), has_table);
     for (const ptx::Instruction& instruction : function_.instructions) {
-      if (!instruction.opcode.starts_with("bra") || instruction.operands.empty()) continue;
+      if (!instruction.mnemonic.starts_with("bra") || instruction.operands.empty()) continue;
       const auto target = builder_.symbols.find(instruction.scope, instruction.operands[0].name);
       if (target && target->kind == Symbol::Kind::Label) is_target_[target->number - first] = true;
     }
@@ -136,36 +136,36 @@ class FunctionLowering {
   void lower_guarded(const ptx::Instruction& instruction) {
     const bool has_position = instruction.position != ptx::Position::kNone;
     builder_.start(instruction, has_position ? first_position_ + instruction.position : instruction.position);
-    const std::string_view opcode = builder_.modifiers.split(instruction.opcode);
-    if (instruction.guard.name.empty()) return lower_instruction(opcode, instruction);
+    const std::string_view mnemonic = builder_.modifiers.split(instruction.mnemonic);
+    if (instruction.guard.name.empty()) return lower_instruction(mnemonic, instruction);
     const auto guard = builder_.find(instruction.guard.name);
     if (!guard || guard->kind != Symbol::Kind::Register || guard->slot.wide) {
       throw error("the PTX uses `{}` as a predicate without declaring it", instruction.guard.name);
     }
-    if (opcode == "bra") {
+    if (mnemonic == "bra") {
       const auto target = builder_.find(instruction.operands.empty() ? "" : instruction.operands[0].name);
       if (target && target->kind == Symbol::Kind::Label) {
         return builder_.branch(guard->slot, !instruction.guard.negated, target->number);
       }
     }
-    const u32 after = draft_.new_block();
+    const u32 after = ir_.new_block();
     builder_.branch(guard->slot, instruction.guard.negated, after);
-    lower_instruction(opcode, instruction);
+    lower_instruction(mnemonic, instruction);
     builder_.continue_in(after);
   }
 
   // What we cannot execute stops only a thread that reaches it.
-  void lower_instruction(std::string_view opcode, const ptx::Instruction& instruction) {
-    const size_t first_op = draft_.program.ops.size();
+  void lower_instruction(std::string_view mnemonic, const ptx::Instruction& instruction) {
+    const size_t first_op = ir_.program.ops.size();
     std::string problem;
     try {
-      const Lowering lowering = find_instruction(opcode, instruction.opcode);
+      const Lowering lowering = find_instruction(mnemonic, instruction.mnemonic);
       require(lowering != nullptr);
       lowering(builder_);
       require(builder_.modifiers.empty());
       return;
     } catch (const UnknownForm&) {
-      problem = fmt::format("the instruction `{}`", instruction.opcode);
+      problem = fmt::format("the instruction `{}`", instruction.mnemonic);
     } catch (const Error& failure) {
       problem = failure.message;
     }
@@ -173,7 +173,7 @@ class FunctionLowering {
     refuse(builder_, std::move(problem), first_op);
   }
 
-  Draft& draft_;
+  KernelIr& ir_;
   const ptx::Function& function_;
   Builder builder_;
   const ptx::Instruction no_instruction_;
@@ -196,12 +196,12 @@ bool may_poll_in_loop(const Program& program) {
 
 Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 function_number) try {
   Kernel kernel{.name = std::string(index.functions[function_number].name), .target = index.target};
-  Draft draft(index, variables);
-  draft.routine_for(function_number);
-  for (u32 routine = 0; routine < draft.routine_functions.size(); ++routine) {
-    const auto function = ptx::parse_function(index.functions[draft.routine_functions[routine]].text);
+  KernelIr ir(index, variables);
+  ir.routine_for(function_number);
+  for (u32 routine = 0; routine < ir.routine_functions.size(); ++routine) {
+    const auto function = ptx::parse_function(index.functions[ir.routine_functions[routine]].text);
     if (!function) return function.error();
-    FunctionLowering lowering(draft, *function, routine);
+    FunctionLowering lowering(ir, *function, routine);
     if (routine == 0) {
       if (function->required_cluster != 1) return error("it needs clusters of several blocks");
       lowering.declare_kernel_parameters(kernel);
@@ -210,16 +210,16 @@ Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 f
     }
     lowering.lower();
   }
-  draft.finish_ops();
-  order_blocks(draft);
-  simplify(draft);
-  find_invariants(draft, kernel.parameter_bytes);
-  allocate_registers(draft);
-  draft.program.may_wait = may_poll_in_loop(draft.program);
-  kernel.static_shared_bytes = draft.program.static_shared_bytes;
-  kernel.local_bytes = draft.program.frame_bytes;
-  kernel.program = std::make_shared<const Program>(std::move(draft.program));
-  kernel.shortcuts = std::make_shared<ShortcutStore>();
+  ir.finish_ops();
+  order_blocks(ir);
+  simplify(ir);
+  find_invariants(ir, kernel.parameter_bytes);
+  allocate_registers(ir);
+  ir.program.may_wait = may_poll_in_loop(ir.program);
+  kernel.static_shared_bytes = ir.program.static_shared_bytes;
+  kernel.local_bytes = ir.program.frame_bytes;
+  kernel.program = std::make_shared<const Program>(std::move(ir.program));
+  kernel.traces = std::make_shared<TraceCache>();
   return kernel;
 } catch (const Error& failure) {
   return failure;

@@ -6,12 +6,12 @@ namespace cuwhy::engine {
 
 std::string_view Modifiers::split(std::string_view spelling) {
   names_.clear();
-  const std::string_view opcode = spelling.substr(0, spelling.find('.'));
-  for (size_t start = opcode.size() + 1; start < spelling.size();) {
+  const std::string_view mnemonic = spelling.substr(0, spelling.find('.'));
+  for (size_t start = mnemonic.size() + 1; start < spelling.size();) {
     names_.push_back(spelling.substr(start, spelling.find('.', start) - start));
     start += names_.back().size() + 1;
   }
-  return opcode;
+  return mnemonic;
 }
 
 bool Modifiers::take(std::string_view name) {

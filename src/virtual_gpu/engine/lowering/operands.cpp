@@ -90,16 +90,16 @@ std::optional<Slot> Builder::special_register(std::string_view name) {
   for (const SpecialRegister& special : kSpecialRegisters) {
     if (special.name != name.substr(0, dot)) continue;
     if (dot == std::string_view::npos || special.kind == Preset::Kind::Constant) {
-      return draft.preset(special.kind, special.value, Type::B32);
+      return ir.preset(special.kind, special.value, Type::B32);
     }
     require(name.size() == dot + 2 && name.back() >= 'x' && name.back() <= 'z');
-    return draft.preset(special.kind, name.back() - 'x', Type::B32);
+    return ir.preset(special.kind, name.back() - 'x', Type::B32);
   }
   constexpr std::array<std::string_view, 7> kMasks = {
       "", "%lanemask_lt", "%lanemask_eq", "%lanemask_le", "%lanemask_gt", "", "%lanemask_ge"};
   if (const auto* mask = std::find(kMasks.begin(), kMasks.end(), name); mask != kMasks.end()) {
     return compute(&lanewise<lane_mask>,
-                   {draft.preset(Preset::Kind::Lane, 0, Type::B32), constant(mask - kMasks.begin())});
+                   {ir.preset(Preset::Kind::Lane, 0, Type::B32), constant(mask - kMasks.begin())});
   }
   if (!name.starts_with("%clock") && !name.starts_with("%globaltimer")) return std::nullopt;
   const Slot time = temporary(Type::B64);
@@ -111,22 +111,22 @@ std::optional<Slot> Builder::special_register(std::string_view name) {
 // A shared variable's address is in the shared space. All others are generic already.
 std::optional<u64> Builder::fixed_address(std::string_view name, const std::optional<Symbol>& symbol) {
   if (!symbol) {
-    const auto global = draft.index.variables.find(name);
-    if (global != draft.index.variables.end() && global->second.space == ptx::StateSpace::Shared) {
-      return shared_address(draft.shared_array(global->second));
+    const auto global = ir.index.variables.find(name);
+    if (global != ir.index.variables.end() && global->second.space == ptx::StateSpace::Shared) {
+      return shared_address(ir.shared_array(global->second));
     }
-    return draft.variables.address_of(name);
+    return ir.variables.address_of(name);
   }
   require(symbol->kind != Symbol::Kind::Label);
   if (symbol->kind == Symbol::Kind::KernelParameter) return kParamAddress + symbol->number;
-  if (symbol->kind == Symbol::Kind::Shared) return shared_address(draft.shared_array(*symbol->variable));
+  if (symbol->kind == Symbol::Kind::Shared) return shared_address(ir.shared_array(*symbol->variable));
   return std::nullopt;
 }
 
 Slot Builder::local_array_address(u32 array) {
   const Slot first_frame = constant(local_address(array), Type::B64);
   if (routine_ == 0) return first_frame;
-  return compute(&lanewise<add<u64>>, {first_frame, draft.call_depth()}, {Meaning::Add, Type::U64});
+  return compute(&lanewise<add<u64>>, {first_frame, ir.call_depth()}, {Opcode::Add, Type::U64});
 }
 
 Slot Builder::named_value(const ptx::Operand& source, Type type) {
@@ -151,18 +151,18 @@ Slot Builder::named_value(const ptx::Operand& source, Type type) {
   if (source.bits == 0) return slot;
   const Type sum_type = slot.wide ? Type::U64 : Type::U32;
   return compute(typed<u32, u64>(sum_type, CUWHY_LANEWISE(add)), {slot, constant(source.bits, sum_type)},
-                 {Meaning::Add, sum_type});
+                 {Opcode::Add, sum_type});
 }
 
 Slot Builder::value(const ptx::Operand& source, Type type) {
   if (source.kind == Kind::List && source.items.size() == 1) return value(source.items[0], type);
   require(source.kind <= Kind::Double);
   if (source.kind != Kind::Name) {
-    draft.program.has_nan_constant |= spells_nan(source);
+    ir.program.has_nan_constant |= spells_nan(source);
     return constant(literal_bits(source, type), type);
   }
   const Slot slot = named_value(source, type);
-  if (source.negated) return compute(&lanewise<bit_not<u32>>, {slot}, {Meaning::Not, Type::Pred});
+  if (source.negated) return compute(&lanewise<bit_not<u32>>, {slot}, {Opcode::Not, Type::Pred});
   require(slot.wide || size_of(type) < 8);
   return resize(slot, type, size_of(type) == 8);
 }
@@ -179,7 +179,7 @@ Address Builder::address(size_t number, Space space) {
     result.base = resize(symbol->slot, Type::U32, type == Type::U64);
     if (space == Space::Local && !symbol->slot.wide) {
       result.base =
-          compute(&lanewise<add<u64>>, {result.base, constant(kLocalWindow, type)}, {Meaning::Add, type});
+          compute(&lanewise<add<u64>>, {result.base, constant(kLocalWindow, type)}, {Opcode::Add, type});
     }
   } else if (const auto fixed = fixed_address(where.name, symbol);
              fixed && *fixed <= ~0U && space == Space::Generic) {

@@ -11,7 +11,7 @@ constexpr u32 kNone = BasicBlock::kNone;
 
 class RoutineOrder {
  public:
-  explicit RoutineOrder(Draft& draft) : draft_(draft), program_(draft.program) {}
+  explicit RoutineOrder(KernelIr& ir) : ir_(ir), program_(ir.program) {}
 
   std::vector<u32> order(u32 entry) {
     std::vector<u32> blocks = reverse_post_order(entry);
@@ -71,7 +71,7 @@ class RoutineOrder {
       // Only a jump or a branch counts a loop's turns.
       if (ends.empty() || (ends.size() == 1 && program_.blocks[ends[0]].end != BasicBlock::End::Handled))
         continue;
-      const u32 latch = draft_.new_block();
+      const u32 latch = ir_.new_block();
       program_.blocks[latch] = {.next = blocks[head], .position = program_.blocks[ends.back()].position};
       for (const u32 end : ends) {
         for_each_edge(program_, end, [&](u32& target) { target = target == blocks[head] ? latch : target; });
@@ -93,7 +93,7 @@ class RoutineOrder {
     }
   }
 
-  Draft& draft_;
+  KernelIr& ir_;
   Program& program_;
   std::vector<u32> rank_;
 };
@@ -116,12 +116,12 @@ void skip_empty_blocks(Program& program) {
 
 }  // namespace
 
-void order_blocks(Draft& draft) {
-  Program& program = draft.program;
+void order_blocks(KernelIr& ir) {
+  Program& program = ir.program;
   skip_empty_blocks(program);
   // Functions come before their callers, so that a call is finished before anything after it runs.
   std::vector<u32> order;
-  RoutineOrder routine_order(draft);
+  RoutineOrder routine_order(ir);
   for (size_t number = program.routines.size(); number-- > 0;) {
     Routine& routine = program.routines[number];
     const std::vector<u32> blocks = routine_order.order(routine.entry);

@@ -7,9 +7,9 @@ namespace cuwhy::engine {
 namespace {
 
 // Also lays the ops out in the order of their blocks.
-void drop_unused_ops(Draft& draft) {
-  Program& program = draft.program;
-  std::vector<Mentions> registers = survey(draft, Regions::BasicBlocks);
+void drop_unused_ops(KernelIr& ir) {
+  Program& program = ir.program;
+  std::vector<Mentions> registers = survey(ir, Regions::BasicBlocks);
   std::vector<bool> unused(program.ops.size());
   for (size_t place = program.blocks.size(); place-- > 0;) {
     const BasicBlock& block = program.blocks[place];
@@ -28,7 +28,7 @@ void drop_unused_ops(Draft& draft) {
     block.first_op = first;
     block.end_op = kept.size();
   }
-  draft.keep_ops(kept);
+  ir.keep_ops(kept);
 }
 
 class Writes {
@@ -53,9 +53,9 @@ class Writes {
 
 // A register that only ever holds a preset is that preset. A copy that dies in its chain is the register
 // that it copies, unless that one is written in the meantime.
-void propagate_copies(Draft& draft) {
-  Program& program = draft.program;
-  const std::vector<Mentions> registers = survey(draft, Regions::Chains);
+void propagate_copies(KernelIr& ir) {
+  Program& program = ir.program;
+  const std::vector<Mentions> registers = survey(ir, Regions::Chains);
   const Writes writes(program);
   std::vector<std::optional<Slot>> originals(registers.size());
   const auto replace = [&](Slot& slot) { slot = originals[slot.index].value_or(slot); };
@@ -63,7 +63,7 @@ void propagate_copies(Draft& draft) {
     replace(block.members);
     for (const Op& op : program.ops_of(block)) {
       for (Slot& input : op.inputs()) replace(input);
-      if (op.meaning != Meaning::Move) continue;
+      if (op.opcode != Opcode::Move) continue;
       const Mentions& copy = registers[op.output().index];
       const bool stays_equal =
           registers[op.input(0).index].preset ||
@@ -76,10 +76,10 @@ void propagate_copies(Draft& draft) {
 
 }  // namespace
 
-void simplify(Draft& draft) {
-  drop_unused_ops(draft);
-  propagate_copies(draft);
-  drop_unused_ops(draft);
+void simplify(KernelIr& ir) {
+  drop_unused_ops(ir);
+  propagate_copies(ir);
+  drop_unused_ops(ir);
 }
 
 }  // namespace cuwhy::engine

@@ -16,9 +16,9 @@ std::vector<bool> chain_starts(const Program& program) {
 
 }  // namespace
 
-std::vector<Mentions> survey(const Draft& draft, Regions regions) {
-  const Program& program = draft.program;
-  std::vector<Mentions> registers(draft.register_count);
+std::vector<Mentions> survey(const KernelIr& ir, Regions regions) {
+  const Program& program = ir.program;
+  std::vector<Mentions> registers(ir.register_count);
   for (const Preset& preset : program.presets)
     registers[preset.slot.index] = {.escapes = true, .preset = true};
   const std::vector<bool> starts =

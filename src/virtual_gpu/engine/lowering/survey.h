@@ -1,7 +1,7 @@
-// Where a draft's virtual registers are written and read.
+// Where the IR's virtual registers are written and read.
 #pragma once
 
-#include "virtual_gpu/engine/lowering/draft.h"
+#include "virtual_gpu/engine/lowering/kernel_ir.h"
 
 namespace cuwhy::engine {
 
@@ -18,6 +18,6 @@ struct Mentions {
 enum class Regions : u8 { BasicBlocks, Chains };
 
 // By register.
-std::vector<Mentions> survey(const Draft& draft, Regions regions);
+std::vector<Mentions> survey(const KernelIr& ir, Regions regions);
 
 }  // namespace cuwhy::engine

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "virtual_gpu/engine/lowering/draft.h"
+#include "virtual_gpu/engine/lowering/kernel_ir.h"
 
 namespace cuwhy::engine {
 

@@ -3,10 +3,10 @@
 #include <span>
 #include <vector>
 
-#include "virtual_gpu/device/embedding.h"
 #include "preload/shims/python_api/export.h"
 #include "preload/shims/python_api/operands.h"
 #include "preload/shims/python_api/torch_abi.h"
+#include "virtual_gpu/device/host_operators.h"
 
 namespace cuwhy {
 namespace {
@@ -140,7 +140,7 @@ void settle_operands() {
   viewed.clear();
 }
 
-CUWHY_PYTHON_API bool cuwhy_find_shortcuts(void* library) noexcept {
+CUWHY_PYTHON_API bool cuwhy_find_torch_abi(void* library) noexcept {
   const std::optional<torch::Abi> found = torch::Abi::find(library);
   if (found) abi = *found;
   return found.has_value();

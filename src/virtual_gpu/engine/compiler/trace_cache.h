@@ -10,55 +10,55 @@
 
 namespace cuwhy::engine {
 
-struct Shortcut {
+struct CompiledTrace {
   LaneMask lanes;  // The threads that must be alive.
   Outcome outcome;
   std::unique_ptr<CodePages> code;
 };
 
-// A place at which shortcuts start.
-struct Junction {
-  static constexpr u32 kMostShortcuts = 8;
+// A place at which traces start.
+struct EntryPoint {
+  static constexpr u32 kMostTraces = 8;
 
   // The oldest comes first. It is most likely that of the usual block, which a later one may fit more slowly.
-  std::span<const Shortcut* const> shortcuts() const {
+  std::span<const CompiledTrace* const> traces() const {
     const u32 ready = count;
     return {ready == 0 ? nullptr : list->data(), ready};
   }
 
-  std::unique_ptr<std::array<const Shortcut*, kMostShortcuts>> list;
+  std::unique_ptr<std::array<const CompiledTrace*, kMostTraces>> list;
   std::atomic<u32> count = 0;
   std::atomic<u32> attempts = 0;
   // If a trace from here was cut short within its basic block: the op after the one that stopped it.
-  std::atomic<u32> next_junction = 0;
+  std::atomic<u32> next_entry_point = 0;
 };
 
-constexpr u32 junction_number(Place place) { return place.block + place.op; }
-inline size_t junction_count(const Program& program) { return program.blocks.size() + program.ops.size(); }
+constexpr u32 entry_point_number(Place place) { return place.block + place.op; }
+inline size_t entry_point_count(const Program& program) { return program.blocks.size() + program.ops.size(); }
 
-class ShortcutStore {
+class TraceCache {
  public:
   // By number; null until something was compiled for blocks of this size.
-  Junction* junctions(const LaunchConfig& config) const;
+  EntryPoint* entry_points(const LaunchConfig& config) const;
 
-  // Tries to add a shortcut for the way that this block is about to go. False if another thread is compiling.
+  // Tries to add a trace for the way that this block is about to go. False if another thread is compiling.
   bool compile(Place start, Block& block);
 
  private:
   struct Variant {
     Dim3 block;
     VectorUnit vectors;
-    std::unique_ptr<Junction[]> junctions;
+    std::unique_ptr<EntryPoint[]> entry_points;
     const Variant* older;
   };
 
-  Junction* add_variant(const LaunchConfig& config);
+  EntryPoint* add_variant(const LaunchConfig& config);
 
   std::atomic<const Variant*> newest_ = nullptr;
   std::mutex compiling_;
   std::optional<RegisterFacts> facts_;
   std::list<Variant> variants_;
-  std::list<Shortcut> shortcuts_;
+  std::list<CompiledTrace> traces_;
 };
 
 }  // namespace cuwhy::engine

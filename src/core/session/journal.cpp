@@ -1,4 +1,4 @@
-#include "core/session/record.h"
+#include "core/session/journal.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -24,14 +24,14 @@
 namespace cuwhy::session {
 namespace {
 
-class Record {
+class Journal {
  public:
-  Record() {
+  Journal() {
     if (folder().empty()) return;
     announce_process(folder());
     const std::string path =
-        fmt::format("{}/{}/{}{}", folder(), kRecordsFolder, process_name(), kTallySuffix);
-    // The file is not truncated, so a process carries on with its record after `exec`.
+        fmt::format("{}/{}/{}{}", folder(), kJournalsFolder, process_name(), kTallySuffix);
+    // The file is not truncated, so a process carries on with its journal after `exec`.
     const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0) {
       tell_of_lost_entry();
@@ -84,13 +84,13 @@ class Record {
 };
 
 // Made without a lock and never destroyed, so that neither `fork` nor `exit` can catch it half done.
-Record& own_record() {
-  static std::atomic<Record*> current;
-  Record* record = current.load(std::memory_order_acquire);
-  if (record != nullptr) return *record;
+Journal& own_journal() {
+  static std::atomic<Journal*> current;
+  Journal* journal = current.load(std::memory_order_acquire);
+  if (journal != nullptr) return *journal;
   pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
-  auto fresh = std::make_unique<Record>();
-  return current.compare_exchange_strong(record, fresh.get()) ? *fresh.release() : *record;
+  auto fresh = std::make_unique<Journal>();
+  return current.compare_exchange_strong(journal, fresh.get()) ? *fresh.release() : *journal;
 }
 
 }  // namespace
@@ -100,30 +100,30 @@ std::string running_test() {
   return value != nullptr ? value : "";
 }
 
-u64 record(const Finding& finding, bool survivable) {
+u64 log(const Finding& finding, bool survivable) {
   if (options().like_hardware) return 0;
   Finding placed = finding;
   if (!placed.rank) placed.rank = launcher_rank();
   if (placed.test.empty()) placed.test = running_test();
-  return own_record().add(identity_of(placed), placed.count, [&] {
+  return own_journal().add(identity_of(placed), placed.count, [&] {
     return Json{{"finding", placed}, {"survivable", survivable}};
   });
 }
 
-void record(const Unchecked& unchecked) {
+void log(const Unchecked& unchecked) {
   // Only the rest of its own test is in doubt after work that was skipped.
   const std::string test = unchecked.skipped_work ? running_test() : "";
-  own_record().add(identity_of(unchecked) + test, unchecked.count, [&] {
+  own_journal().add(identity_of(unchecked) + test, unchecked.count, [&] {
     return Json{{"unchecked", unchecked}, {"skipped_work", unchecked.skipped_work}, {"test", test}};
   });
 }
 
 void note_told(u64 refusal, bool told) {
-  if (!options().like_hardware) own_record().append_once({{told ? "told" : "untold", refusal}});
+  if (!options().like_hardware) own_journal().append_once({{told ? "told" : "untold", refusal}});
 }
 
-void note_stream_check() { own_record().append_once({{"checked_streams", true}}); }
+void note_stream_check() { own_journal().append_once({{"checked_streams", true}}); }
 
-void count(Counter counter) { own_record().count(counter); }
+void count(Counter counter) { own_journal().count(counter); }
 
 }  // namespace cuwhy::session

@@ -1,5 +1,5 @@
-// A process's own record of the run. Each entry is in the file when the call returns, so an abort loses
-// nothing. All functions may be called from any thread, and a forked child starts a record of its own.
+// A process's own journal of the run. Each entry is in the file when the call returns, so an abort loses
+// nothing. All functions may be called from any thread, and a forked child starts a journal of its own.
 #pragma once
 
 #include "core/finding/finding.h"
@@ -12,8 +12,8 @@ enum class Counter : u8 { RuntimeCalls, Launches, Allocations, Copies, LibraryCa
 // (`survivable`) becomes an error if the program then fails because of it.
 // The rank and the running test are filled in here. Outside a session, nothing is recorded.
 // Returns the number of the entry.
-u64 record(const Finding& finding, bool survivable = false);
-void record(const Unchecked& unchecked);
+u64 log(const Finding& finding, bool survivable = false);
+void log(const Unchecked& unchecked);
 
 // Whether the program has heard of the refusal with this number. Once it has, it counts as one that checks.
 void note_told(u64 refusal, bool told);

@@ -10,9 +10,9 @@
 namespace cuwhy::engine {
 
 // Methods throw Error for what we cannot execute.
-class Draft {
+class KernelIr {
  public:
-  Draft(const ptx::Index& module, Variables& module_variables);
+  KernelIr(const ptx::Index& module, Variables& module_variables);
 
   // The first of `count` consecutive registers.
   Slot new_register(bool wide, u32 count = 1);

@@ -8,11 +8,11 @@
 
 namespace cuwhy::engine {
 
-struct Junction;
+struct EntryPoint;
 struct Outcome;
-struct Shortcut;
+struct CompiledTrace;
 
-class Shortcuts {
+class TraceRunner {
  public:
   void start_launch(const LaunchConfig& config);
 
@@ -24,19 +24,19 @@ class Shortcuts {
   u64 taken() const { return taken_; }
 
  private:
-  // Of one junction in this launch.
+  // Of one entry point in this launch.
   struct Tally {
     u16 misses = 0;  // Since the last attempt to compile.
-    i16 credit = 0;  // Rises with each shortcut that fits, and falls with each that does not.
+    i16 credit = 0;  // Rises with each trace that fits, and falls with each that does not.
     bool given_up = false;
   };
 
-  const Outcome* try_each(u32 junction, Block& block);
-  bool fits_and_ran(const Shortcut& shortcut, Block& block);
-  bool is_time_to_compile(u32 junction);
+  const Outcome* try_each(u32 entry_point, Block& block);
+  bool fits_and_ran(const CompiledTrace& trace, Block& block);
+  bool is_time_to_compile(u32 entry_point);
 
   const LaunchConfig* config_ = nullptr;
-  Junction* junctions_ = nullptr;
+  EntryPoint* entry_points_ = nullptr;
   std::vector<Tally> tallies_;
   std::vector<u64> cells_;
   bool enabled_ = false;

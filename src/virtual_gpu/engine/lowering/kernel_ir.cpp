@@ -1,4 +1,4 @@
-#include "virtual_gpu/engine/lowering/draft.h"
+#include "virtual_gpu/engine/lowering/kernel_ir.h"
 
 #include "virtual_gpu/engine/windows.h"
 #include "virtual_gpu/ptx/parser.h"
@@ -11,19 +11,19 @@ constexpr u32 kHostAlignment = 16;
 
 }  // namespace
 
-Draft::Draft(const ptx::Index& module, Variables& module_variables)
+KernelIr::KernelIr(const ptx::Index& module, Variables& module_variables)
     : index(module), variables(module_variables), call_depth_(new_register(true)) {
   program.target = index.target;
   program.files = &index.files;
 }
 
-Slot Draft::new_register(bool wide, u32 count) {
+Slot KernelIr::new_register(bool wide, u32 count) {
   if (register_count + u64{count} > 4 * u64{ptx::kMostRegisters})
     throw error("a kernel with so many registers");
   return {.index = std::exchange(register_count, register_count + count), .wide = wide};
 }
 
-Slot Draft::preset(Preset::Kind kind, u64 value, ptx::Type type) {
+Slot KernelIr::preset(Preset::Kind kind, u64 value, ptx::Type type) {
   const auto [found, is_new] = presets_.try_emplace({value, kind, type});
   if (is_new) {
     found->second = new_register(size_of(type) == 8);
@@ -32,23 +32,23 @@ Slot Draft::preset(Preset::Kind kind, u64 value, ptx::Type type) {
   return found->second;
 }
 
-Slot Draft::constant(u64 bits, bool wide) {
+Slot KernelIr::constant(u64 bits, bool wide) {
   return preset(Preset::Kind::Constant, wide ? bits : static_cast<u32>(bits),
                 wide ? ptx::Type::B64 : ptx::Type::B32);
 }
 
-u32 Draft::new_block() {
+u32 KernelIr::new_block() {
   program.blocks.push_back({.end = BasicBlock::End::Exit});
   return program.blocks.size() - 1;
 }
 
-void Draft::begin(u32 block) {
+void KernelIr::begin(u32 block) {
   current_ = block;
   current().first_op = current().end_op = program.ops.size();
 }
 
-Op& Draft::add_op(Handler handler, std::span<const Slot> outputs, std::span<const Slot> inputs,
-                  u32 position) {
+Op& KernelIr::add_op(Handler handler, std::span<const Slot> outputs, std::span<const Slot> inputs,
+                     u32 position) {
   first_slots_.push_back(program.slots.size());
   program.slots.insert(program.slots.end(), outputs.begin(), outputs.end());
   program.slots.insert(program.slots.end(), inputs.begin(), inputs.end());
@@ -60,16 +60,16 @@ Op& Draft::add_op(Handler handler, std::span<const Slot> outputs, std::span<cons
   return program.ops.back();
 }
 
-std::span<Slot> Draft::slots_of(size_t op) {
+std::span<Slot> KernelIr::slots_of(size_t op) {
   return std::span(program.slots)
       .subspan(first_slots_[op], program.ops[op].output_count + program.ops[op].input_count);
 }
 
-void Draft::finish_ops() {
+void KernelIr::finish_ops() {
   for (size_t op = 0; op < program.ops.size(); ++op) program.ops[op].slots = slots_of(op).data();
 }
 
-void Draft::keep_ops(const std::vector<u32>& numbers) {
+void KernelIr::keep_ops(const std::vector<u32>& numbers) {
   std::vector<Op> ops;
   std::vector<u32> positions;
   ops.reserve(numbers.size());
@@ -83,7 +83,7 @@ void Draft::keep_ops(const std::vector<u32>& numbers) {
 }
 
 // All dynamic arrays are one.
-u32 Draft::shared_array(const ptx::Variable& variable) {
+u32 KernelIr::shared_array(const ptx::Variable& variable) {
   const bool dynamic = variable.size == 0;
   auto& arrays = program.shared_arrays;
   const auto [found, is_new] =
@@ -106,7 +106,7 @@ u32 Draft::shared_array(const ptx::Variable& variable) {
   return found->second;
 }
 
-u32 Draft::new_local_array(std::string_view name, u64 size) {
+u32 KernelIr::new_local_array(std::string_view name, u64 size) {
   if (program.local_arrays.size() == kMostLocalArrays || program.frame_bytes + size > kLargestFrame) {
     throw error("more than 512 KiB of local memory a thread");
   }
@@ -115,7 +115,7 @@ u32 Draft::new_local_array(std::string_view name, u64 size) {
   return program.local_arrays.size() - 1;
 }
 
-u32 Draft::routine_for(u32 function_number) {
+u32 KernelIr::routine_for(u32 function_number) {
   const auto [found, is_new] = routines_.try_emplace(function_number, routine_functions.size());
   if (is_new) {
     routine_functions.push_back(function_number);

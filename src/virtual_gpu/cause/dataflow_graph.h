@@ -40,7 +40,7 @@ struct Decision {
 inline constexpr size_t kLastDecisions = 16;
 
 // Inputs come before the nodes that use them.
-struct Trace {
+struct DataflowGraph {
   const engine::Program* program = nullptr;
   std::vector<Node> nodes;
   std::vector<Decision> decisions;  // The faulting thread's branches, in order.
@@ -59,9 +59,9 @@ struct Trace {
   std::vector<NodeId> slice(std::vector<NodeId> roots) const;
 };
 
-// The second run may see changed memory. There is a trace only if it reaches the same instruction, in the
+// The second run may see changed memory. There is a graph only if it reaches the same instruction, in the
 // same thread, with the same address.
-std::optional<Trace> trace_to_fault(Rerun& rerun, const engine::Fault& fault,
-                                    const std::optional<Patch>& patch = {});
+std::optional<DataflowGraph> trace_to_fault(Rerun& rerun, const engine::Fault& fault,
+                                            const std::optional<Patch>& patch = {});
 
 }  // namespace cuwhy::cause

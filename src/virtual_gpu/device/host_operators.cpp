@@ -1,10 +1,11 @@
-#include "virtual_gpu/device/embedding.h"
+#include "virtual_gpu/device/host_operators.h"
 
 #include <fmt/core.h>
 #include <cstring>
 
 #include <utility>
 
+#include "core/support/thread_pool.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/capture.h"
 #include "virtual_gpu/device/like_hardware.h"
@@ -13,7 +14,6 @@
 #include "virtual_gpu/device/work/pinned_sources.h"
 #include "virtual_gpu/device/work/special_floats.h"
 #include "virtual_gpu/device/work/written.h"
-#include "core/support/thread_pool.h"
 
 namespace cuwhy::device {
 namespace {
@@ -82,7 +82,7 @@ void note_host_work(const HostWork& work) {
     if (work.reading == HostWork::Reading::Returned) note_returned(at[0], at[1], axes);
   }
   executing.conclude();
-  if (work.host_waits) host_waits_for(past_of(*stream));
+  if (work.host_waits) host_waits_for(clock_of(*stream));
 }
 
 Status take_pending_error() {

@@ -1,4 +1,4 @@
-#include "report/records.h"
+#include "report/journals.h"
 
 #include <sys/wait.h>
 #include <algorithm>
@@ -15,11 +15,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // The path of each record, without a suffix.
-std::set<std::string> record_stems(const std::string& session_folder) {
+std::set<std::string> journal_stems(const std::string& session_folder) {
   std::set<std::string> stems;
   std::error_code missing;
   for (const auto& file :
-       fs::directory_iterator(fs::path(session_folder) / session::kRecordsFolder, missing)) {
+       fs::directory_iterator(fs::path(session_folder) / session::kJournalsFolder, missing)) {
     stems.insert(fs::path(file.path()).replace_extension());
   }
   return stems;
@@ -31,10 +31,10 @@ void read_start_of_tally(const std::string& stem, T& start) {
       .read(reinterpret_cast<char*>(&start), sizeof start);
 }
 
-ProcessRecord read_tally(const std::string& stem) {
+Journal read_tally(const std::string& stem) {
   const std::string name = fs::path(stem).filename();
   const size_t dash = name.rfind('-');
-  ProcessRecord process{.host = name.substr(0, dash)};
+  Journal process{.host = name.substr(0, dash)};
   process.pid = static_cast<int>(std::strtol(name.substr(dash + 1).c_str(), nullptr, 10));
   read_start_of_tally(stem, process.counters);
   return process;
@@ -79,7 +79,7 @@ bool read_ending(const Json& line, Ending& ending) {
 }
 
 // What a process says of itself. False for a line of another kind.
-bool read_fact(const Json& line, ProcessRecord& process) {
+bool read_fact(const Json& line, Journal& process) {
   if (line.contains("command")) {
     // Where two processes had one number, a bad end is not forgotten.
     if (process.ending.is_known() && !process.ending.is_good()) {
@@ -127,7 +127,7 @@ Entry read_entry(const Json& line, const session::Tally& tally) {
   return entry;
 }
 
-void read_lines(const std::string& stem, ProcessRecord& process) {
+void read_lines(const std::string& stem, Journal& process) {
   const auto tally = std::make_unique<session::Tally>();
   read_start_of_tally(stem, *tally);
   process.gpus = static_cast<int>(tally->gpus);
@@ -159,23 +159,23 @@ bool Ending::crashed() const {
   return std::ranges::count(kSignals, signal) > 0;
 }
 
-std::vector<ProcessRecord> read_tallies(const std::string& session_folder) {
-  std::vector<ProcessRecord> records;
-  for (const std::string& stem : record_stems(session_folder)) records.push_back(read_tally(stem));
-  return records;
+std::vector<Journal> read_tallies(const std::string& session_folder) {
+  std::vector<Journal> journals;
+  for (const std::string& stem : journal_stems(session_folder)) journals.push_back(read_tally(stem));
+  return journals;
 }
 
-std::vector<ProcessRecord> read_records(const std::string& session_folder) {
-  std::vector<ProcessRecord> records;
-  for (const std::string& stem : record_stems(session_folder)) {
-    read_lines(stem, records.emplace_back(read_tally(stem)));
+std::vector<Journal> read_journals(const std::string& session_folder) {
+  std::vector<Journal> journals;
+  for (const std::string& stem : journal_stems(session_folder)) {
+    read_lines(stem, journals.emplace_back(read_tally(stem)));
   }
-  return records;
+  return journals;
 }
 
-session::Counters total_counters(const std::vector<ProcessRecord>& records) {
+session::Counters total_counters(const std::vector<Journal>& journals) {
   session::Counters total;
-  for (const ProcessRecord& process : records) {
+  for (const Journal& process : journals) {
     for (size_t index = 0; index < total.values.size(); ++index) {
       total.values[index] += process.counters.values[index];
     }

@@ -47,7 +47,7 @@ struct Ending {
   bool is_good() const { return exit_status == 0 && told_to_stop == 0; }
 };
 
-struct ProcessRecord {
+struct Journal {
   std::string host;
   int pid = 0;
   std::optional<int> rank;
@@ -66,11 +66,11 @@ struct ProcessRecord {
 };
 
 // Host, process id and counters alone, which is cheap enough to ask while the program runs.
-std::vector<ProcessRecord> read_tallies(const std::string& session_folder);
+std::vector<Journal> read_tallies(const std::string& session_folder);
 
 // A line that cannot be read becomes an entry that says so.
-std::vector<ProcessRecord> read_records(const std::string& session_folder);
+std::vector<Journal> read_journals(const std::string& session_folder);
 
-session::Counters total_counters(const std::vector<ProcessRecord>& records);
+session::Counters total_counters(const std::vector<Journal>& journals);
 
 }  // namespace cuwhy::report

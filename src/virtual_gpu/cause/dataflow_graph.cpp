@@ -1,4 +1,4 @@
-#include "virtual_gpu/cause/trace.h"
+#include "virtual_gpu/cause/dataflow_graph.h"
 
 #include <algorithm>
 #include <map>
@@ -12,8 +12,8 @@ namespace cuwhy::cause {
 namespace {
 
 using engine::Block;
-using engine::Meaning;
 using engine::Op;
+using engine::Opcode;
 using engine::Slot;
 
 constexpr size_t kMostNodes = 1 << 21;
@@ -29,17 +29,17 @@ class Tracer : public engine::Listener {
  public:
   Tracer(const engine::Program& program, const engine::Fault& fault, const std::set<u32>& lanes)
       : fault_(fault) {
-    trace.program = &program;
+    graph.program = &program;
     for (const u32 lane : lanes) registers_[lane].assign(program.register_count, kNoNode);
     for (u32 number = 0; number < program.presets.size(); ++number)
       presets_[program.presets[number].slot.index] = number;
   }
 
   void before(Block& block, const Op& op) override {
-    if (trace.program->number_of(op) == fault_.op && block.active().mask.has(fault_.thread))
+    if (graph.program->number_of(op) == fault_.op && block.active().mask.has(fault_.thread))
       arrive(block, op);
-    if (trace.nodes.size() > kMostNodes) throw Stop{};
-    if (op.meaning == Meaning::Store || op.meaning == Meaning::Atomic) note_store(block, op);
+    if (graph.nodes.size() > kMostNodes) throw Stop{};
+    if (op.opcode == Opcode::Store || op.opcode == Opcode::Atomic) note_store(block, op);
     pending_.clear();
     for (const auto& followed : registers_) {
       if (!block.active().mask.has(followed.first)) continue;
@@ -60,11 +60,11 @@ class Tracer : public engine::Listener {
 
   void before_branch(Block& block, const engine::BasicBlock& from) override {
     if (!block.active().mask.has(fault_.thread)) return;
-    trace.decisions.push_back(
-        {read(block, from.condition, fault_.thread), static_cast<u32>(&from - trace.program->blocks.data())});
+    graph.decisions.push_back(
+        {read(block, from.condition, fault_.thread), static_cast<u32>(&from - graph.program->blocks.data())});
   }
 
-  Trace trace;
+  DataflowGraph graph;
   bool arrived = false;
 
  private:
@@ -81,15 +81,15 @@ class Tracer : public engine::Listener {
   };
 
   NodeId add(const Node& node) {
-    trace.nodes.push_back(node);
-    return trace.nodes.size() - 1;
+    graph.nodes.push_back(node);
+    return graph.nodes.size() - 1;
   }
 
   void arrive(Block& block, const Op& op) {
     const bool is_access = fault_.size != 0;
     if (is_access && address_in(block, op, fault_.thread) != fault_.address)
-      return static_cast<void>(++trace.turn);
-    if (is_access) trace.address = read(block, op.input(0), fault_.thread);
+      return static_cast<void>(++graph.turn);
+    if (is_access) graph.address = read(block, op.input(0), fault_.thread);
     arrived = true;
     throw Stop{};
   }
@@ -101,7 +101,7 @@ class Tracer : public engine::Listener {
     if (followed == registers_.end())
       return add({.kind = Node::Kind::Untraced, .lane = static_cast<u16>(lane), .value = value});
     NodeId& id = followed->second[slot.index];
-    if (id != kNoNode && trace.nodes[id].value == value) return id;
+    if (id != kNoNode && graph.nodes[id].value == value) return id;
     const auto preset = presets_.find(slot.index);
     if (preset == presets_.end()) return id = add({.wide = slot.wide != 0, .value = value});
     return id = add({.kind = Node::Kind::Preset,
@@ -118,7 +118,7 @@ class Tracer : public engine::Listener {
       const u8* bytes =
           engine::is_in_window(address) ? block.memory.readable(address, op.size, lane) : nullptr;
       if (bytes == nullptr) return;
-      if (op.meaning == Meaning::Atomic) return static_cast<void>(stored_.erase(bytes));
+      if (op.opcode == Opcode::Atomic) return static_cast<void>(stored_.erase(bytes));
       for (size_t element = 0; element < values.size(); ++element) {
         stored_[bytes + element * size] = {
             registers_.contains(lane) ? read(block, values[element], lane) : kNoNode, lane, size};
@@ -129,7 +129,7 @@ class Tracer : public engine::Listener {
   Node loaded(Block& block, const Op& op, u32 lane, u32 element) {
     const u32 size = size_of(op.type);
     const u64 address = address_in(block, op, lane) + u64{element} * size;
-    const u32 number = trace.program->number_of(op);
+    const u32 number = graph.program->number_of(op);
     if (!engine::is_in_window(address)) {
       return {.kind = Node::Kind::Loaded,
               .is_read_by_all = block.registers[op.input(0)].shape == engine::kUniform,
@@ -150,14 +150,14 @@ class Tracer : public engine::Listener {
   }
 
   Node node_for(Block& block, const Op& op, u32 lane, u32 output) {
-    if (op.meaning == Meaning::Load) return loaded(block, op, lane, output);
-    if (op.meaning == Meaning::Shuffle) {
+    if (op.opcode == Opcode::Load) return loaded(block, op, lane, output);
+    if (op.opcode == Opcode::Shuffle) {
       return copy_of(
           read(block, op.input(0),
                lane / engine::kWarpSize * engine::kWarpSize + block.registers.value(op.input(1), lane)));
     }
     if (!op.is_lanewise()) return {};
-    Node node{.kind = Node::Kind::Computed, .source = trace.program->number_of(op)};
+    Node node{.kind = Node::Kind::Computed, .source = graph.program->number_of(op)};
     for (u32 input = 0; input < op.input_count; ++input)
       node.inputs[input] = read(block, op.input(input), lane);
     return node;
@@ -171,27 +171,27 @@ class Tracer : public engine::Listener {
 };
 
 // False if the fault depends on no lane that is not followed yet.
-bool add_lanes(const Trace& trace, std::set<u32>& lanes) {
-  std::vector<NodeId> roots = trace.last_conditions();
-  roots.push_back(trace.address);
+bool add_lanes(const DataflowGraph& graph, std::set<u32>& lanes) {
+  std::vector<NodeId> roots = graph.last_conditions();
+  roots.push_back(graph.address);
   const size_t before = lanes.size();
-  for (const NodeId id : trace.slice(roots)) {
-    if (trace.nodes[id].kind == Node::Kind::Untraced && lanes.size() < kMostLanes)
-      lanes.insert(trace.nodes[id].lane);
+  for (const NodeId id : graph.slice(roots)) {
+    if (graph.nodes[id].kind == Node::Kind::Untraced && lanes.size() < kMostLanes)
+      lanes.insert(graph.nodes[id].lane);
   }
   return lanes.size() > before;
 }
 
 }  // namespace
 
-std::vector<NodeId> Trace::last_conditions() const {
+std::vector<NodeId> DataflowGraph::last_conditions() const {
   std::vector<NodeId> conditions;
   for (size_t back = 1; back <= std::min(kLastDecisions, decisions.size()); ++back)
     conditions.push_back(decisions[decisions.size() - back].condition);
   return conditions;
 }
 
-std::vector<NodeId> Trace::slice(std::vector<NodeId> roots) const {
+std::vector<NodeId> DataflowGraph::slice(std::vector<NodeId> roots) const {
   std::vector<bool> seen(nodes.size());
   std::vector<NodeId> found;
   while (!roots.empty()) {
@@ -206,17 +206,17 @@ std::vector<NodeId> Trace::slice(std::vector<NodeId> roots) const {
   return found;
 }
 
-std::optional<Trace> trace_to_fault(Rerun& rerun, const engine::Fault& fault,
-                                    const std::optional<Patch>& patch) {
+std::optional<DataflowGraph> trace_to_fault(Rerun& rerun, const engine::Fault& fault,
+                                            const std::optional<Patch>& patch) {
   std::set<u32> lanes{fault.thread};
-  std::optional<Trace> trace;
-  for (int run = 0; run < kMostRuns && (!trace || add_lanes(*trace, lanes)); ++run) {
+  std::optional<DataflowGraph> graph;
+  for (int run = 0; run < kMostRuns && (!graph || add_lanes(*graph, lanes)); ++run) {
     Tracer tracer(*rerun.config().kernel->program, fault, lanes);
     rerun.run(tracer, patch);
     if (!tracer.arrived) break;
-    trace = std::move(tracer.trace);
+    graph = std::move(tracer.graph);
   }
-  return trace;
+  return graph;
 }
 
 }  // namespace cuwhy::cause
