@@ -32,11 +32,11 @@ DRAWN = re.compile(
 NOT_FOR_CUDA = "CUDA' backend. This could be because the operator doesn't exist"
 
 
-class Record:
-    """This process's own record in the session folder."""
+class Journal:
+    """This process's own journal in the session folder."""
 
     def read(self, suffix: str) -> bytes:
-        folder = Path(os.environ["CUWHY_SESSION"], "records")
+        folder = Path(os.environ["CUWHY_SESSION"], "journals")
         return b"".join(path.read_bytes() for path in folder.glob(f"*-{os.getpid()}{suffix}"))
 
     def launches(self) -> int:
@@ -223,7 +223,7 @@ def main() -> None:
     options = parser.parse_args().options
     warnings.simplefilter("ignore")
     torch.empty(1, device="cuda")
-    record = Record()
+    journal = Journal()
     with open(options.results, "a+", buffering=1) as results:
         results.seek(0)
         done = {(entry["operator"], entry["dtype"]) for entry in map(json.loads, results)}
@@ -232,15 +232,15 @@ def main() -> None:
                 continue
             entry = {"operator": op.full_name, "dtype": name}
             print(json.dumps({**entry, "outcome": "crashes", "detail": ""}), file=results)
-            launches, errors, start = record.launches(), len(record.errors()), time.monotonic()
+            launches, errors, start = journal.launches(), len(journal.errors()), time.monotonic()
             try:
                 outcome, detail = run_case(op, DTYPES[name], options)
             except Exception as error:
                 outcome = "differs" if isinstance(error, AssertionError) else "fails"
                 outcome = "refuses" if NOT_FOR_CUDA in str(error) else outcome
                 detail = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-            entry["errors"] = record.errors()[errors:]
-            cost = {"launches": record.launches() - launches, "seconds": round(time.monotonic() - start, 2)}
+            entry["errors"] = journal.errors()[errors:]
+            cost = {"launches": journal.launches() - launches, "seconds": round(time.monotonic() - start, 2)}
             print(json.dumps({**entry, "outcome": outcome, "detail": detail, **cost}), file=results)
     Path(options.results + ".finished").touch()
 

@@ -17,7 +17,7 @@ struct Event {
   CaptureOrder captured_after;
 
   bool reached() const { return !recorded || recorded->reached; }
-  VectorClock clock() const { return recorded ? recorded->past : VectorClock{}; }
+  VectorClock clock() const { return recorded ? recorded->clock : VectorClock{}; }
 };
 
 class ExternalWait final : public Operation {

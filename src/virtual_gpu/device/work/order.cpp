@@ -29,7 +29,7 @@ bool includes(const VectorClock& clock, Moment moment) {
 
 void join(VectorClock& clock, const VectorClock& other) {
   for (const auto& [stream, number] : other) {
-    if (!host_has_seen({stream, number})) past[stream] = std::max(past[stream], number);
+    if (!host_has_seen({stream, number})) clock[stream] = std::max(clock[stream], number);
   }
 }
 
