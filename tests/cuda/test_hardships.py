@@ -127,7 +127,7 @@ def test_a_disk_that_fills_during_the_run_never_reads_as_clean(run, program):
     finished = run("sh", "-c", script)
     assert (finished.status, finished.verdict) == (125, "incomplete")
     assert "has room" in finished.report["unchecked"][0]["help"]
-    assert "out-of-bounds" in finished.stderr
+    assert "cannot write its journal" in finished.stderr
 
 
 def test_a_disk_that_is_full_at_the_start_is_named(cuwhy_path, scratch):

@@ -55,7 +55,8 @@ def test_each_library_keeps_its_own_runtime(library, record):
         for number, (name, version) in enumerate(runtimes, 1)
     ]
     result, report = record(sys.executable, "-c", LAUNCH, *users)
-    assert (result.stdout, report["coverage"]["launches"]) == ("1 2 3\n", 12)
+    refused = [entry["count"] for entry in report["unchecked"] if entry["name"] == "refused launches"]
+    assert (result.stdout, refused) == ("1 2 3\n", [12])
 
 
 def test_a_global_runtime_comes_first_if_it_has_the_version(library, record, tmp_path):

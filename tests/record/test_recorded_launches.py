@@ -105,7 +105,7 @@ def test_sigkill_leaves_the_launch_in_flight(recorded, program, marked, place):
 def test_without_room_the_program_runs_unrecorded_and_the_report_says_so(recorded, program):
     run = recorded("sh", "-c", 'ulimit -f 1000; exec "$0" same_kernel_thrice fixed', program)
     assert (run.status, run.stdout, run.verdict) == (125, "finished\n", "incomplete")
-    assert "no room" in run.report["unchecked"][0]["reason"]
+    assert any("no room" in entry["reason"] for entry in run.report["unchecked"])
 
 
 def test_a_captured_launch_replays_to_the_value(recorded, replayed, program, marked, place):

@@ -40,12 +40,13 @@ class Channel:
         self.size: int = self.backend.size()
         self._touched: list[tuple[Tensor, int]] = []
 
-    def note_work(self, device: torch.device) -> None:
+    def note_work(self, device: torch.device, in_own_stream: bool) -> None:
         """Gives the call its place in the current stream. PyTorch keeps its tensors until it is done."""
         words: list[int] = []
         for tensor, use in self._touched:
             work.describe(tensor, use, words)
-            tensor.record_stream(torch.cuda.current_stream(device))
+            if in_own_stream:
+                tensor.record_stream(torch.cuda.current_stream(device))
         work.send(self._name.partition("::")[2].strip("_").encode(), words, device, may_write_nan=False)
 
     def source(self, tensor: Tensor) -> Tensor:

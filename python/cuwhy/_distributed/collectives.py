@@ -192,9 +192,9 @@ def kernel(name: str, collective: Collective) -> Collective:
     parameters = [argument.name for argument in schema.arguments]
     group_at = parameters.index("process_group")
 
-    def run_collective(channel: Channel, args: Any, device: torch.device) -> Any:
+    def run_collective(channel: Channel, args: Any, device: torch.device, in_own_stream: bool = False) -> Any:
         result = collective(*args[:group_at], channel, *args[group_at + 1 :])
-        channel.note_work(device)
+        channel.note_work(device, in_own_stream)
         if not isinstance(result, torch.distributed.Work):
             work = finished_work(result, device)
         elif channel.backend in _open_blocks:
@@ -219,8 +219,9 @@ def kernel(name: str, collective: Collective) -> Collective:
             nccl.check(name, arguments, device)
             # The dispatcher leaves out an `async_op` that has its default, true.
             is_asynchronous = arguments.get("async_op", "async_op" in parameters)
-            with nccl.in_stream(device, is_asynchronous and channel.backend not in _open_blocks):
-                return run_collective(channel, args, device)
+            in_own_stream = is_asynchronous and channel.backend not in _open_blocks
+            with nccl.in_stream(device, in_own_stream):
+                return run_collective(channel, args, device, in_own_stream)
 
     return run
 

@@ -15,18 +15,23 @@ communicators: dict[Any, Communicator] = {}
 
 class Communicator:
     def __init__(self, backend: Any, store: Any) -> None:
-        self._rank: int = backend.rank()
+        self._backend = backend
         self._store = store
-        self._strangers = set(range(backend.size()))
+        self._strangers = set(range(backend.size())) - {backend.rank()}
         self._streams: dict[torch.device, Any] = {}
 
     def check(self, operator: str, arguments: dict[str, Any], device: torch.device) -> None:
         nccl_rules.check_arguments(operator, arguments)
+        if not self._strangers or operator == "recv_any_source_":
+            return
+        nccl_rules.publish_gpu(self._store, self._backend.rank(), device)
         peer = arguments.get("dst", arguments.get("src"))
+        if peer is None:
+            # Unlike a wait at the store, this ends if a peer has died.
+            self._backend.barrier().wait()
+        # Of two ranks that only send and receive, the later one sees the other's.
         peers = self._strangers if peer is None else self._strangers & {peer}
-        if peers and operator != "recv_any_source_":
-            nccl_rules.check_own_gpu(self._store, self._rank, sorted(peers), device)
-            self._strangers = self._strangers - peers
+        self._strangers -= nccl_rules.check_own_gpu(self._store, self._backend.rank(), peers, device)
 
     @contextlib.contextmanager
     def in_stream(self, device: torch.device, is_asynchronous: bool) -> Iterator[None]:

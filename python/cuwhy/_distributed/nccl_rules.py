@@ -87,13 +87,17 @@ def identity_of(device: torch.device) -> str:
     return f"{host} {_startup.SESSION} {bus.value.decode()}"
 
 
-def check_own_gpu(store: Any, rank: int, peers: Iterable[int], device: torch.device) -> None:
-    """Waits for the peers, as NCCL does when it connects them."""
-    own = identity_of(device)
-    store.set(f"cuwhy/gpu/{rank}", own)
-    for peer in peers:
-        if peer != rank and store.get(f"cuwhy/gpu/{peer}").decode() == own:
+def publish_gpu(store: Any, rank: int, device: torch.device) -> None:
+    store.set(f"cuwhy/gpu/{rank}", identity_of(device))
+
+
+def check_own_gpu(store: Any, rank: int, peers: Iterable[int], device: torch.device) -> set[int]:
+    """Returns the peers that have published their GPU."""
+    known = {peer for peer in peers if store.check([f"cuwhy/gpu/{peer}"])}
+    for peer in sorted(known):
+        if store.get(f"cuwhy/gpu/{peer}").decode() == identity_of(device):
             raise refuse_shared_gpu(sorted((rank, peer)), device)
+    return known
 
 
 def refuse_shared_gpu(ranks: list[int], device: torch.device) -> Exception:

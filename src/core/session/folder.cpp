@@ -38,6 +38,7 @@ void append_line(const std::string& session_folder, const std::string& line) {
   const std::string text = line + '\n';
   const int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
   if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) {
+    // The entry may hold secrets, which only the report masks.
     std::fprintf(stderr, "cuwhy: process %d cannot write its journal: %s\n", getpid(), std::strerror(errno));
     tell_of_lost_entry();
   }

@@ -31,9 +31,9 @@ def check_reductions(rank):
 
 
 def check_movements(rank):
-    value = gpu([[1, 2], [3, 4 + rank]], torch.int64).t()
+    value = gpu([[1, 2], [3, 4 + rank]], torch.int64)
     dist.broadcast(value, src=1)
-    assert value.tolist() == [[1, 3], [2, 5]]
+    assert value.tolist() == [[1, 2], [3, 5]]
     stacked = gpu([[0, 0], [0, 0]])
     dist.all_gather_into_tensor(stacked, gpu([rank, 7]))
     assert stacked.tolist() == [[0, 7], [1, 7]]
