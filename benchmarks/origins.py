@@ -16,9 +16,9 @@ from unittest import mock
 
 import numpy as np
 import torch
-from cuwhy import _core
-from cuwhy._pytorch import memory
-from cuwhy._pytorch.origins import kernels
+from cuwhy.native import core
+from cuwhy.ops import memory
+from cuwhy.provenance import kernels
 from torch.utils.data import DataLoader
 from training import resnet18, trainer
 
@@ -46,7 +46,7 @@ def batches(count: int, side: int) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def without_origins() -> Iterator[None]:
-    _core.set_annotator(_core.Annotator(0))
+    core.set_annotator(core.Annotator(0))
     with mock.patch.dict(memory.ELEMENTS, clear=True):
         yield
     kernels.install()

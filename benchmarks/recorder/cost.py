@@ -27,9 +27,9 @@ def microseconds_each(library: ctypes.CDLL, depth: int) -> float:
 def measure(folder: str, with_python: bool) -> float:
     if with_python and os.environ.get("CUWHY_RECORDING"):
         # As importing PyTorch does.
-        from cuwhy._recorder import frames
+        from cuwhy.boot import recorded_frames
 
-        frames.install()
+        recorded_frames.install()
     library = ctypes.CDLL(f"{folder}/launches.so")
     return sorted(microseconds_each(library, PYTHON_FRAMES) for _ in range(ROUNDS))[ROUNDS // 2]
 

@@ -17,10 +17,10 @@ def start_cuwhy(package):
     sys.modules["cuwhy"] = module
     writes_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        from cuwhy import _startup
+        from cuwhy.boot import hooks
     finally:
         sys.dont_write_bytecode = writes_no_bytecode
-    _startup.install()
+    hooks.install()
 
 
 def hand_over():

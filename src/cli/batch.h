@@ -1,4 +1,4 @@
-// `cuwhy run --batch`: the parent's side. python/cuwhy/_recorder/feeding.py hands the batches to the program.
+// `cuwhy run --batch`: the parent's side. python/cuwhy/bundles/feeding.py hands the batches to the program.
 #pragma once
 
 #include <optional>

@@ -12,7 +12,7 @@ using report::Report;
 
 // The current folder is taken off the path, since what came with a bundle must not be imported.
 constexpr const char* kStartReplay =
-    "import sys; sys.path[:] = filter(None, sys.path); from cuwhy._pytorch.bundles.start import main; main()";
+    "import sys; sys.path[:] = filter(None, sys.path); from cuwhy.bundles.start import main; main()";
 
 }  // namespace
 

@@ -67,7 +67,7 @@ void try_preconditions(Finding& finding, const recorder::BatchDraft& draft, cons
     contents.data.insert(contents.data.end(), data.begin(), data.end());
   Result<report::Report> tried;
   try {
-    tried = replay_in_python(std::move(contents), {}, python, "cuwhy._recorder.preconditions");
+    tried = replay_in_python(std::move(contents), {}, python, "cuwhy.bundles.recorded_call");
   } catch (const std::exception& failure) {
     tried = Error{failure.what()};
   }

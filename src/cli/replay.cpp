@@ -38,7 +38,7 @@ Result<Report> replay_file(const ReplayRequest& request) {
   Result<Report> report = saved->kind == bundle::Kind::Kernel
                               ? replay_kernel(std::move(*contents), *saved)
                               : replay_in_python(std::move(*contents), saved->machine, request.python,
-                                                 "cuwhy._pytorch.bundles.replaying");
+                                                 "cuwhy.bundles.replaying");
   if (!report) return report;
   report->program.command = {"cuwhy", "replay", request.bundle};
   report->quotes_source = false;

@@ -58,7 +58,7 @@ def test_a_launcher_cannot_drop_the_python_layer(run_case, environment, script):
 
 def test_the_users_sitecustomize_runs_under_a_replaced_path(cuwhy_run, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('mine')\n")
-    program = "import sys; print('cuwhy._startup' in sys.modules)"
+    program = "import sys; print('cuwhy.boot.hooks' in sys.modules)"
     run = cuwhy_run("env", f"PYTHONPATH={tmp_path}", sys.executable, "-c", program)
     assert run.stdout == "mine\nTrue\n"
 

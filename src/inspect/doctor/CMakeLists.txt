@@ -1,5 +1,5 @@
 # The script that the user's Python runs, as a C++ string.
-set(survey ${PROJECT_SOURCE_DIR}/python/cuwhy/_survey.py)
+set(survey ${PROJECT_SOURCE_DIR}/python/cuwhy/survey.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${survey})
 file(READ ${survey} script)
 file(CONFIGURE OUTPUT survey.inc CONTENT "R\"python(@script@)python\"\n" @ONLY)

@@ -9,7 +9,7 @@
 
 namespace cuwhy::python {
 
-// Byte offsets in this interpreter's structures, which python/cuwhy/_frames.py finds at start-up.
+// Byte offsets in this interpreter's structures, which python/cuwhy/native/frames.py finds at start-up.
 struct Layout {
   i64 thread_frame;  // In a thread's state.
   i64 cframe_frame;  // In the structure that `thread_frame` leads to; -1 if it leads straight to a frame.

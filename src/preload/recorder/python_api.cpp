@@ -1,4 +1,4 @@
-// What python/cuwhy/_recorder/library.py calls through ctypes.
+// What python/cuwhy/native/recorder.py calls through ctypes.
 #include <fmt/core.h>
 
 #include "preload/python_frames/attach.h"

@@ -1,4 +1,4 @@
-// What is installed for a Python interpreter, as python/cuwhy/_survey.py finds it.
+// What is installed for a Python interpreter, as python/cuwhy/survey.py finds it.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
 #pragma once
 
-// A function that python/cuwhy/_core.py calls through ctypes.
+// A function that python/cuwhy/native/core.py calls through ctypes.
 #define CUWHY_PYTHON_API extern "C" [[gnu::visibility("default")]]

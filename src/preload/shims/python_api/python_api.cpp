@@ -1,4 +1,4 @@
-// What python/cuwhy/_core.py calls through ctypes. A returned string lasts until the thread's next call.
+// What python/cuwhy/native/core.py calls through ctypes. A returned string lasts until the thread's next call.
 
 #include <string>
 #include <utility>

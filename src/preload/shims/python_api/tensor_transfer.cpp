@@ -1,4 +1,4 @@
-// Moves plain tensors between the host and the device, for python/cuwhy/_pytorch/shortcuts.py. For anything
+// Moves plain tensors between the host and the device, for python/cuwhy/compat/transfer.py. For anything
 // unusual these give None, and Python takes the long way, which also words the errors.
 #include <span>
 #include <vector>

@@ -14,7 +14,7 @@ enum class Use : u8 { Read, Poll, Write, Atomic };
 
 constexpr bool writes(Use use) { return use >= Use::Write; }
 
-// python/cuwhy/_pytorch/host/work.py has the same numbers.
+// python/cuwhy/ops/executors/work.py has the same numbers.
 enum class Elements : u8 { Unknown, NoFloats, Half, Bfloat, Single, Double };
 
 struct Touch {

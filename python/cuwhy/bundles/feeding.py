@@ -1,0 +1,102 @@
+"""`cuwhy run --batch`: a DataLoader's first batches are replaced by those that a recording kept."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections import UserDict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cuwhy.boot.options import batch_stem
+from cuwhy.compat import features
+from cuwhy.provenance.sources import loading
+
+# A validation set of the same class may be read first, so each data set gets its own turn.
+_waiting: dict[int, list[Any]] = {}
+
+
+def with_tensor(container: Any, path: list[Any], tensor: Tensor) -> Any:
+    if not path:
+        if not isinstance(container, Tensor):
+            raise TypeError("the batch has no tensor where the recorded one had")
+        return tensor
+    key, rest = path[0], path[1:]
+    if isinstance(key, dict):
+        attributes = vars(container)
+        attributes[key["attribute"]] = with_tensor(attributes[key["attribute"]], rest, tensor)
+    elif isinstance(container, tuple):
+        items = list(container)
+        items[key] = with_tensor(items[key], rest, tensor)
+        return tuple.__new__(type(container), items)
+    elif isinstance(container, (dict, list, UserDict)):
+        container[key] = with_tensor(container[key], rest, tensor)
+    else:
+        raise TypeError("the batch has another structure than the recorded one")
+    return container
+
+
+def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
+    tensors = kept.tensors()
+    is_whole = all(tensor is not None for _, tensor in tensors)
+    if is_whole and kept.has_structure():
+        return kept.build([tensor for _, tensor in tensors])
+    # The program's own objects, and the tensors that were not saved, come from loading those samples again.
+    if kept.samples is not None:
+        fetcher = torch.utils.data._utils.fetch._MapDatasetFetcher
+        fresh = fetcher(iterator._dataset, True, iterator._collate_fn, False).fetch(kept.samples)
+    elif not is_whole:
+        features.tell("--batch", "tensors that were not saved come from another batch", executed=False)
+    for path, tensor in tensors:
+        fresh = fresh if tensor is None else with_tensor(fresh, path, tensor)
+    return fresh
+
+
+@functools.lru_cache(maxsize=None)
+def kept_batches() -> list[Any]:
+    from cuwhy.bundles import saved
+
+    return saved.read(batch_stem())[1]
+
+
+def next_kept(dataset: Any) -> Any:
+    if id(dataset) not in _waiting:
+        _waiting[id(dataset)] = [
+            kept for kept in kept_batches() if kept.dataset == type(dataset).__qualname__
+        ]
+        with contextlib.suppress(TypeError):
+            weakref.finalize(dataset, _waiting.pop, id(dataset), None)
+    waiting = _waiting[id(dataset)]
+    return waiting.pop(0) if waiting else None
+
+
+def note_met() -> None:
+    open(batch_stem() + ".met", "wb").close()
+
+
+def feed(loaded: loading.Loaded) -> None:
+    dataset = loaded.iterator._dataset
+    kept = next_kept(dataset)
+    if kept is None:
+        return
+    if kept is kept_batches()[0]:
+        note_met()
+    loaded.batch, loaded.samples = rebuilt(kept, loaded.iterator, loaded.batch), kept.samples or []
+    loading.save_files(loading.key_of(dataset, loaded.samples), kept.files)
+    for name in kept.restore_generators():
+        features.tell(f"the state of the generator `{name:.20}`", "it does not suit this version")
+
+
+def on_batch(loaded: loading.Loaded) -> None:
+    try:
+        feed(loaded)
+    except Exception as error:
+        note_met()
+        features.tell("--batch", f"a batch could not be fed: {features.first_line(error)}", executed=False)
+
+
+def install() -> None:
+    loading.listen(on_batch)

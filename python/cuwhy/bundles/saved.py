@@ -1,0 +1,106 @@
+"""The batches in a bundle. No name in it is ever called or imported."""
+
+from __future__ import annotations
+
+import json
+import random
+import struct
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cuwhy.bundles import replaying
+from cuwhy.ops.executors.limits import product
+
+
+class SavedBatch:
+    def __init__(self, entry: dict[str, Any], data_path: str) -> None:
+        self._entry = entry
+        self._data_path = data_path
+        self.step: int = entry["step"]
+        self.dataset: str = entry["dataset"]
+        self.samples: list[Any] | None = entry["samples"]
+        self.files: list[str] = entry["files"]
+
+    def _tensor(self, saved: dict[str, Any]) -> Tensor | None:
+        piece, data = saved.get("contents"), self._entry["data"]
+        if piece is None or piece["offset"] + piece["size"] > data["size"]:
+            return None
+        contents = {"offset": data["offset"] + piece["offset"], "size": piece["size"]}
+        flat = {"dtype": saved["dtype"], "shape": [product(saved["shape"])], "strides": [1], "device": "cpu"}
+        with open(self._data_path, "rb") as file:
+            return (
+                replaying.Decoder(file).value({"tensor": {**flat, "contents": contents}}).view(saved["shape"])
+            )
+
+    def tensors(self) -> list[tuple[list[Any], Tensor | None]]:
+        """Each with its path in the batch. One that was too large to save is None."""
+        return [(saved["path"], self._tensor(saved)) for saved in self._entry["tensors"]]
+
+    def has_structure(self) -> bool:
+        return "structure" in self._entry
+
+    def build(self, tensors: list[Any]) -> Any:
+        def value(part: Any) -> Any:
+            if not isinstance(part, dict):
+                return part
+            ((kind, content),) = part.items()
+            if kind == "dict":
+                return {key: value(item) for key, item in content}
+            if kind in ("list", "tuple"):
+                return (list if kind == "list" else tuple)(map(value, content))
+            return tensors[content] if kind == "tensor" else float(content)
+
+        return value(self._entry["structure"])
+
+    def outline(self) -> Any:
+        """Its saved tensors in plain containers, without the program's own classes."""
+        root: dict[Any, Any] = {}
+        for path, tensor in self.tensors():
+            *outer, last = ["batch", *(key["attribute"] if isinstance(key, dict) else key for key in path)]
+            container = root
+            for key in outer:
+                container = container.setdefault(key, {})
+            container[last] = tensor
+        return root.get("batch")
+
+    def restore_generators(self) -> list[str]:
+        """Returns the names of those whose state does not suit this version."""
+        refused = []
+        for name, state in self._entry["generators"].items():
+            try:
+                self._restore(name, state)
+            except Exception:
+                refused.append(name)
+        return refused
+
+    def _restore(self, name: str, state: dict[str, Any]) -> None:
+        if name == "torch":
+            torch.set_rng_state(self._tensor(state))
+        elif name == "cuda":
+            torch.cuda.init()
+            torch.cuda.set_rng_state(self._tensor(state))
+        elif name == "python":
+            random.setstate((state["version"], words_of(state), state["gauss"]))
+        elif name == "numpy":
+            import numpy
+
+            gauss, words = state["gauss"], numpy.array(words_of(state), dtype=numpy.uint32)
+            numpy.random.set_state(("MT19937", words, state["position"], gauss is not None, gauss or 0.0))
+
+
+def words_of(state: dict[str, Any]) -> tuple[int, ...]:
+    return tuple(word for (word,) in struct.iter_unpack("<I", bytes.fromhex(state["words"])))
+
+
+def name_of(path: list[Any]) -> str:
+    return "batch" + "".join(
+        f".{key['attribute']}" if isinstance(key, dict) else f"[{key!r}]" for key in path
+    )
+
+
+def read(stem: str) -> tuple[dict[str, Any], list[SavedBatch]]:
+    with open(stem + ".json", encoding="utf-8-sig") as file:
+        manifest = json.load(file)
+    return manifest, [SavedBatch(entry, stem + ".data") for entry in manifest["batches"]]

@@ -1,0 +1,1 @@
+"""The C interfaces of cuwhy's libraries, and the process's journal."""

@@ -1,0 +1,123 @@
+"""The core library's C interface; src/preload/shims/python_api/ is the other side."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p, py_object
+from typing import Any, Callable
+
+from cuwhy.boot.hooks import PACKAGE
+
+_PATH = os.path.join(os.path.dirname(os.path.dirname(PACKAGE)), "libcuwhy_core.so")
+# Calls through this one release the GIL, as any that may wait for the device must.
+_library = ctypes.CDLL(_PATH)
+_library_with_gil = ctypes.PyDLL(_PATH)
+
+
+def _declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _library) -> Any:
+    function = library["cuwhy_" + name]
+    function.restype = result
+    function.argtypes = parameters
+    return function
+
+
+Annotator = ctypes.CFUNCTYPE(c_void_p, c_char_p, c_uint64)
+
+set_annotator = _declare("set_annotator", None, Annotator)
+attach = _declare("attach", c_bool, c_void_p, c_char_p, library=_library_with_gil)
+detach = _declare("detach", None, library=_library_with_gil)
+name_operators = _declare("name_operators", None, c_char_p)
+follow_autograd = _declare("follow_autograd", None, c_void_p, c_void_p, c_uint64)
+enter_backward = _declare("enter_backward", None)
+leave_backward = _declare("leave_backward", None)
+wants_bundles = _declare("wants_bundles", c_bool)
+is_capturing = _declare("is_capturing", c_bool)
+start_host_operator = _declare("start_host_operator", c_int, c_char_p, c_bool, library=_library_with_gil)
+thread_used_device = _declare("thread_used_device", c_bool)
+trust_cupy = _declare("trust_cupy", None)
+host_address = _declare("host_address", c_void_p, c_uint64, c_uint64)
+raise_fault = _declare("raise_fault", None, c_int, c_int)
+checked_host_address = _declare("checked_host_address", c_void_p, c_char_p, c_bool, c_uint64, c_uint64)
+note_host_work = _declare(
+    "note_host_work", None, c_char_p, c_int, c_uint64, c_void_p, c_uint64, c_int, c_bool, c_bool, c_bool
+)
+note_written = _declare("note_written", None, c_uint64, c_uint64)
+fill_fresh = _declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)
+find_shortcuts = _declare("find_torch_abi", c_bool, c_void_p)
+view_on_host = _declare("view_on_host", py_object, c_void_p, library=_library_with_gil)
+move_to_device = _declare(
+    "move_to_device", py_object, c_void_p, c_int, c_int, c_bool, c_char_p, c_uint64, library=_library_with_gil
+)
+checks_init = _declare("checks_init", c_bool)
+is_being_copied = _declare("is_being_copied", c_bool, c_uint64)
+_nan_story = _declare("nan_story", c_char_p, c_uint64)
+_nan_frame = _declare("nan_frame", c_char_p, c_uint64, c_uint64)
+_frame = _declare("frame", c_char_p, c_uint64)
+_allocation_frame = _declare("allocation_frame", c_char_p, c_uint64, c_uint64)
+_operator = _declare("operator", c_char_p)
+_record_finding = _declare("log_finding", c_char_p, c_char_p, c_bool)
+_record_bundled_finding = _declare(
+    "log_bundled_finding", c_char_p, c_char_p, c_char_p, c_void_p, c_void_p, c_uint64
+)
+_record_unchecked = _declare("log_unchecked", c_char_p, c_char_p)
+
+
+def stack() -> list[dict[str, Any]]:
+    """This thread's frames as the core reads them, innermost first."""
+    return read_frames(_frame)
+
+
+def allocation_stack(address: int) -> list[dict[str, Any]]:
+    return read_frames(lambda index: _allocation_frame(address, index))
+
+
+def nan_origin(address: int) -> tuple[str, list[dict[str, Any]]] | None:
+    """Who made the NaNs in the allocation behind an address, and where."""
+    story = _nan_story(address)
+    return None if story is None else (story.decode(), read_frames(lambda index: _nan_frame(address, index)))
+
+
+def read_frames(frame_at: Callable[[int], bytes | None]) -> list[dict[str, Any]]:
+    frames: list[dict[str, Any]] = []
+    while True:
+        frame = frame_at(len(frames))
+        if frame is None:
+            return frames
+        line, function, file = frame.decode("utf-8", "replace").split(":", 2)
+        frames.append({"file": file, "line": int(line), "function": function})
+
+
+def outermost_operator() -> str:
+    """The operator that the program called, of which the current one may be a part. Slow."""
+    return (_operator() or b"").decode()
+
+
+def record_finding(finding: dict[str, Any], survivable: bool = False) -> None:
+    """Keys are those of src/core/finding/json.h. A missing stack or phase is filled in."""
+    _raise_refusal(_record_finding(encode(finding), survivable))
+
+
+def record_bundled_finding(
+    finding: dict[str, Any], manifest: dict[str, Any], pieces: list[tuple[int, int]]
+) -> None:
+    """Each piece of the bundle's data is a host address and a size."""
+    addresses = (c_void_p * len(pieces))(*(address for address, _ in pieces))
+    sizes = (c_uint64 * len(pieces))(*(size for _, size in pieces))
+    _raise_refusal(_record_bundled_finding(encode(finding), encode(manifest), addresses, sizes, len(pieces)))
+
+
+def record_unchecked(name: str, reason: str, help: str = "", executed: bool = False) -> None:
+    entry = {"name": name, "reason": reason, "help": help, "executed": executed}
+    _raise_refusal(_record_unchecked(encode(entry)))
+
+
+def encode(entry: dict[str, Any]) -> bytes:
+    # A file name that is not UTF-8 holds surrogates, which JSON cannot.
+    return json.dumps(entry, ensure_ascii=False).encode("utf-8", "replace")
+
+
+def _raise_refusal(reason: bytes | None) -> None:
+    if reason:
+        raise ValueError("cuwhy could not record an entry: " + reason.decode("utf-8", "replace"))

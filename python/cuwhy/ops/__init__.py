@@ -1,0 +1,1 @@
+"""The operator pipeline: a call is intercepted, shown to observers, and given to an executor."""

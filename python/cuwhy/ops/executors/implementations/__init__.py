@@ -1,0 +1,1 @@
+"""Operators that the CPU lacks, or has in another form."""

@@ -1,0 +1,1 @@
+"""The two places where a call becomes an OpCall: the dispatcher, and Python functions."""

@@ -1,0 +1,1 @@
+"""What looks at a call before it is executed."""

@@ -1,0 +1,1 @@
+"""Where values enter the program: loaders and their files."""

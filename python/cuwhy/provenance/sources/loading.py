@@ -1,0 +1,202 @@
+"""Remembers the DataLoader's latest batches, with their samples' numbers and the files that were read."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import glob
+import itertools
+import json
+import multiprocessing
+import os
+import sys
+import threading
+import weakref
+from typing import Any, Callable, NamedTuple
+
+import torch
+from torch import Tensor
+
+from cuwhy.native import journal
+from cuwhy.provenance import containers, label_lists
+from cuwhy.provenance.containers import Part, Place
+from cuwhy.provenance.sources import coco, files, holding
+
+# A worker keeps its lists of files for this many batches, which is more than it runs ahead by.
+SLOTS = 32
+BATCH_DEPTH = 4
+
+
+class Batch(NamedTuple):
+    tensors: list[Part]
+    samples: list[Any]
+    key: str
+    dataset: Callable[[], Any]  # Gives None once the program has let go of it.
+
+
+@dataclasses.dataclass
+class Loaded:
+    """What a DataLoader is about to give the program. A listener may replace it."""
+
+    iterator: Any
+    batch: Any
+    samples: list[Any]  # Empty if they have no numbers.
+
+
+latest: collections.deque[Batch] = collections.deque(maxlen=3)
+_listeners: list[Callable[[Loaded], None]] = []
+_fetching = threading.local()
+_fetches = itertools.count()
+
+
+def key_of(dataset: Any, indices: Any) -> str:
+    return f"{type(dataset).__qualname__} {indices!r}"
+
+
+def folder_of(pid: int) -> str:
+    return os.path.join(journal.folder(), "scratch", f"batches-{os.uname().nodename}-{pid}")
+
+
+def note_file(path: Any) -> None:
+    opened = getattr(_fetching, "opened", None)
+    if opened is not None and isinstance(path, (str, bytes, os.PathLike)):
+        path = os.path.abspath(os.fsdecode(path))
+        if files.can_read(path) and path not in opened[-1:]:
+            opened.append(path)
+
+
+@functools.lru_cache(maxsize=None)
+def watch_files() -> None:
+    if hasattr(sys, "addaudithook"):
+        sys.addaudithook(lambda event, arguments: note_file(arguments[0]) if event == "open" else None)
+    # OpenCV opens its files in C.
+    opencv: Any = sys.modules.get("cv2")
+    if hasattr(opencv, "imread"):
+        imread = opencv.imread
+
+        @functools.wraps(imread)
+        def noting_imread(filename: Any, *args: Any, **kwargs: Any) -> Any:
+            note_file(filename)
+            return imread(filename, *args, **kwargs)
+
+        opencv.imread = noting_imread
+
+
+def save_files(key: str, opened: list[str]) -> None:
+    """The fault will be in another process, if this is a worker."""
+    worker = torch.utils.data.get_worker_info()
+    parent = getattr(multiprocessing, "parent_process", lambda: None)()
+    folder = folder_of(os.getpid() if worker is None else parent.pid if parent else os.getppid())
+    slot = f"{'main' if worker is None else worker.id}-{next(_fetches) % SLOTS}"
+    with contextlib.suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+        with open(os.path.join(folder, slot), "w", encoding="ascii") as file:
+            json.dump([key, opened], file)
+
+
+def files_of(key: str, row: Place) -> tuple[list[str], bool]:
+    """The files of one sample of a batch, and True; or all of the batch's, if they cannot be told apart."""
+    opened = files_of_batch(key)
+    share, rest = divmod(len(opened), row.among)
+    # Samples are read in order. Unless each read as many files, only equal contents tell whose a file is.
+    return (opened, False) if rest else (opened[row.number * share : (row.number + 1) * share], True)
+
+
+def files_of_batch(key: str) -> list[str]:
+    for slot in sorted(
+        glob.glob(os.path.join(glob.escape(folder_of(os.getpid())), "*")), key=os.path.getmtime
+    )[::-1]:
+        # A worker may be writing it.
+        with contextlib.suppress(ValueError), open(slot, encoding="ascii") as file:
+            saved_key, opened = json.load(file)
+            if saved_key == key:
+                return opened
+    return []
+
+
+def wrap(owner: type, name: str, around: Callable[..., Any]) -> None:
+    original = getattr(owner, name, None)
+    if original is not None:
+        setattr(
+            owner, name, functools.wraps(original)(lambda *args, **kwargs: around(original, *args, **kwargs))
+        )
+
+
+def fetch(original: Callable[..., Any], fetcher: Any, indices: Any) -> Any:
+    watch_files()
+    opened: list[str] = []
+    _fetching.opened = opened
+    try:
+        return original(fetcher, indices)
+    finally:
+        _fetching.opened = None
+        if opened:
+            save_files(key_of(fetcher.dataset, indices), opened)
+
+
+def requested(iterator: Any) -> collections.deque[Any]:
+    """The indices of the batches that are under way, in the order in which they will come."""
+    return vars(iterator).setdefault("_cuwhy_requested", collections.deque(maxlen=1024))
+
+
+def next_index(original: Callable[..., Any], iterator: Any) -> Any:
+    indices = original(iterator)
+    requested(iterator).append(indices)
+    return indices
+
+
+def reset(original: Callable[..., Any], iterator: Any, *args: Any, **kwargs: Any) -> Any:
+    requested(iterator).clear()
+    return original(iterator, *args, **kwargs)
+
+
+def next_batch(original: Callable[..., Any], iterator: Any) -> Any:
+    try:
+        batch = original(iterator)
+    finally:
+        queue = requested(iterator)
+        indices: Any = queue.popleft() if queue else None
+    # An iterable data set has no numbers: its sampler gives None.
+    is_numbered = isinstance(indices, list) and all(index is not None for index in indices)
+    loaded = Loaded(iterator, batch, indices if is_numbered and getattr(iterator, "_in_order", True) else [])
+    for listener in _listeners:
+        listener(loaded)
+    return loaded.batch
+
+
+def remember(loaded: Loaded) -> None:
+    batch, dataset, samples = loaded.batch, loaded.iterator._dataset, loaded.samples
+    parts = list(containers.parts_of("batch", batch, BATCH_DEPTH))
+    # Holding a CUDA tensor would change how much memory the program has.
+    tensors = [part for part in parts if type(part.value) is Tensor and not part.value.is_cuda]
+    held = holding.hold([part.value for part in tensors])
+    tensors = [part._replace(value=value) for part, value in zip(tensors, held)]
+    key = key_of(dataset, samples)
+    if samples:
+        latest.append(Batch(tensors, samples, key, weakly(dataset)))
+    label_lists.remember(tensors, parts, samples, key)
+
+
+def weakly(dataset: Any) -> Callable[[], Any]:
+    try:
+        return weakref.ref(dataset)
+    except TypeError:
+        return lambda: None
+
+
+def install() -> None:
+    coco.watch_json()
+    listen(remember)
+
+
+def listen(listener: Callable[[Loaded], None]) -> None:
+    _listeners.append(listener)
+    if len(_listeners) > 1:
+        return
+    dataloader = sys.modules["torch.utils.data.dataloader"]
+    wrap(dataloader._utils.fetch._MapDatasetFetcher, "fetch", fetch)
+    wrap(dataloader._BaseDataLoaderIter, "_next_index", next_index)
+    wrap(dataloader._BaseDataLoaderIter, "_reset", reset)
+    wrap(dataloader._BaseDataLoaderIter, "__next__", next_batch)
