@@ -14,6 +14,7 @@ foreach(folder
     core/session
     core/binary
     core/knowledge
+    report/wording
     virtual_gpu/ptx
     virtual_gpu/memory
     virtual_gpu/engine

@@ -1,7 +1,10 @@
-# cuwhy_component(NAME [USES libraries...]): every .cpp below this folder, as the static library cuwhy_NAME.
+# cuwhy_component(NAME [WITHOUT subfolder] [USES libraries...]): every .cpp below this folder, as the static library cuwhy_NAME.
 function(cuwhy_component name)
-  cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
+  cmake_parse_arguments(ARG "" "WITHOUT" "USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  if(ARG_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX "/${ARG_WITHOUT}/[^/]*$")
+  endif()
   add_library(cuwhy_${name} STATIC ${sources})
   target_include_directories(cuwhy_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(cuwhy_${name} PUBLIC ${ARG_USES})

@@ -1,4 +1,4 @@
-"""Python runs this at start-up: its folder is first on PYTHONPATH, or src/preload/process/python_boot.c puts it there.
+"""Python runs this at start-up: PYTHONPATH or src/preload/process/python_boot.c puts its folder first.
 
 Any interpreter that the program starts gets here, so the syntax is also Python 2's.
 """

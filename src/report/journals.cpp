@@ -8,13 +8,14 @@
 #include <set>
 
 #include "core/finding/json.h"
+#include "report/wording/facts.h"
 
 namespace cuwhy::report {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The path of each record, without a suffix.
+// The path of each journal, without a suffix.
 std::set<std::string> journal_stems(const std::string& session_folder) {
   std::set<std::string> stems;
   std::error_code missing;
@@ -135,7 +136,8 @@ void read_lines(const std::string& stem, Journal& process) {
   bool damaged = false;
   for (std::string text; std::getline(file, text);) {
     try {
-      const Json line = Json::parse(text);
+      Json line = Json::parse(text);
+      wording::word_facts(line);
       if (!read_ending(line, process.ending) && !read_fact(line, process))
         process.entries.push_back(read_entry(line, *tally));
     } catch (const std::exception&) {
@@ -147,7 +149,7 @@ void read_lines(const std::string& stem, Journal& process) {
   // An entry that could not be written at all has still taken its slot.
   if (!damaged && process.entries.size() >= tally->slots_used) return;
   process.entries.push_back(
-      {Unchecked{.name = fmt::format("the record of process {}", process.pid),
+      {Unchecked{.name = fmt::format("the journal of process {}", process.pid),
                  .reason = "an entry is lost or damaged, so a finding may be missing",
                  .help = "check that the disk with the temporary folder (TMPDIR) has room, and run again"}});
 }

@@ -1,4 +1,4 @@
-"""Records the exception that ends a process or a thread, or fails a test.
+"""Logs the exception that ends a process or a thread, or fails a test.
 
 From it the report tells which rank failed first, and whether a refusal by CUDA was the reason.
 """
@@ -15,7 +15,10 @@ from multiprocessing.process import BaseProcess, current_process
 from types import TracebackType
 from typing import Any, Callable
 
+from cuwhy.compat import libraries
+from cuwhy.compat.features import feature
 from cuwhy.native import journal
+from cuwhy.native.facts import fact
 
 TEST_VARIABLE = "CUWHY_TEST"
 LONGEST_MESSAGE = 300
@@ -36,7 +39,7 @@ FROM_CUDA = re.compile(
     r"|CU(BLAS|SPARSE)_STATUS_|^[\w.]*AcceleratorError"
 )
 
-# Each may record a finding for an exception that nobody caught.
+# Each may log a finding for an exception that nobody caught.
 explainers: list[Callable[[BaseException], None]] = []
 
 
@@ -48,7 +51,7 @@ def kind_of(error: BaseException) -> str:
     text = describe(error)
     if OUT_OF_MEMORY.search(text):
         return "memory"
-    if FROM_CUDA.search(text) or hasattr(error, "recorded_by_cuwhy"):
+    if FROM_CUDA.search(text) or hasattr(error, "logged_by_cuwhy"):
         return "cuda"
     return "connection" if BROKEN_CONNECTION.search(text) else "other"
 
@@ -68,7 +71,7 @@ def classify(error: BaseException | None) -> dict[str, Any]:
     return found
 
 
-def record(error: BaseException, victim: str) -> None:
+def log(error: BaseException, victim: str) -> None:
     """`victim` is "process", "thread" or "test"."""
     if isinstance(error, (SystemExit, KeyboardInterrupt)):
         return
@@ -106,32 +109,25 @@ def collect_faults() -> None:
 
 def note_if_daemon(process: BaseProcess) -> None:
     """A pool's worker is terminated when the pool has no more work, which is a good end."""
-    cuda = sys.modules.get("torch.cuda")
-    # A data loader's many workers cannot use the GPU, and need no record.
-    if process.daemon and not (cuda is not None and cuda._is_in_bad_fork()):
+    # A data loader's many workers cannot use the GPU, and need no journal.
+    if process.daemon and not libraries.was_forked_after_cuda_started():
         journal.append({"daemon": True})
 
 
-def watch_child_processes() -> None:
-    start = BaseProcess._bootstrap  # type: ignore[attr-defined]
+def watch_child(process: Any) -> None:
+    run_target = process.run
 
-    def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
-        run_target = process.run
+    def run() -> None:
+        try:
+            run_target()
+        except BaseException as error:
+            # torch.multiprocessing hands the exception to the parent, and calls sys.exit in its handler.
+            gave_up = isinstance(error, SystemExit) and error.code
+            log(error.__context__ if gave_up and error.__context__ else error, "process")
+            raise
 
-        def run() -> None:
-            try:
-                run_target()
-            except BaseException as error:
-                # torch.multiprocessing hands the exception to the parent, and calls sys.exit in its handler.
-                gave_up = isinstance(error, SystemExit) and error.code
-                record(error.__context__ if gave_up and error.__context__ else error, "process")
-                raise
-
-        note_if_daemon(process)
-        process.run = run
-        return start(process, *args, **kwargs)
-
-    BaseProcess._bootstrap = bootstrap  # type: ignore[attr-defined]
+    note_if_daemon(process)
+    process.run = run
 
 
 def watch_threads() -> None:
@@ -140,7 +136,7 @@ def watch_threads() -> None:
     def excepthook(failure: Any) -> None:
         core = sys.modules.get("cuwhy.native.core")
         if core is not None and core.thread_used_device():
-            record(failure.exc_value, "thread")
+            log(failure.exc_value, "thread")
         print_exception(failure)
 
     threading.excepthook = excepthook
@@ -151,11 +147,12 @@ def install() -> None:
     print_exception = sys.excepthook
 
     def excepthook(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
-        record(error, "process")
+        log(error, "process")
         print_exception(kind, error, frames)
 
     sys.excepthook = excepthook
     note_if_daemon(current_process())
-    watch_child_processes()
+    with feature(fact("feature.children")):
+        libraries.before_child_process(watch_child)
     if hasattr(threading, "excepthook"):
         watch_threads()

@@ -7,6 +7,8 @@ import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 
+from cuwhy.compat import INDUCTOR_SETTINGS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
@@ -25,14 +27,16 @@ AFTER_IMPORT = [
     ("torch", "cuwhy.boot.failures"),
     ("torch.cuda.nccl", "cuwhy.integrations.distributed.data_parallel"),
     ("torch.distributed.distributed_c10d", "cuwhy.integrations.distributed.groups"),
-    ("_pytest.config", "cuwhy.integrations.pytest"),
+    ("pytest", "cuwhy.integrations.pytest"),
     ("IPython.core.interactiveshell", "cuwhy.integrations.ipython"),
     ("torchvision.extension", "cuwhy.integrations.torchvision"),
-    ("torch._inductor.config", "cuwhy.integrations.inductor"),
+    (INDUCTOR_SETTINGS, "cuwhy.integrations.inductor"),
     ("triton", "cuwhy.integrations.triton"),
     ("torchsparse.nn.functional.conv.conv_mode", "cuwhy.integrations.torchsparse"),
     ("torchsparse.nn.functional.conv.kmap.build_kmap", "cuwhy.integrations.torchsparse"),
     ("cupy", "cuwhy.integrations.cupy"),
+    ("liger_kernel.ops.cross_entropy", "cuwhy.integrations.liger"),
+    ("liger_kernel.ops.fused_linear_cross_entropy", "cuwhy.integrations.liger"),
     *((client, ours) for client in OTHER_CLIENTS for ours in ("cuwhy.native.frames", "cuwhy.boot.failures")),
 ]
 
@@ -73,14 +77,10 @@ def redirect_caches() -> None:
 
 
 def adapt(theirs: str, ours: str, step: str, *arguments: Any) -> None:
-    """Much of what we use is private, and another version may lack it. The program's import goes on."""
-    try:
-        getattr(import_module(ours), step)(*arguments)
-    except Exception as error:
-        from cuwhy.native import journal
+    from cuwhy.compat.features import feature
 
-        reason = f"cuwhy could not set up its checks for this version: {error!r}"
-        journal.append({"unchecked": {"name": theirs, "reason": reason, "help": "please report this"}})
+    with feature(theirs, is_check=True):
+        getattr(import_module(ours), step)(*arguments)
 
 
 class OwnLoader(SourceFileLoader):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 
-from cuwhy.compat import features
+from cuwhy.compat.features import feature, tell_of_loss
+from cuwhy.native.facts import fact
 
 
 @functools.lru_cache(maxsize=None)
 def install() -> None:
-    with features.or_without("Python's lines"):
-        from cuwhy.native import frames
+    with feature(fact("feature.frames")):
+        from cuwhy.native import frames, recorder
 
-        if not frames.attach(library):
-            features.tell("Python's lines", "this interpreter's frames could not be read")
+        if not frames.attach(recorder):
+            tell_of_loss(fact("feature.frames"), fact("frames.unreadable"))

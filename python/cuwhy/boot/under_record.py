@@ -6,34 +6,34 @@ import atexit
 import os
 from importlib import import_module
 
-import torch
-
 from cuwhy.boot import recorded_frames
-from cuwhy.compat import features
+from cuwhy.boot.under_run import has_cuda
+from cuwhy.compat.features import feature
+from cuwhy.native.facts import fact
 
 
 def install() -> None:
-    if not hasattr(getattr(torch, "_C", None), "_cuda_init"):
+    if not has_cuda():
         return
-    with features.or_without("the batches"):
+    with feature(fact("feature.batches")):
         import_module("cuwhy.bundles.batches").install()
-    with features.or_without("the preconditions"):
+    with feature(fact("feature.preconditions")):
         import_module("cuwhy.ops.observers.announce").install()
-    with features.or_without("the operators"):
-        torch.cuda._lazy_call(on_cuda_start)
+    with feature(fact("feature.operator-names")):
+        import_module("cuwhy.compat.cuda").after_start(on_cuda_start)
 
 
 def on_cuda_start() -> None:
     recorded_frames.install()
-    with features.or_without("the operators"):
-        from cuwhy.compat import autograd
+    with feature(fact("feature.operator-names")):
+        from cuwhy.compat import cuda
         from cuwhy.native import recorder
-        from cuwhy.ops import modes
 
         recorder.start()
         atexit.register(recorder.finish)
-        recorder.name_operators("\n".join(modes.all_names()).encode())
-        autograd.follow_engine(library)
+        recorder.name_operators("\n".join(cuda.operator_names()).encode())
+    with feature(fact("feature.backward-lines")):
+        import_module("cuwhy.compat.autograd").follow_engine(import_module("cuwhy.native.recorder"))
     if os.environ.get("CUWHY_CAPTURE"):
-        with features.or_without("--capture"):
+        with feature("--capture"):
             import_module("cuwhy.ops.observers.capture").install()

@@ -4,66 +4,66 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib import import_module
 
 import torch
 
 from cuwhy.boot import allocator
 from cuwhy.boot.options import batch_stem, like_hardware
-from cuwhy.compat import cudnn
+from cuwhy.compat.features import feature
+from cuwhy.native.facts import fact
 
 
 def has_cuda() -> bool:
     """False for a build for the CPU, and for another module of this name."""
-    return hasattr(getattr(torch, "_C", None), "_cuda_init")
+    return bool(getattr(getattr(torch, "version", None), "cuda", None))
 
 
 def install() -> None:
     if not has_cuda():
         return
+    from cuwhy.compat import cuda, cudnn
     from cuwhy.ops import modes
-    from cuwhy.provenance.sources import loading
 
-    cudnn.switch_off()
+    with feature(fact("feature.cudnn")):
+        cudnn.switch_off()
     if os.path.exists(batch_stem() + ".json"):
-        from cuwhy.bundles import feeding
-
         # First, so that a bad value is traced to the batch that was fed.
-        feeding.install()
-    loading.install()
+        with feature("--batch", is_check=True):
+            import_module("cuwhy.bundles.feeding").install()
+    with feature(fact("feature.samples")):
+        import_module("cuwhy.provenance.sources.loading").install()
     modes.on_import("aten")
-    start_torch_cuda = torch._C._cuda_init
+    cuda.around_start(before=allocator.enforce, after=on_cuda_start)
 
-    def start_cuda() -> None:
-        allocator.enforce()
-        start_torch_cuda()
-        torch._C._cuda_init = start_torch_cuda
-        try:
-            on_cuda_start()
-        except Exception as error:
-            # Much of what we use is private, and a later PyTorch may have changed it.
-            from cuwhy.native import core
 
-            reason = f"cuwhy could not set up its checks of operators: {error!r}"
-            core.record_unchecked(f"PyTorch {torch.__version__}", reason, help="please report this")
+def explain_findings() -> None:
+    from cuwhy.compat import autograd, cuda
+    from cuwhy.native import core, frames
 
-    torch._C._cuda_init = start_cuda
+    frames.install()
+    with feature(fact("feature.operator-names")):
+        core.name_operators("\n".join(cuda.operator_names()).encode())
+    with feature(fact("feature.forward-lines")):
+        core.follow_autograd(*autograd.node_numbering())
+    with feature(fact("feature.backward-lines")):
+        autograd.follow_engine(core, import_module("cuwhy.ops.executors.openmp").teams.during_backward)
+    with feature(fact("feature.tensor-names")):
+        import_module("cuwhy.provenance.kernels").install()
+    with feature(fact("feature.refusals")):
+        import_module("cuwhy.ops.errors").install()
 
 
 def on_cuda_start() -> None:
-    from cuwhy.compat import autograd
-    from cuwhy.native import core, frames
-    from cuwhy.ops import errors, modes
-    from cuwhy.ops.rules import cudnn_limits
-    from cuwhy.provenance import kernels
+    with feature("PyTorch", is_check=True):
+        from cuwhy.native import core
+        from cuwhy.ops import modes
 
-    if not like_hardware():
-        frames.install()
-        core.name_operators("\n".join(modes.all_names()).encode())
-        autograd.install()
-        errors.install()
-        kernels.install()
-        cudnn_limits.watch_recurrent_modules()
-    core.record_unchecked("cuDNN", "switched off, so other implementations ran in its place", executed=True)
-    modes.on_cuda_start("aten")
-    if "torchvision.extension" in sys.modules:
-        modes.on_cuda_start("torchvision")
+        if not like_hardware():
+            explain_findings()
+            with feature(fact("feature.recurrent"), is_check=True):
+                import_module("cuwhy.ops.rules.recurrent").install()
+        core.log_unchecked("cuDNN", fact("cudnn.off"), executed=True)
+        modes.on_cuda_start("aten")
+        if "torchvision.extension" in sys.modules:
+            modes.on_cuda_start("torchvision")

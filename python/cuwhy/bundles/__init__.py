@@ -1,1 +1,1 @@
-"""Bundles of broken preconditions. Their arguments are plain data; docs/bundles.md has the form."""
+"""Saves and replays operators and batches. They are plain data; docs/bundles.md has the form."""

@@ -7,7 +7,6 @@ import atexit
 import bisect
 import collections
 import itertools
-import json
 import random
 import sys
 from collections import UserDict
@@ -16,8 +15,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cuwhy.compat import features
+from cuwhy.compat import features, loader
 from cuwhy.native import journal, recorder
+from cuwhy.native.facts import encode, fact
 from cuwhy.provenance import containers
 from cuwhy.provenance.sources import holding, loading
 
@@ -142,7 +142,7 @@ def keep(loaded: loading.Loaded) -> None:
     if not _held:
         atexit.register(recorder.finish)
         tell_rank()
-    dataset, indices = loaded.iterator._dataset, loaded.samples
+    dataset, indices = loader.dataset_of(loaded.iterator), loaded.samples
     encoder = Encoder()
     structure = encoder.value(loaded.batch, [])
     manifest = {
@@ -155,12 +155,11 @@ def keep(loaded: loading.Loaded) -> None:
     if encoder.is_plain:
         manifest["structure"] = structure
     tensors = encoder.lay_out()
-    text = json.dumps(manifest, ensure_ascii=False).encode("utf-8", "replace")
-    hand_over(text, tensors)
+    hand_over(encode(manifest), tensors)
 
 
 def on_batch(loaded: loading.Loaded) -> None:
-    with features.or_without("the batches"):
+    with features.feature(fact("feature.batches")):
         keep(loaded)
 
 

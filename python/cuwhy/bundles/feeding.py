@@ -8,11 +8,11 @@ import weakref
 from collections import UserDict
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from cuwhy.boot.options import batch_stem
-from cuwhy.compat import features
+from cuwhy.compat import features, loader
+from cuwhy.native.facts import error_text, fact
 from cuwhy.provenance.sources import loading
 
 # A validation set of the same class may be read first, so each data set gets its own turn.
@@ -46,10 +46,9 @@ def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
         return kept.build([tensor for _, tensor in tensors])
     # The program's own objects, and the tensors that were not saved, come from loading those samples again.
     if kept.samples is not None:
-        fetcher = torch.utils.data._utils.fetch._MapDatasetFetcher
-        fresh = fetcher(iterator._dataset, True, iterator._collate_fn, False).fetch(kept.samples)
+        fresh = loader.fetch_again(iterator, kept.samples)
     elif not is_whole:
-        features.tell("--batch", "tensors that were not saved come from another batch", executed=False)
+        features.tell_of_loss("--batch", fact("feeding.unsaved-tensors"), is_check=True)
     for path, tensor in tensors:
         fresh = fresh if tensor is None else with_tensor(fresh, path, tensor)
     return fresh
@@ -78,7 +77,7 @@ def note_met() -> None:
 
 
 def feed(loaded: loading.Loaded) -> None:
-    dataset = loaded.iterator._dataset
+    dataset = loader.dataset_of(loaded.iterator)
     kept = next_kept(dataset)
     if kept is None:
         return
@@ -87,7 +86,7 @@ def feed(loaded: loading.Loaded) -> None:
     loaded.batch, loaded.samples = rebuilt(kept, loaded.iterator, loaded.batch), kept.samples or []
     loading.save_files(loading.key_of(dataset, loaded.samples), kept.files)
     for name in kept.restore_generators():
-        features.tell(f"the state of the generator `{name:.20}`", "it does not suit this version")
+        features.tell_of_loss(fact("feeding.generator", name=name[:20]), fact("feeding.other-version"))
 
 
 def on_batch(loaded: loading.Loaded) -> None:
@@ -95,7 +94,7 @@ def on_batch(loaded: loading.Loaded) -> None:
         feed(loaded)
     except Exception as error:
         note_met()
-        features.tell("--batch", f"a batch could not be fed: {features.first_line(error)}", executed=False)
+        features.tell_of_loss("--batch", fact("feeding.failed", error=error_text(error)), is_check=True)
 
 
 def install() -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
 from typing import Any
 
 from torch import Tensor
@@ -10,24 +9,26 @@ from torch import Tensor
 from cuwhy.bundles import saved
 from cuwhy.native import core
 from cuwhy.ops.observers import preconditions
-from cuwhy.ops.rules import advice, indices, labels, values
-from cuwhy.ops.rules.table import Violation
+from cuwhy.ops.rules import indices, labels, values
+from cuwhy.ops.rules.requirement import Requirements, Violation
 from cuwhy.provenance import samples
 from cuwhy.provenance.sources import loading
 
 
-def violation_in(call: dict[str, Any], tensor: Tensor) -> Violation | None:
-    if call["rule"] == "probabilities":
-        found = values.bad_probability("target", tensor.double())
-        if found:
-            found.help = advice.for_binary_targets(tensor)
-        return found
+def requirements_of(terms: dict[str, Any], tensor: Tensor) -> Requirements:
+    """From the `terms` that they had in the recorded process."""
+    if terms["rule"] == "probabilities":
+        return values.binary_targets(tensor.double())
     # Labels are often loaded as floats and cast later, but such a tensor holds whole numbers.
     if tensor.is_complex() or not bool((tensor.long() == tensor).all()):
-        return None
-    if call["rule"] == "rows":
-        return indices.bad_row(tensor.long(), call["limit"])
-    return labels.bad_label("target", tensor.long(), call["limit"], call["ignored"])
+        return []
+    if terms["rule"] == "rows":
+        return indices.rows(tensor.long(), terms["limit"])
+    return labels.within_classes("target", tensor.long(), terms["limit"], terms["ignored"])
+
+
+def violation_in(call: dict[str, Any], tensor: Tensor) -> Violation | None:
+    return next((requirement.violation() for requirement in requirements_of(call, tensor)), None)
 
 
 def candidates(call: dict[str, Any], batch: saved.SavedBatch) -> dict[str, Tensor]:
@@ -38,17 +39,17 @@ def candidates(call: dict[str, Any], batch: saved.SavedBatch) -> dict[str, Tenso
     return same or {name: tensor for name, tensor in tensors.items() if count < tensor.numel() <= 2 * count}
 
 
-def cause_of(found: Violation, name: str, batch: saved.SavedBatch, notes: list[str]) -> dict[str, Any]:
+def cause_of(found: Violation, name: str, batch: saved.SavedBatch, notes: list[Any]) -> dict[str, Any]:
     position = found.position or ()
     evidence: dict[str, Any] = {"tensor": name, "index": list(position), "value": found.value}
     if batch.samples is not None:
         loading.save_files(loading.key_of(batch, batch.samples), batch.files)
-        loading.remember(loading.Loaded(SimpleNamespace(_dataset=batch), batch.outline(), batch.samples))
-        origin = samples.trace(found.tensor, position, is_label=False)
+        loading.remember(batch.outline(), batch, batch.samples)
+        origin = samples.trace(found.requirement.tensor, position, is_label=False)
         if origin is not None:
             evidence.update(sample=origin.sample, files=origin.files)
             notes += origin.notes
-    return {"id": found.cause, "message": preconditions.statement(found, evidence), "evidence": [evidence]}
+    return preconditions.cause_of(found, evidence)
 
 
 def replay(stem: str) -> None:
@@ -68,13 +69,12 @@ def replay(stem: str) -> None:
     suspects = [(name, found) for name, found in broken.items() if found is not None]
     if not suspects:
         return
-    notes: list[str] = []
+    notes: list[Any] = []
     # What the program did to the batch before the call is unknown, so nothing here is proved.
     confidence = "likely" if len(suspects) == 1 else "possible"
     causes = [
         {**cause_of(found, name, batches[0], notes), "confidence": confidence} for name, found in suspects
     ]
     first = suspects[0][1]
-    core.record_finding(
-        {"code": first.code, "message": first.problem, "causes": causes, "notes": notes, "help": first.help}
-    )
+    broken_rule = {"code": first.requirement.code, "message": first.requirement.problem}
+    core.log_finding({**broken_rule, "causes": causes, "notes": notes, "help": first.help})

@@ -11,18 +11,16 @@ import torch
 from torch import Tensor
 
 from cuwhy.bundles import saving
+from cuwhy.bundles.saving import RefusedError
 from cuwhy.native import core
-from cuwhy.ops.executors.limits import product
+from cuwhy.native.facts import fact
+from cuwhy.ops.call import base_name
+from cuwhy.ops.memory import product
 from cuwhy.ops.observers import preconditions
-from cuwhy.ops.rules import indices
-from cuwhy.ops.rules.table import Violation, rules_for
-from cuwhy.ops.schema import base_name
+from cuwhy.ops.rules import sparse
+from cuwhy.ops.rules.table import rules_for
 
 DTYPES = {name: value for name, value in vars(torch).items() if isinstance(value, torch.dtype)}
-
-
-class RefusedError(Exception):
-    pass
 
 
 class Decoder:
@@ -44,7 +42,7 @@ class Decoder:
             return self._sparse(content)
         if kind == "omitted":
             return None
-        raise RefusedError(f"it has an argument of the unknown kind `{kind:.40}`")
+        raise RefusedError(fact("bundle.unknown-kind", kind=kind[:40]))
 
     @staticmethod
     def _device(name: str) -> torch.device:
@@ -53,18 +51,18 @@ class Decoder:
 
     def _strided(self, saved: dict[str, Any], device: torch.device) -> Tensor:
         if saved["dtype"] not in DTYPES:
-            raise RefusedError(f"this PyTorch has no type `{saved['dtype']:.40}`")
+            raise RefusedError(fact("bundle.unknown-type", dtype=saved["dtype"][:40]))
         offset, size = saved["contents"]["offset"], saved["contents"]["size"]
         shape = [int(length) for length in saved["shape"]]
         self._unread -= size
         if size < 0 or self._unread < 0 or product(shape) > saving.MOST_ELEMENTS:
-            raise RefusedError("it has a tensor that is larger than its data, or than a bundle may hold")
+            raise RefusedError(fact("bundle.tensor-too-large"))
         dtype = DTYPES[saved["dtype"]]
         flat = torch.empty(size // torch.empty(0, dtype=dtype).element_size(), dtype=dtype)
         self._data.seek(offset)
         buffer = (ctypes.c_char * (flat.numel() * flat.element_size())).from_address(flat.data_ptr())
         if size and self._data.readinto(buffer) != size:  # type: ignore[attr-defined]
-            raise RefusedError("it has a tensor that lies outside its data")
+            raise RefusedError(fact("bundle.tensor-outside"))
         return flat.to(device).as_strided(shape, saved["strides"])
 
     def _sparse(self, saved: dict[str, Any]) -> Tensor:
@@ -75,12 +73,12 @@ class Decoder:
 
 
 def checks_for(operator: dict[str, Any]) -> list[Any]:
-    """Each takes the arguments, and returns a Violation or None."""
+    """Each takes the arguments, and returns what it requires of them."""
     if operator["check"] == saving.SPARSE_COORDINATES:
-        return [lambda arguments: indices.sparse_coordinates(*next(iter(arguments.items())))]
+        return [lambda arguments: sparse.structure(*next(iter(arguments.items())))]
     rules = rules_for(base_name(operator["name"]), list(operator["arguments"]))
     if operator["check"] != saving.PRECONDITIONS or not rules:
-        raise RefusedError(f"cuwhy has no precondition for `{operator['name']:.80}` with these arguments")
+        raise RefusedError(fact("bundle.no-rule", operator=operator["name"][:80]))
     return rules
 
 
@@ -96,6 +94,6 @@ def replay(stem: str) -> None:
     called = manifest["finding"].get("operator", "")
     core.outermost_operator = lambda: called
     core.start_host_operator(operator["name"].encode(), False)
-    found: Violation | None = next(filter(None, (check(arguments) for check in checks)), None)
+    found = preconditions.first_violation(checks, arguments)
     if found is not None:
-        preconditions.report(operator["name"], found, saving.Call(operator["name"], arguments))
+        preconditions.report(found, saving.Call(operator["name"], arguments))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from cuwhy.bundles import replaying
-from cuwhy.ops.executors.limits import product
+from cuwhy.ops.memory import product
 
 
 class SavedBatch:

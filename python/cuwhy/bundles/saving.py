@@ -1,4 +1,4 @@
-"""Records a broken precondition, with the operator's arguments if the run saves bundles."""
+"""Logs a broken precondition, with the operator's arguments if the run saves bundles."""
 
 from __future__ import annotations
 
@@ -8,13 +8,23 @@ import torch
 from torch import Tensor
 
 from cuwhy.native import core
+from cuwhy.native.facts import Fact, error_text, fact
 from cuwhy.ops import memory
-from cuwhy.ops.rules.table import read
+
+aten = torch.ops.aten
 
 PRECONDITIONS = "preconditions"
 SPARSE_COORDINATES = "sparse-coordinates"
 # Of one tensor. An expanded one takes no room in the file, but testing it does.
 MOST_ELEMENTS = 1 << 30
+
+
+class RefusedError(Exception):
+    """Its argument is the fact that says why."""
+
+
+def reason_for(error: Exception) -> Fact | str:
+    return error.args[0] if isinstance(error, RefusedError) else error_text(error)
 
 
 class Call(NamedTuple):
@@ -45,19 +55,19 @@ class Encoder:
         if tensor.layout is torch.strided:
             return {"tensor": self._strided(tensor)}
         if tensor.layout is torch.sparse_coo:
-            layout, parts = "coo", [tensor._indices(), tensor._values()]
+            layout, parts = "coo", [aten._indices(tensor), aten._values(tensor)]
         elif tensor.layout is torch.sparse_csr:
             layout, parts = "csr", [tensor.crow_indices(), tensor.col_indices(), tensor.values()]
         else:
-            raise ValueError(f"a bundle cannot hold a tensor whose layout is {tensor.layout}")
+            raise RefusedError(fact("bundle.layout", layout=str(tensor.layout)))
         return {"sparse": {"layout": layout, "shape": list(tensor.shape), "parts": self.value(parts)}}
 
     def _read(self, tensor: Tensor) -> Tensor:
-        return read(tensor)
+        return memory.read(tensor)
 
     def _strided(self, tensor: Tensor) -> dict[str, Any]:
         if tensor.numel() > MOST_ELEMENTS:
-            raise ValueError(f"a bundle cannot hold a tensor of more than {MOST_ELEMENTS} elements")
+            raise RefusedError(fact("bundle.too-many-elements", count=MOST_ELEMENTS))
         values = self._read(tensor).resolve_conj().resolve_neg()
         # What lies between a slice's elements is none of the operator's business.
         if not is_gapless(values):
@@ -81,16 +91,20 @@ def is_gapless(tensor: Tensor) -> bool:
     return memory.is_dense(tensor.as_strided(sizes, tensor.stride()))
 
 
-def record(finding: dict[str, Any], call: Call) -> None:
+def log_without_bundle(finding: dict[str, Any], reason: Fact | str) -> None:
+    notes = [fact("bundle.not-saved", reason=reason)] if core.wants_bundles() else []
+    core.log_finding({**finding, "notes": finding["notes"] + notes})
+
+
+def log(finding: dict[str, Any], call: Call) -> None:
     if not core.wants_bundles():
-        core.record_finding(finding)
+        core.log_finding(finding)
         return
     encoder = Encoder()
     try:
         arguments = {name: encoder.value(value) for name, value in call.arguments.items()}
     except Exception as error:
-        reason = str(error).partition("\n")[0]
-        core.record_finding({**finding, "notes": [*finding["notes"], f"no bundle was saved: {reason}"]})
+        log_without_bundle(finding, reason_for(error))
         return
     operator = {"name": call.operator, "check": call.check, "arguments": arguments}
-    core.record_bundled_finding(finding, {"kind": "operator", "operator": operator}, encoder.pieces)
+    core.log_bundled_finding(finding, {"kind": "operator", "operator": operator}, encoder.pieces)

@@ -6,27 +6,24 @@ import importlib
 import sys
 
 from cuwhy.native import journal
+from cuwhy.native.facts import Fact, error_text, fact
 
 
-def refuse(reason: str) -> None:
-    journal.append({"unchecked": {"name": "the bundle", "reason": reason}})
+def refuse(reason: Fact) -> None:
+    journal.append_unchecked(fact("bundle"), reason)
 
 
 def main() -> None:
     try:
         importlib.import_module("torch.nn")
     except Exception as error:
-        refuse(
-            "an operator's bundle needs a Python with PyTorch, which --python names; "
-            f"`{sys.executable}` cannot import it: {error}"
-        )
+        refuse(fact("bundle.needs-pytorch", python=sys.executable, error=str(error)))
         return
-    from cuwhy.bundles import replaying
+    from cuwhy.bundles.saving import RefusedError
 
     try:
         importlib.import_module(sys.argv[2]).replay(sys.argv[1])
-    except replaying.RefusedError as error:
-        refuse(str(error))
+    except RefusedError as error:
+        refuse(error.args[0])
     except Exception as error:
-        reason = str(error).partition("\n")[0][:200]
-        refuse(f"its arguments are malformed, or do not suit this PyTorch: {type(error).__name__}: {reason}")
+        refuse(fact("bundle.malformed", error=error_text(error)))

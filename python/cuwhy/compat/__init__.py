@@ -1,1 +1,3 @@
 """Every private name of PyTorch and other libraries. features.py says what a missing one costs."""
+
+INDUCTOR_SETTINGS = "torch._inductor.config"

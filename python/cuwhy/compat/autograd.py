@@ -8,15 +8,21 @@ from typing import Any, Callable, ContextManager
 
 import torch
 
+from cuwhy.compat import cuda
 from cuwhy.compat.dynamo import untraced
-from cuwhy.native import core
-from cuwhy.ops.executors.openmp import teams
+from cuwhy.compat.names import MissingNameError, private, replace
+from cuwhy.compat.tensors import without_torch_function
+
+ENGINE = "torch.autograd:Variable._execution_engine"
+NEXT_NUMBER = "_ZN2at15sequence_number4peekEv"
+CURRENT_NODE = "_ZN5torch8autograd16get_current_nodeEv"
 
 
 def follow_engine(core: Any, around: Callable[[], ContextManager[Any]] = contextlib.nullcontext) -> None:
     """`core` is the library that reads the frames: ours, or the recorder."""
+    base: Any = private("torch._C:_ImperativeEngine")
 
-    class Engine(torch._C._ImperativeEngine):
+    class Engine(base):
         @untraced
         def run_backward(self, *args: Any, **kwargs: Any) -> Any:
             core.enter_backward()
@@ -26,13 +32,19 @@ def follow_engine(core: Any, around: Callable[[], ContextManager[Any]] = context
             finally:
                 core.leave_backward()
 
-    torch.autograd.Variable._execution_engine = Engine()
+    replace(ENGINE, lambda _: Engine())
+
+
+def after_backward(callback: Callable[[], object]) -> None:
+    """Raises RuntimeError outside a backward pass."""
+    private(ENGINE).queue_callback(callback)
 
 
 def offsets_of_number(next_number: Any) -> set[int]:
     """The places in a new autograd node that hold its number."""
+    without_dispatch_modes = private("torch._C:_DisableTorchDispatch")
     # CUDA may start in any of the program's modes, and none of them should see this.
-    with torch.inference_mode(False), torch.enable_grad(), torch._C._DisableTorchDispatch():
+    with torch.inference_mode(False), torch.enable_grad(), without_dispatch_modes(), without_torch_function():
         node = torch.ones((), device="cpu", requires_grad=True).neg().grad_fn
     if node is None:
         return set()
@@ -42,18 +54,15 @@ def offsets_of_number(next_number: Any) -> set[int]:
     }
 
 
-def follow_autograd() -> None:
-    library = ctypes.CDLL(torch._C.__file__)
-    next_number = library["_ZN2at15sequence_number4peekEv"]
+def node_numbering() -> tuple[Any, Any, int]:
+    """The C functions that give the next node's number and the running node, and where a node keeps it."""
+    library = ctypes.CDLL(cuda.library_path())
+    for symbol in (NEXT_NUMBER, CURRENT_NODE):
+        if not hasattr(library, symbol):
+            raise MissingNameError(symbol)
+    next_number = library[NEXT_NUMBER]
     next_number.restype = ctypes.c_uint64
-    current_node = library["_ZN5torch8autograd16get_current_nodeEv"]
     offsets = offsets_of_number(next_number) & offsets_of_number(next_number)
-    if len(offsets) == 1:
-        core.follow_autograd(next_number, current_node, offsets.pop())
-
-
-def install() -> None:
-    # Releases before 2.0 cannot tell which node is running.
-    with contextlib.suppress(AttributeError), torch._C.DisableTorchFunction():
-        follow_autograd()
-    follow_engine(core, teams.during_backward)
+    if len(offsets) != 1:
+        raise MissingNameError("torch::autograd::Node::sequence_nr_")
+    return next_number, library[CURRENT_NODE], offsets.pop()

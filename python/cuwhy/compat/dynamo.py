@@ -4,25 +4,37 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-import torch
+from cuwhy.compat.features import feature
+from cuwhy.compat.names import optional, private
+from cuwhy.native.facts import fact
+
+FRAMES = "torch._C:_dynamo.eval_frame"
+
+is_compiling = optional("torch:compiler.is_compiling", bool)
+
+
+def with_tracer_off(function: Callable[..., Any]) -> Callable[..., Any]:
+    set_tracer = private(FRAMES + ".set_eval_frame")
+
+    def hidden(*args: Any, **kwargs: Any) -> Any:
+        tracer = set_tracer(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            set_tracer(tracer)
+
+    private(FRAMES + ".skip_code")(hidden.__code__)
+    return hidden
 
 
 def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
     """Hides the function, and all that it calls."""
-    frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
-    if frames is None:
+    if optional("torch:compile") is None:
         return function
-    if hasattr(frames, "set_code_exec_strategy"):
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-        return function
-
-    def hidden(*args: Any, **kwargs: Any) -> Any:
-        tracer = frames.set_eval_frame(None)
-        try:
-            return function(*args, **kwargs)
-        finally:
-            frames.set_eval_frame(tracer)
-
-    frames.skip_code(hidden.__code__)
-    return hidden
+    with feature(fact("feature.untraced")):
+        set_strategy = optional(FRAMES + ".set_code_exec_strategy")
+        if set_strategy is None:
+            return with_tracer_off(function)
+        skip = private(FRAMES + "._FrameAction.SKIP")
+        set_strategy(function.__code__, private(FRAMES + "._FrameExecStrategy")(skip, skip))
+    return function

@@ -1,28 +1,31 @@
-"""Whatever goes wrong in the recorder, the job goes on, and the report says what was lost."""
+"""If a feature cannot be set up or fails, the program goes on without it, and the report says which."""
 
 from __future__ import annotations
 
 import contextlib
 from typing import Iterator
 
+from cuwhy.compat.names import MissingNameError
 from cuwhy.native import journal
+from cuwhy.native.facts import Fact, error_text, fact
 
-_told: set[str] = set()
-
-
-def tell(name: str, reason: str, executed: bool = True) -> None:
-    if name not in _told:
-        _told.add(name)
-        journal.append({"unchecked": {"name": name, "reason": reason, "executed": executed}})
+_lost: set[str] = set()
 
 
-def first_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: " + str(error).partition("\n")[0][:200]
+def tell_of_loss(name: str | Fact, reason: Fact, help: Fact | None = None, is_check: bool = False) -> None:
+    """Without a check the run is incomplete. Without another feature, findings only say less."""
+    if str(name) not in _lost:
+        _lost.add(str(name))
+        journal.append_unchecked(name, reason, help, executed=not is_check)
 
 
 @contextlib.contextmanager
-def or_without(what: str) -> Iterator[None]:
+def feature(name: str | Fact, is_check: bool = False) -> Iterator[None]:
     try:
         yield
+    except MissingNameError as missing:
+        tell_of_loss(name, fact("feature.lacks-name", name=str(missing)), fact("feature.report-it"), is_check)
     except Exception as error:
-        tell(what, f"the recorder went on without: {first_line(error)}")
+        tell_of_loss(
+            name, fact("feature.failed", error=error_text(error)), fact("feature.report-it"), is_check
+        )

@@ -11,6 +11,8 @@ from typing import Any, Iterable
 import torch
 from torch import Tensor
 
+from cuwhy.compat.cuda import current_stream
+from cuwhy.compat.names import optional
 from cuwhy.native import core
 
 # As in src/virtual_gpu/device/work/touch.h.
@@ -21,14 +23,14 @@ INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch
 WORTH_HANDING_OVER = 64 << 10
 
 
-current_stream = getattr(
-    torch._C, "_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
-)
+count_users = optional("torch._C:_storage_Use_Count")
+storage_of = optional("torch._C:_storage_address")
 
 
 def is_available() -> bool:
-    counts_users = hasattr(torch._C, "_storage_Use_Count") and hasattr(torch._C, "_storage_address")
-    return counts_users and core.find_shortcuts(ctypes.CDLL(torch._C.__file__)._handle)
+    binary = optional("torch._C:__file__")
+    has_names = count_users and storage_of and binary and optional("torch:Tensor._cdata")
+    return bool(has_names) and core.find_torch_abi(ctypes.CDLL(binary)._handle)
 
 
 PLAIN_TYPES = {**FLOATS, **dict.fromkeys(INTEGERS, NO_FLOATS)} if is_available() else {}
@@ -54,6 +56,6 @@ def move_to_device(
     gives_up_storage = (
         tensor.nbytes >= WORTH_HANDING_OVER
         and not any(tensor is argument for argument in given)
-        and torch._C._storage_Use_Count(torch._C._storage_address(tensor)) == 1
+        and count_users(storage_of(tensor)) == 1
     )
     return core.move_to_device(tensor._cdata, index, elements, gives_up_storage, maker, current_stream(index))

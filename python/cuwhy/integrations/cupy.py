@@ -8,17 +8,14 @@ from typing import Any, Callable
 
 from cuwhy.boot.options import like_hardware
 from cuwhy.native import core
+from cuwhy.native.facts import fact
 
 
 def watched(choose: Callable[..., Any], pool_type: type) -> Callable[..., Any]:
     @functools.wraps(choose)
     def choose_allocator(allocator: Any = None) -> Any:
         if isinstance(getattr(allocator, "__self__", None), pool_type):
-            core.record_unchecked(
-                "the bounds of CuPy's arrays",
-                "they share the blocks of a memory pool, where an overrun goes unseen",
-                help="while checking, leave out the call that makes a `MemoryPool` the allocator",
-            )
+            core.log_unchecked(fact("cupy.bounds"), fact("cupy.pooled"), fact("cupy.leave-out-pool"))
         return choose(allocator)
 
     return choose_allocator

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from importlib import import_module
+from cuwhy.compat import libraries
 
 
 def install() -> None:
     # Trees of graphs share that allocator's pools. Without them, each graph is captured by itself.
-    settings = import_module("torch._inductor.config").triton
+    settings = libraries.inductor_settings().triton
     if hasattr(settings, "cudagraph_trees"):
         settings.cudagraph_trees = False

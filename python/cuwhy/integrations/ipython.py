@@ -12,6 +12,7 @@ from typing import Any
 
 from cuwhy.boot import failures
 from cuwhy.boot.hooks import PACKAGE
+from cuwhy.compat import libraries
 
 # The last two steps are left to the system, because lib/cuwhy may have been reached through a link.
 PROGRAM = os.path.join(os.path.dirname(os.path.dirname(PACKAGE)), "../../bin/cuwhy")
@@ -39,7 +40,7 @@ def show_findings(shell: Any) -> None:
     command = [PROGRAM, "__show-new", str(os.getpid())]
     text = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace").stdout
     if text:
-        sys.stderr.write(name_cells(text, getattr(shell.compile, "_filename_map", {})))
+        sys.stderr.write(name_cells(text, libraries.cell_numbers(shell)))
         sys.stderr.flush()
 
 

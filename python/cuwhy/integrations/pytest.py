@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import types
 from typing import Any
 
 from pluggy import HookimplMarker
 
 from cuwhy.boot import failures
+from cuwhy.compat import libraries
 from cuwhy.native import journal
 
 hook = HookimplMarker("pytest")
@@ -39,7 +39,7 @@ def pytest_runtest_call() -> None:
 def pytest_runtest_makereport(call: Any) -> Any:
     report = (yield).get_result()
     if report.failed and call.excinfo is not None:
-        failures.record(call.excinfo.value, "test")
+        failures.log(call.excinfo.value, "test")
     suite.skipped += report.skipped
     suite.ran += call.when == "call" and not report.skipped
     if call.when == "teardown":
@@ -67,5 +67,4 @@ def pytest_sessionfinish() -> None:
 
 
 def install() -> None:
-    config: Any = sys.modules["_pytest.config"]
-    config.default_plugins += (__name__,)
+    libraries.add_pytest_plugin(__name__)

@@ -8,13 +8,14 @@ import sys
 from typing import Any, Callable, NamedTuple
 
 from cuwhy.native import core, frames
+from cuwhy.native.facts import fact
 
 
 class Setting(NamedTuple):
     setter: str  # With its module. Its one parameter is the value.
     consumer: str  # The function that the value should reach.
     parameter: str
-    remedy: str
+    name: str
 
 
 def torchsparse_setting(name: str, parameter: str) -> Setting:
@@ -22,8 +23,7 @@ def torchsparse_setting(name: str, parameter: str) -> Setting:
         f"torchsparse.nn.functional.conv.conv_mode.set_{name}",
         "torchsparse.nn.functional.conv.kmap.build_kmap.build_kernel_map",
         parameter,
-        f"set `{name}` in `conv_config.get_default_conv_config()`, and pass that to "
-        "`conv_config.set_global_conv_config`",
+        name,
     )
 
 
@@ -47,15 +47,16 @@ def compare(setting: Setting, arguments: dict[str, Any]) -> None:
         return
     value, stack = _asked.pop(setting)
     setter, consumer = (name.rpartition(".")[2] for name in (setting.setter, setting.consumer))
-    cause = f"it asked for {value!r}, but `{consumer}` was then given {arguments[setting.parameter]!r}"
-    core.record_finding(
+    given = repr(arguments[setting.parameter])
+    cause = fact("setting.other-value", asked=repr(value), consumer=consumer, given=given)
+    core.log_finding(
         {
             "code": "environment",
             "severity": "warning",
-            "message": f"`{setter}` has no effect",
+            "message": fact("setting.no-effect", setter=setter),
             "stack": stack,
             "causes": [{"id": "known-framework-bug", "confidence": "likely", "message": cause}],
-            "help": [setting.remedy],
+            "help": [fact("setting.torchsparse-config", name=setting.name)],
         }
     )
 

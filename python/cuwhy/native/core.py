@@ -9,6 +9,7 @@ from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p, py_object
 from typing import Any, Callable
 
 from cuwhy.boot.hooks import PACKAGE
+from cuwhy.native.facts import Fact, encode
 
 _PATH = os.path.join(os.path.dirname(os.path.dirname(PACKAGE)), "libcuwhy_core.so")
 # Calls through this one release the GIL, as any that may wait for the device must.
@@ -23,6 +24,22 @@ def _declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _l
     return function
 
 
+# What `thread_mode` gives, as in src/virtual_gpu/device/host_operators.h.
+EAGER, CAPTURING, DRY = range(3)
+# What `begin_dry_call` takes, as in src/virtual_gpu/device/dry_call.h.
+FROM_START, FROM_FIRST_KERNEL_WITHOUT_PTX = range(2)
+
+
+class DryOutcome(ctypes.Structure):
+    _fields_ = (
+        ("peak_bytes", c_uint64),
+        ("kept_bytes", c_uint64),
+        ("is_dry", c_bool),
+        ("stopped", c_bool),
+        ("waits", c_bool),
+    )
+
+
 Annotator = ctypes.CFUNCTYPE(c_void_p, c_char_p, c_uint64)
 
 set_annotator = _declare("set_annotator", None, Annotator)
@@ -33,7 +50,10 @@ follow_autograd = _declare("follow_autograd", None, c_void_p, c_void_p, c_uint64
 enter_backward = _declare("enter_backward", None)
 leave_backward = _declare("leave_backward", None)
 wants_bundles = _declare("wants_bundles", c_bool)
-is_capturing = _declare("is_capturing", c_bool)
+thread_mode = _declare("thread_mode", c_int)
+begin_dry_call = _declare("begin_dry_call", None, c_int)
+stop_dry_call = _declare("stop_dry_call", None)
+_end_dry_call = _declare("end_dry_call", None, c_void_p)
 start_host_operator = _declare("start_host_operator", c_int, c_char_p, c_bool, library=_library_with_gil)
 thread_used_device = _declare("thread_used_device", c_bool)
 trust_cupy = _declare("trust_cupy", None)
@@ -45,7 +65,7 @@ note_host_work = _declare(
 )
 note_written = _declare("note_written", None, c_uint64, c_uint64)
 fill_fresh = _declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)
-find_shortcuts = _declare("find_torch_abi", c_bool, c_void_p)
+find_torch_abi = _declare("find_torch_abi", c_bool, c_void_p)
 view_on_host = _declare("view_on_host", py_object, c_void_p, library=_library_with_gil)
 move_to_device = _declare(
     "move_to_device", py_object, c_void_p, c_int, c_int, c_bool, c_char_p, c_uint64, library=_library_with_gil
@@ -57,11 +77,18 @@ _nan_frame = _declare("nan_frame", c_char_p, c_uint64, c_uint64)
 _frame = _declare("frame", c_char_p, c_uint64)
 _allocation_frame = _declare("allocation_frame", c_char_p, c_uint64, c_uint64)
 _operator = _declare("operator", c_char_p)
-_record_finding = _declare("log_finding", c_char_p, c_char_p, c_bool)
-_record_bundled_finding = _declare(
+_word = _declare("word", c_char_p, c_char_p)
+_log_finding = _declare("log_finding", c_char_p, c_char_p, c_bool)
+_log_bundled_finding = _declare(
     "log_bundled_finding", c_char_p, c_char_p, c_char_p, c_void_p, c_void_p, c_uint64
 )
-_record_unchecked = _declare("log_unchecked", c_char_p, c_char_p)
+_log_unchecked = _declare("log_unchecked", c_char_p, c_char_p)
+
+
+def end_dry_call() -> DryOutcome:
+    outcome = DryOutcome()
+    _end_dry_call(ctypes.byref(outcome))
+    return outcome
 
 
 def stack() -> list[dict[str, Any]]:
@@ -94,30 +121,30 @@ def outermost_operator() -> str:
     return (_operator() or b"").decode()
 
 
-def record_finding(finding: dict[str, Any], survivable: bool = False) -> None:
+def word(fact: Fact) -> str:
+    """For the text of an exception."""
+    return json.loads(_word(encode(fact)))
+
+
+def log_finding(finding: dict[str, Any], survivable: bool = False) -> None:
     """Keys are those of src/core/finding/json.h. A missing stack or phase is filled in."""
-    _raise_refusal(_record_finding(encode(finding), survivable))
+    _raise_refusal(_log_finding(encode(finding), survivable))
 
 
-def record_bundled_finding(
+def log_bundled_finding(
     finding: dict[str, Any], manifest: dict[str, Any], pieces: list[tuple[int, int]]
 ) -> None:
     """Each piece of the bundle's data is a host address and a size."""
     addresses = (c_void_p * len(pieces))(*(address for address, _ in pieces))
     sizes = (c_uint64 * len(pieces))(*(size for _, size in pieces))
-    _raise_refusal(_record_bundled_finding(encode(finding), encode(manifest), addresses, sizes, len(pieces)))
+    _raise_refusal(_log_bundled_finding(encode(finding), encode(manifest), addresses, sizes, len(pieces)))
 
 
-def record_unchecked(name: str, reason: str, help: str = "", executed: bool = False) -> None:
+def log_unchecked(name: str | Fact, reason: Fact, help: Fact | None = None, executed: bool = False) -> None:
     entry = {"name": name, "reason": reason, "help": help, "executed": executed}
-    _raise_refusal(_record_unchecked(encode(entry)))
-
-
-def encode(entry: dict[str, Any]) -> bytes:
-    # A file name that is not UTF-8 holds surrogates, which JSON cannot.
-    return json.dumps(entry, ensure_ascii=False).encode("utf-8", "replace")
+    _raise_refusal(_log_unchecked(encode(entry)))
 
 
 def _raise_refusal(reason: bytes | None) -> None:
     if reason:
-        raise ValueError("cuwhy could not record an entry: " + reason.decode("utf-8", "replace"))
+        raise ValueError("cuwhy could not log an entry: " + reason.decode("utf-8", "replace"))

@@ -16,6 +16,7 @@ from typing import Any, Callable, NamedTuple
 
 from cuwhy.boot.hooks import PACKAGE
 from cuwhy.native import core
+from cuwhy.native.facts import fact
 
 WORD = 8
 REFERENCE_TAGS = 3
@@ -148,10 +149,7 @@ def install() -> bool:
     """Whether the core can read Python's frames from now on."""
     if attach():
         return True
-    core.record_unchecked(
-        "Python frames",
-        "this interpreter's frames could not be read, so faults in kernels show native frames only",
-        help="use a standard build of CPython 3.7 to 3.14",
-        executed=True,
+    core.log_unchecked(
+        fact("feature.frames"), fact("frames.unreadable"), fact("frames.use-cpython"), executed=True
     )
     return False

@@ -1,9 +1,8 @@
-"""Record entries that must not need the core library; src/report/journals.cpp reads them."""
+"""Journal entries that must not need the core library; src/report/journals.cpp reads them."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import signal
 import struct
@@ -12,6 +11,7 @@ import time
 from typing import Any
 
 from cuwhy.boot import hooks
+from cuwhy.native.facts import Fact, encode
 
 
 def folder() -> str:
@@ -24,10 +24,7 @@ def own_path(suffix: str) -> str:
 
 
 def line_of(entry: dict[str, Any]) -> bytes:
-    # A file name that is not UTF-8 holds surrogates, which JSON cannot.
-    return (
-        json.dumps({**entry, "time": time.time_ns()}, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
-    )
+    return encode({**entry, "time": time.time_ns()}) + b"\n"
 
 
 def append(entry: dict[str, Any]) -> None:
@@ -38,6 +35,12 @@ def append(entry: dict[str, Any]) -> None:
             file.write(line_of(entry))
     except OSError:
         tell_of_lost_entry()
+
+
+def append_unchecked(
+    name: str | Fact, reason: Fact, help: Fact | None = None, executed: bool = False
+) -> None:
+    append({"unchecked": {"name": name, "reason": reason, "help": help, "executed": executed}})
 
 
 def tell_of_lost_entry() -> None:

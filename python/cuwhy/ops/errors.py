@@ -11,11 +11,10 @@ import torch
 from cuwhy.boot import failures
 from cuwhy.boot.options import like_hardware
 from cuwhy.native import core, frames
+from cuwhy.native.facts import Fact, fact
 
-DEVICE_ASSERT = "device-side assert triggered"
-ILLEGAL_ADDRESS = "an illegal memory access was encountered"
-NOT_SUPPORTED = "operation not supported"
-ERROR_CODES = {DEVICE_ASSERT: 710, ILLEGAL_ADDRESS: 700, NOT_SUPPORTED: 801}
+# Of cudaError_t.
+ILLEGAL_ADDRESS, DEVICE_ASSERT, MISALIGNED, NOT_SUPPORTED = 700, 710, 716, 801
 
 MIXED_DEVICES = (
     "Expected all tensors to be on the same device",
@@ -23,61 +22,63 @@ MIXED_DEVICES = (
     ".FloatTensor) and weight type (torch.cuda.",
     "Input type (torch.cuda.FloatTensor) and weight type (torch.FloatTensor)",
 )
-MOVE_HELP = "move the odd one with `.to(device)`; a tensor that a module keeps moves with it only as a buffer"
 
 
-def cuda_error(kind: str, detail: str) -> RuntimeError:
-    if like_hardware() and kind != NOT_SUPPORTED:
-        core.raise_fault(torch.cuda.current_device(), ERROR_CODES[kind])
-    return accelerator_error(ERROR_CODES[kind], detail)
+def cuda_error(code: int, detail: Fact) -> RuntimeError:
+    if like_hardware() and code != NOT_SUPPORTED:
+        core.raise_fault(torch.cuda.current_device(), code)
+    return accelerator_error(code, detail)
 
 
-def accelerator_error(code: int, detail: str) -> RuntimeError:
+def accelerator_error(code: int, detail: Fact) -> RuntimeError:
     text_of = ctypes.CDLL(None)["cudaGetErrorString"]
     text_of.restype = ctypes.c_char_p
-    text = f"CUDA error: {text_of(code).decode()}\ncuwhy: {detail}"
+    text = f"CUDA error: {text_of(code).decode()}\ncuwhy: {core.word(detail)}"
     error: Any = getattr(torch, "AcceleratorError", RuntimeError)(text)
     error.error_code = code
     return error
 
 
-def wrong_device_finding(message: str, cause: str, evidence: list[dict[str, Any]]) -> dict[str, Any]:
+def log_refusal(finding: dict[str, Any], error: Any) -> None:
+    """A note, unless the program dies of `error`."""
+    core.log_finding({**finding, "severity": "note"}, survivable=True)
+    error.logged_by_cuwhy = True
+
+
+def wrong_device_finding(message: Fact, cause: Fact | str, evidence: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "code": "bad-argument",
         "message": message,
         "causes": [{"id": "wrong-device", "confidence": "proved", "message": cause, "evidence": evidence}],
-        "help": [MOVE_HELP],
+        "help": [fact("advice.move-to-device")],
     }
 
 
-def refuse_mixed_devices(
-    operator: str, argument: str, actual: torch.device, expected: torch.device
-) -> Exception:
-    """PyTorch refuses these before it launches anything, so a program may try and go on."""
-    cause = f"`{argument}` is on {actual}, but the other tensors are on {expected}"
-    evidence = [{"tensor": argument, "value": str(actual)}]
-    finding = wrong_device_finding(f"`{operator}` was given tensors on different devices", cause, evidence)
-    core.record_finding({**finding, "severity": "note"}, survivable=True)
-    error: Any = RuntimeError(
-        f"{MIXED_DEVICES[0]}, but found at least two devices, {expected} and {actual}! "
-        f"(when checking argument for argument {argument} in method {operator})"
+def log_wrong_device(
+    operator: str, argument: str, actual: torch.device, expected: torch.device, error: BaseException
+) -> None:
+    message = fact("operator.problem", operator=operator, problem=fact("devices.mixed"))
+    cause = fact(
+        "tensor.is-on",
+        name=argument,
+        value=str(actual),
+        expected=fact("devices.others", device=str(expected)),
     )
-    error.recorded_by_cuwhy = True
-    return error
+    log_refusal(wrong_device_finding(message, cause, [{"tensor": argument, "value": str(actual)}]), error)
 
 
 def explain_mixed_devices(error: BaseException) -> None:
     """An operator that runs as kernels checks devices by itself, and watching it do so would cost time."""
-    if not isinstance(error, RuntimeError) or hasattr(error, "recorded_by_cuwhy"):
+    if not isinstance(error, RuntimeError) or hasattr(error, "logged_by_cuwhy"):
         return
     text = str(error).partition("\n")[0]
     if any(words in text for words in MIXED_DEVICES):
-        finding = wrong_device_finding("an operator was given tensors on different devices", text, [])
+        finding = wrong_device_finding(fact("devices.mixed-somewhere"), text, [])
         calls = reversed(list(traceback.walk_tb(error.__traceback__)))
         stack = [
             frames.describe(frame.f_code, line) for frame, line in calls if not frames.is_own(frame.f_code)
         ]
-        core.record_finding({**finding, "stack": stack})
+        core.log_finding({**finding, "stack": stack})
 
 
 def word_out_of_memory_as_usual() -> None:

@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+import functools
+import operator
+from typing import Any, Iterable
 
 import torch
 
+from cuwhy.compat.tensors import storage_at
 from cuwhy.compat.transfer import FLOATS, NO_FLOATS
 from cuwhy.native import core
+from cuwhy.native.facts import Fact, fact
 from cuwhy.ops import errors
 
 CPU = torch.device("cpu")
-WRITABLE = 0x200  # PyBUF_WRITE
 ELEMENTS = {**FLOATS, torch.complex64: FLOATS[torch.float32], torch.complex128: FLOATS[torch.float64]}
 
 
-def storage_through_buffer(address: int, device: torch.device, size: int) -> Any:
-    """For PyTorch 2.0, which cannot make a storage from an address."""
-    if size == 0:
-        return torch.frombuffer(bytearray(1), dtype=torch.uint8).untyped_storage()
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)
-    buffer = prototype(("PyMemoryView_FromMemory", ctypes.pythonapi))(address, size, WRITABLE)
-    return torch.frombuffer(buffer, dtype=torch.uint8).untyped_storage()
-
-
-storage_at = getattr(torch._C, "_construct_storage_from_data_pointer", storage_through_buffer)
+def product(sizes: Iterable[int]) -> int:
+    return functools.reduce(operator.mul, sizes, 1)
 
 
 def span(tensor: torch.Tensor) -> int:
@@ -46,19 +41,19 @@ def note_written(tensor: torch.Tensor) -> None:
         core.note_written(tensor.data_ptr(), span(tensor))
 
 
-def checked_storage(actor: str, address: int, size: int, writes: bool) -> Any:
+def checked_storage(actor: Fact, address: int, size: int, writes: bool) -> Any:
     """Does not wait for queued work, so a host function may call it."""
-    host_address = core.checked_host_address(actor.encode(), writes, address, size)
+    host_address = core.checked_host_address(core.word(actor).encode(), writes, address, size)
     if host_address is None:
-        raise errors.cuda_error(errors.ILLEGAL_ADDRESS, f"{actor} reaches memory that is not allocated")
+        raise errors.cuda_error(errors.ILLEGAL_ADDRESS, fact("memory.unallocated", actor=actor))
     return storage_at(host_address, CPU, size)
 
 
 class Views:
     """The views of one call. Tensors that share a storage keep doing so, for PyTorch's overlap checks."""
 
-    def __init__(self, operator: str) -> None:
-        self._operator = operator
+    def __init__(self, operator_name: str) -> None:
+        self._operator = operator_name
         self._storages: dict[int, Any] = {}
 
     def of(self, tensor: torch.Tensor, writes: bool = False) -> torch.Tensor:
@@ -76,14 +71,21 @@ class Views:
                 host = self._storages[address] = storage_at(host_address, CPU, size)
         if host is None or start + span(tensor) > size:
             # The storage is not what it was, as after `storage.resize_(0)`.
-            actor = f"`{self._operator}`, for a {describe(tensor)} tensor,"
+            actor = fact("memory.for-tensor", operator=self._operator, tensor=describe(tensor))
             host, offset = checked_storage(actor, address + start, span(tensor), writes), 0
         view.set_(host, offset, tensor.shape, tensor.stride())
         if tensor.is_conj():
-            torch._C._set_conj(view, True)
-        if tensor.is_neg():
-            torch._C._set_neg(view, True)
-        return view
+            view = view.conj()
+        return torch.ops.aten._neg_view(view) if tensor.is_neg() else view
+
+
+def read(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor's values, on the CPU."""
+    if not tensor.is_cuda:
+        return tensor.detach()
+    if hasattr(tensor, "untyped_storage"):
+        return Views("reading an argument").of(tensor)
+    return tensor.detach().cpu()
 
 
 def peek(tensor: torch.Tensor) -> torch.Tensor | None:

@@ -1,68 +1,96 @@
-"""Chooses how built-in operators run and are checked, from --ops and from what this PyTorch offers."""
+"""Chooses how operators run and are checked under `cuwhy run`, from --ops and from what PyTorch offers."""
 
 from __future__ import annotations
+
+import functools
+import inspect
+from importlib import import_module
+from typing import Any
 
 import torch
 
 from cuwhy.boot.options import like_hardware, option
+from cuwhy.compat import cuda
+from cuwhy.compat.features import feature
+from cuwhy.compat.names import MissingNameError
+from cuwhy.native.facts import fact
 
-HAS_HOST_OPERATORS = hasattr(torch, "library") and hasattr(torch.Tensor, "untyped_storage")
-CAN_CALL_OWN_KERNELS = hasattr(getattr(torch, "library", None), "get_kernel")
-
-
-def requested() -> str:
-    # A GPU computes its products in a library, and not on the host.
-    if like_hardware() and option("ops") == "auto" and has_ptx():
-        return "kernels"
-    return option("ops")
-
-
-def all_names() -> list[str]:
-    if hasattr(torch._C, "_dispatch_get_all_op_names"):
-        return torch._C._dispatch_get_all_op_names()
-    return [f"{schema.name}.{schema.overload_name}" for schema in torch._C._jit_get_all_schemas()]
-
-
-def has_ptx() -> bool:
-    return "compute_" in (torch._C._cuda_getArchFlags() or "")
+HAS_OPEN_DISPATCHER = hasattr(torch, "library") and hasattr(torch.Tensor, "untyped_storage")
+# Earlier releases' kernels are run only on request, since they are not part of the tests.
+PREFERS_KERNELS_SINCE = "2.9"
 
 
 def mode() -> str:
     """`kernels`, `host`, or `auto` for kernels with the products on the host."""
-    if not HAS_HOST_OPERATORS:
+    if not HAS_OPEN_DISPATCHER:
         return "kernels"
-    if requested() == "auto" and not (has_ptx() and CAN_CALL_OWN_KERNELS):
-        return "host"
-    return requested()
+    if option("ops") != "auto":
+        return option("ops")
+    # A GPU computes its products in a library, and not on the host.
+    if like_hardware() and cuda.has_ptx():
+        return "kernels"
+    return "auto" if cuda.has_ptx() and torch.__version__ >= PREFERS_KERNELS_SINCE else "host"
+
+
+@functools.lru_cache(maxsize=None)
+def can_keep_kernels() -> bool:
+    try:
+        return HAS_OPEN_DISPATCHER and bool(import_module("cuwhy.compat.own_kernels").keeper())
+    except MissingNameError:
+        return False
 
 
 def on_import(namespace: str) -> None:
     """Functions must be wrapped before the program imports them by name."""
-    if CAN_CALL_OWN_KERNELS or mode() == "host" or like_hardware():
+    if mode() == "host" or like_hardware() or can_keep_kernels():
         return
-    from cuwhy.ops.intercept import functions
+    with feature(fact("feature.preconditions"), is_check=True):
+        from cuwhy.ops.intercept import functions
+        from cuwhy.ops.observers.preconditions import AROUND_FUNCTIONS
+        from cuwhy.ops.rules.table import RULES
 
-    if namespace == "aten":
-        functions.wrap_pytorch()
-    else:
-        functions.wrap_torchvision()
+        for name in RULES:
+            if (name.rpartition("::")[0] or "aten") == namespace:
+                functions.wrap_operator(name, AROUND_FUNCTIONS)
+
+
+def check_function(module: Any, attribute: str, name: str) -> None:
+    """Applies the rules for `name` to a library's Python function."""
+    from cuwhy.ops.call import Signature
+    from cuwhy.ops.intercept import functions
+    from cuwhy.ops.observers.preconditions import AROUND_FUNCTIONS
+    from cuwhy.ops.rules.table import rules_for
+
+    function = getattr(module, attribute)
+    parameters = inspect.signature(function).parameters
+    if not rules_for(name, list(parameters)):
+        raise MissingNameError(f"{module.__name__}.{attribute}")
+    defaults = {key: each.default for key, each in parameters.items() if each.default is not each.empty}
+    setattr(
+        module,
+        attribute,
+        functions.intercepted(function, Signature(name, list(parameters), defaults), AROUND_FUNCTIONS),
+    )
 
 
 def on_cuda_start(namespace: str) -> None:
     from cuwhy.native import core
 
-    if not HAS_HOST_OPERATORS:
-        if requested() == "host" and namespace == "aten":
-            core.record_unchecked(
-                "--ops host", "needs PyTorch 2.0 or later, so operators ran as kernels", executed=True
-            )
+    if not HAS_OPEN_DISPATCHER:
+        if option("ops") == "host" and namespace == "aten":
+            core.log_unchecked("--ops host", fact("host.too-old"), executed=True)
         return
-    from cuwhy.ops.executors.coverage import Share
-    from cuwhy.ops.intercept import dispatcher
+    with feature(fact("feature.operators"), is_check=True):
+        from cuwhy.ops import pipelines
+        from cuwhy.ops.executors.coverage import Share
 
-    share = {"kernels": Share.CLOSED_LIBRARIES, "auto": Share.PRODUCTS_TOO, "host": Share.EVERYTHING}[mode()]
-    if namespace != "aten" and mode() == "auto":
-        # It may be a release wheel beside a PyTorch that has PTX.
-        share = Share.EVERYTHING
-    checks_kernels = CAN_CALL_OWN_KERNELS and share is not Share.EVERYTHING and not like_hardware()
-    dispatcher.register(namespace, share, keeps_own_kernels=checks_kernels)
+        share = {"kernels": Share.CLOSED_LIBRARIES, "auto": Share.PRODUCTS_TOO, "host": Share.EVERYTHING}[
+            mode()
+        ]
+        if namespace != "aten" and mode() == "auto":
+            # It may be a release wheel beside a PyTorch that has PTX.
+            share = Share.EVERYTHING
+        pipelines.register(namespace, share)
+    if namespace == "aten" and can_keep_kernels() and not like_hardware():
+        with feature(fact("feature.library-operators")):
+            import_module("cuwhy.ops.library_operators").install()

@@ -2,46 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any
 
 import torch
+from torch import Tensor
+
+from cuwhy.compat import dispatcher
+from cuwhy.ops.call import Arguments, Signature
 
 # Batch normalisation updates these without its schema saying so.
 RUNNING_STATISTICS = ("running_mean", "running_var")
+EXACT_TYPES = {float: torch.float64, complex: torch.complex128}
 
 
-def base_name(name: str) -> str:
-    """Of "aten::scatter_.src" it is "scatter". Other namespaces stay: "torchvision::nms"."""
-    base = name.partition(".")[0].replace("aten::", "", 1)
-    return base if base.endswith("__") else base.rstrip("_")
-
-
-class Schema:
+class Schema(Signature):
     def __init__(self, name: str) -> None:
-        """`name` is the dispatcher's: "aten::add.Tensor"."""
-        self.full_name = name
-        self.name, _, overload = name.partition(".")
-        namespace, _, self.short_name = self.name.partition("::")
-        self.base_name = base_name(name)
-        self.operator = getattr(
-            getattr(getattr(torch.ops, namespace), self.short_name), overload or "default"
-        )
-        schema = self.operator._schema
-        arguments = schema.arguments
-        self.parameters = [argument.name for argument in arguments]
-        self.positional = sum(not argument.kwarg_only for argument in arguments)
-        self.defaults = {
-            argument.name: argument.default_value for argument in arguments if argument.has_default_value()
-        }
-        self.tensors = [argument.name for argument in arguments if "Tensor" in str(argument.type)]
+        operator = dispatcher.overload_named(name)
+        arguments = dispatcher.schema_of(operator).arguments
+        defaults = {each.name: each.default_value for each in arguments if each.has_default_value()}
+        super().__init__(name, [each.name for each in arguments], defaults)
+        self.positional = sum(not each.kwarg_only for each in arguments)
+        self.tensors = [each.name for each in arguments if "Tensor" in str(each.type)]
         self.declared_written = [
-            a.name for a in arguments if a.alias_info is not None and a.alias_info.is_write
+            each.name for each in arguments if each.alias_info is not None and each.alias_info.is_write
         ]
         self.written = frozenset([*self.declared_written, *RUNNING_STATISTICS])
         self.outputs = [name for name in self.parameters[self.positional :] if name in self.declared_written]
         self.is_in_place = self.short_name.endswith("_") and not self.short_name.endswith("__")
-        self.tags = {tag.name for tag in getattr(self.operator, "tags", ())}
+        self.tags = {tag.name for tag in getattr(operator, "tags", ())}
         self.keeps_shape = "pointwise" in self.tags or self.short_name in ("copy_", "fill_", "zero_")
+        self.takes_numbers = dispatcher.takes_numbers(self.short_name)
+        self.call_at_key = dispatcher.keyed_function_of(operator)
+        self._operator = dispatcher.function_of(operator)
         self._required = [name for name in self.parameters if name not in self.defaults]
         self._function = self._python_function()
 
@@ -49,16 +41,31 @@ class Schema:
         """It converts arguments in a third of the time. Only a pointwise one is sure to mean the same."""
         if "pointwise" not in self.tags or self._required != self.parameters[: self.positional]:
             return None
-        functions = torch.Tensor.__base__ if self.is_in_place else torch._C._VariableFunctions
+        functions = Tensor.__base__ if self.is_in_place else dispatcher.torch_functions
         return getattr(functions, self.short_name, None) if self.name.startswith("aten::") else None
 
-    def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """The dispatcher leaves out arguments that have their default value, and so does this."""
-        arguments = dict(zip(self.parameters, args))
-        arguments.update(kwargs)
-        return arguments
-
-    def call(self, arguments: dict[str, Any]) -> Any:
+    def call(self, arguments: Arguments) -> Any:
         if self._function is not None and len(arguments) == self.positional:
             return self._function(*map(arguments.get, self._required))
-        return self.operator._op(**arguments)
+        return self._operator(**arguments)
+
+    def tensors_in(self, arguments: Arguments) -> list[tuple[str, Tensor]]:
+        found = []
+        for name in self.tensors:
+            value = arguments.get(name)
+            if isinstance(value, Tensor):
+                found.append((name, value))
+            elif isinstance(value, (list, tuple)):
+                found += [(name, item) for item in value if isinstance(item, Tensor)]
+        return found
+
+    def wrap_numbers(self, arguments: Arguments) -> Arguments:
+        """The dispatcher turns a wrapped number back into a Python one, which few calls take for a tensor."""
+        for name in self.tensors:
+            number = arguments.get(name)
+            if isinstance(number, (int, float, complex)):
+                others = [tensor for other, tensor in self.tensors_in(arguments) if other not in self.outputs]
+                dtype = torch.result_type(others[-1], number) if others else None
+                exact = torch.as_tensor(number, device="cpu", dtype=EXACT_TYPES.get(type(number)))
+                arguments = {**arguments, name: exact.to(dtype)}
+        return arguments

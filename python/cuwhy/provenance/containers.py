@@ -10,6 +10,8 @@ from typing import Any, Iterator, NamedTuple
 import torch
 from torch import Tensor
 
+from cuwhy.compat import tensors
+
 MOST_ITEMS = 1024
 MOST_VISITS = 16384
 
@@ -50,7 +52,7 @@ def without_subclass(tensor: Tensor) -> Tensor | None:
         if getattr(kind, "__torch_dispatch__", None) is not getattr(Tensor, "__torch_dispatch__", None):
             return None
         try:
-            tensor = Tensor._make_subclass(Tensor, tensor)
+            tensor = tensors.as_plain_tensor(tensor)
         except RuntimeError:
             return None
     return tensor if is_plain(tensor) else None
@@ -64,7 +66,7 @@ def attributes_of(value: Any) -> dict[Any, Any]:
     except (AttributeError, TypeError):
         return {}
     if issubclass(type(value), torch.nn.Module):
-        own = {**attributes.get("_parameters", {}), **attributes.get("_buffers", {}), **attributes}
+        own = tensors.module_members(attributes)
         return {key: item for key, item in own.items() if key[0] != "_"}
     return attributes if type(attributes) is dict else {}
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from cuwhy.native.facts import Fact, fact
 from cuwhy.provenance.containers import Part, Place
 
 MOST_LABELS = 4096
@@ -19,7 +20,7 @@ INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 class LabelList(NamedTuple):
     name: str
     labels: list[int]
-    sample: str
+    sample: str | Fact
     texts: list[str]  # The sample's strings, among which its file's name may be.
     key: str  # Of its batch.
     row: Place | None
@@ -37,18 +38,20 @@ def is_label_list(part: Part) -> bool:
 
 def remember(tensors: list[Part], parts: list[Part], samples: list[Any], key: str) -> None:
     """`samples` is empty for an iterable data set."""
-    facts = collections.defaultdict(list)
+    scalars = collections.defaultdict(list)
     for part in parts:
         if type(part.value) in (int, str) and (part.record or not samples):
-            facts[part.record].append(part)
+            scalars[part.record].append(part)
     for part in filter(is_label_list, tensors):
         row = part.row_among(len(samples))
-        own = facts[part.record]
+        own = scalars[part.record]
         if row is not None:
-            sample = str(samples[row.number])
+            sample: str | Fact = str(samples[row.number])
         elif samples:
             continue
         else:
-            sample = next((f"with image id {fact.value}" for fact in own if IMAGE_ID.search(fact.name)), "")
-        texts = [fact.value for fact in own if type(fact.value) is str]
+            sample = next(
+                (fact("batch.image-id", id=each.value) for each in own if IMAGE_ID.search(each.name)), ""
+            )
+        texts = [each.value for each in own if type(each.value) is str]
         latest.append(LabelList(part.name, part.value.tolist(), sample, texts, key, row))

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 
 from cuwhy.boot.hooks import PACKAGE
+from cuwhy.compat.tensors import MODULE_CALL
+from cuwhy.native.facts import Fact, fact
 from cuwhy.provenance.containers import is_special, tensors_under
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -78,14 +80,14 @@ def variable_for(tensor: Tensor, position: tuple[int, ...]) -> tuple[str, Tensor
     return None
 
 
-def module_path(innermost: FrameType | None) -> str | None:
+def module_path(innermost: FrameType | None) -> Fact | None:
     """Of the innermost module that is running, within the outermost that holds it: `backbone.layer2.0`."""
     running = [
-        frame.f_locals.get("self") for frame in frames(innermost) if frame.f_code.co_name == "_call_impl"
+        frame.f_locals.get("self") for frame in frames(innermost) if frame.f_code.co_name == MODULE_CALL
     ]
     running = [module for module in running if isinstance(module, torch.nn.Module)]
     for outer in reversed(running[1:]):
         for path, module in outer.named_modules():
             if path and module is running[0]:
-                return f"`{path}` ({type(module).__name__}) of {type(outer).__name__}"
+                return fact("module", path=path, kind=type(module).__name__, model=type(outer).__name__)
     return None

@@ -8,6 +8,7 @@ import os
 import torch
 from torch import Tensor
 
+from cuwhy.native.facts import Fact, fact
 from cuwhy.provenance import containers, label_lists
 from cuwhy.provenance.sources import coco, files, loading
 
@@ -18,10 +19,10 @@ MOST_FILES = 16
 
 @dataclasses.dataclass
 class Origin:
-    sample: str
+    sample: str | Fact
     files: list[str]
-    notes: list[str]
-    help: list[str] = dataclasses.field(default_factory=list)  # Better than what the values alone suggest.
+    notes: list[Fact]
+    help: list[Fact] = dataclasses.field(default_factory=list)  # Better than what the values alone suggest.
 
 
 def flat_position(shape: torch.Size, position: tuple[int, ...]) -> int:
@@ -90,17 +91,15 @@ def in_label_lists(values: Tensor, value: float) -> Origin | None:
     if entry.row is not None:
         opened, is_own = loading.files_of(entry.key, entry.row)
         paths = list(dict.fromkeys(paths + opened)) if is_own else paths
-    origin = Origin(entry.sample, [], [f"the DataLoader's {entry.name}[{position}] holds this label"])
+    note = fact("batch.holds-label", name=entry.name, position=position)
+    origin = Origin(entry.sample, [], [note])
     annotation = coco.find(paths, entry.labels, position)
     if annotation is not None:
         origin.files = [annotation.file]
         origin.notes.append(annotation.story)
-        origin.help = [
-            f"give the model all {annotation.categories} of the file's categories, numbered from 0, and any "
-            "background class besides; or leave such annotations out"
-        ]
+        origin.help = [fact("advice.all-categories", count=annotation.categories)]
     elif paths:
-        origin.notes[0] += f"; that sample is {paths[0]}"
+        origin.notes = [fact("batch.with-sample", note=note, path=paths[0])]
     return origin
 
 
@@ -124,7 +123,7 @@ def origin_in(batch: loading.Batch, row: int, name: str, sample: Tensor, within:
     origin = Origin(str(batch.samples[row]), [], [])
     if held != value and held == held:
         before, after = files.number_text(held), files.number_text(value)
-        origin.notes.append(f"the DataLoader's {name} holds {before} there; it became {after} afterwards")
+        origin.notes.append(fact("batch.changed-later", name=name, before=before, after=after))
     paths, is_own = loading.files_of(batch.key, containers.Place(row, len(batch.samples)))
     if paths:
         # It needs NumPy, which a program that reads no files may lack.

@@ -28,6 +28,9 @@ struct Access {
   u64 address = 0;
   std::optional<i64> offset;  // From the start of the allocation.
   std::optional<u64> allocation_size;
+  // For naming its tensor, in the process that found the fault:
+  std::string object;                  // What the finding calls the allocation, if that has no name.
+  std::optional<u64> buffer_elements;  // Of the size by which the kernel's index counts.
 };
 
 struct Threads {

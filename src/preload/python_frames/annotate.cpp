@@ -19,15 +19,14 @@ void set_annotator(Annotator function) { annotator = function; }
 
 bool can_annotate() { return annotator != nullptr; }
 
-void annotate(Finding& finding) {
+std::string ask_about_tensors(const Finding& finding) {
   const Annotator function = annotator;
-  if (function == nullptr) return;
+  if (function == nullptr) return {};
   const auto reply = with_gil([function, request = json_text(Json(finding)), thread = pthread_self()] {
     const char* text = function(request.c_str(), thread);
     return std::string(text == nullptr ? "" : text);
   });
-  if (!reply) return;
-  if (Result<Finding> annotated = parse_finding(*reply)) finding = std::move(*annotated);
+  return reply ? *reply : "";
 }
 
 }  // namespace cuwhy::python

@@ -5,14 +5,15 @@
 
 namespace cuwhy::python {
 
-// Takes a finding as JSON and the faulting thread's id. Returns a finding that lasts for a while, or null.
+// Takes a finding as JSON and the faulting thread's id. Returns JSON that lasts for a while, or null.
 using Annotator = const char* (*)(const char* finding, u64 thread);
 
 // Null withdraws it.
 void set_annotator(Annotator annotator);
 bool can_annotate();
 
-// Call it on the thread that launched the kernel, with none of our locks held. See `with_gil`.
-void annotate(Finding& finding);
+// What src/report/wording/tensors.h takes; empty if Python has no answer. Call it on the thread that
+// launched the kernel, with none of our locks held. See `with_gil`.
+std::string ask_about_tensors(const Finding& finding);
 
 }  // namespace cuwhy::python

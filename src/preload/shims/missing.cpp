@@ -1,6 +1,7 @@
 #include "preload/shims/missing.h"
 
 #include "core/session/journal.h"
+#include "virtual_gpu/device/dry_call.h"
 
 namespace cuwhy::shims {
 namespace {
@@ -48,11 +49,15 @@ Function log_missing(Api api, const char* name) noexcept {
   if (api == Api::Nvrtc) return erased(fail_with<kNvrtcInternalError>);
   if (api == Api::Cupti) return erased(fail_with<kCuptiNotInitialized>);
   try {
-    session::count(session::Counter::RuntimeCalls);
-    session::log(Unchecked{.name = name,
-                           .reason = "the virtual device does not have this call",
-                           .help = advice_on(name),
-                           .skipped_work = device::writes_memory(name)});
+    if (device::is_dry()) {
+      device::stop_dry_call();
+    } else {
+      session::count(session::Counter::RuntimeCalls);
+      session::log(Unchecked{.name = name,
+                             .reason = "the virtual device does not have this call",
+                             .help = advice_on(name),
+                             .skipped_work = device::writes_memory(name)});
+    }
   } catch (const std::exception& failure) {
     internal_failure(name, failure.what());
   }

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "core/session/journal.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/native_stack.h"
 #include "virtual_gpu/device/own_files.h"
 
@@ -94,6 +95,12 @@ std::string for_ptx(std::string option, bool after_arch_flag) {
 
 template <int major>
 int compile(void* program, int count, const char* const* options) noexcept {
+  // Compiling takes a second, and a kernel that is compiled at run time has passed its checks by now.
+  if (device::is_dry()) {
+    constexpr int kCompilationFailed = 6;
+    device::stop_dry_call();
+    return kCompilationFailed;
+  }
   std::vector<std::string> rewritten;
   for (int i = 0; i < count && options != nullptr; ++i) {
     const bool after_flag =
@@ -125,6 +132,10 @@ Function find_nvrtc_entry(int major, const char* name) noexcept {
     constexpr std::array kByMajor = {entry<11>, entry<12>, entry<13>};
     if (const Function function = kByMajor.at(major - 11)(name)) return function;
     if (std::string_view(name) == "nvrtcGetErrorString") return erased(no_library_text);
+    if (device::is_dry()) {
+      device::stop_dry_call();
+      return nullptr;
+    }
     session::log(Unchecked{.name = name,
                            .reason = fmt::format("no {} with this function was found", file_name(major)),
                            .help = "put the folder of the program's NVRTC in LD_LIBRARY_PATH"});

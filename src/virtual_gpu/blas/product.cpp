@@ -7,7 +7,6 @@
 #include <numbers>
 #include <vector>
 
-#include "core/session/journal.h"
 #include "core/support/thread_pool.h"
 #include "virtual_gpu/blas/plugin/openblas.h"
 #include "virtual_gpu/device/own_files.h"
@@ -206,9 +205,8 @@ Status submit(const Product& product, device::Handle stream, int device) {
   if (std::max({product.d.rows, product.d.columns, product.a.columns}) > INT_MAX) {
     return device::unsupported("for a dimension of 2^31 or more");
   }
-  session::count(session::Counter::LibraryCalls);
   if (product.batches == 0 || product.d.rows == 0 || product.d.columns == 0) return Status::Success;
-  return device::submit(stream, [product, device] { return execute(product, device); });
+  return device::submit_library_call(stream, [product, device] { return execute(product, device); });
 }
 
 }  // namespace cuwhy::blas

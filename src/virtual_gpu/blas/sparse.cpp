@@ -4,7 +4,6 @@
 #include <numeric>
 #include <vector>
 
-#include "core/session/journal.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 
@@ -151,32 +150,28 @@ Status execute(const RowConversion& conversion, int device) {
                [&](i64 row) { return std::ranges::lower_bound(*rows, row) - rows->begin() + first; });
 }
 
-Status submit_counted(device::Handle stream, std::function<Status()> work) {
-  session::count(session::Counter::LibraryCalls);
-  return device::submit(stream, std::move(work));
-}
-
 }  // namespace
 
 Status submit(const SparseProduct& product, device::Handle stream, int device) {
   for (const Matrix* operand : {&product.a.values, &product.b, &product.c})
     CUWHY_TRY(check_type(operand->type));
-  return submit_counted(stream, [product, device] {
+  return device::submit_library_call(stream, [product, device] {
     for (i64 batch = 0; batch < product.batches; ++batch) CUWHY_TRY(execute(product, batch, device));
     return Status::Success;
   });
 }
 
 Status submit(const CoordinateSort& sort, device::Handle stream, int device) {
-  return submit_counted(stream, [sort, device] { return execute(sort, device); });
+  return device::submit_library_call(stream, [sort, device] { return execute(sort, device); });
 }
 
 Status submit(const RowConversion& conversion, device::Handle stream, int device) {
-  return submit_counted(stream, [conversion, device] { return execute(conversion, device); });
+  return device::submit_library_call(stream, [conversion, device] { return execute(conversion, device); });
 }
 
 Status submit_sequence(const Indices& out, i64 count, device::Handle stream, int device) {
-  return submit_counted(stream, [=] { return write(out, count, device, [](i64 i) { return i; }); });
+  return device::submit_library_call(stream,
+                                     [=] { return write(out, count, device, [](i64 i) { return i; }); });
 }
 
 }  // namespace cuwhy::blas

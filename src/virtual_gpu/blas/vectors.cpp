@@ -4,6 +4,7 @@
 
 #include "core/session/journal.h"
 #include "virtual_gpu/device/copy.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 
@@ -100,16 +101,16 @@ Status execute(const Reduction& reduction, int device) {
 
 Status submit(const Sum& sum, device::Handle stream, int device) {
   for (const Matrix* operand : {&sum.a, &sum.b, &sum.c}) CUWHY_TRY(check_type(operand->type));
-  session::count(session::Counter::LibraryCalls);
-  return device::submit(stream, [sum, device] { return execute(sum, device); });
+  return device::submit_library_call(stream, [sum, device] { return execute(sum, device); });
 }
 
 Status submit(const Reduction& reduction, device::Handle stream, int device) {
   for (const Matrix* operand : {&reduction.x, &reduction.y, &reduction.result})
     CUWHY_TRY(check_type(operand->type));
-  session::count(session::Counter::LibraryCalls);
   if (reduction.result_on_device)
-    return device::submit(stream, [reduction, device] { return execute(reduction, device); });
+    return device::submit_library_call(stream, [reduction, device] { return execute(reduction, device); });
+  if (device::is_dry()) return device::stop_dry_call();
+  session::count(session::Counter::LibraryCalls);
   const device::SharedStream found = device::find_stream(stream);
   if (!found) return Status::InvalidResourceHandle;
   return device::execute_and_wait(*found, [&] { return execute(reduction, device); });

@@ -265,6 +265,7 @@ class Explainer {
     std::optional<IndexExpression> expression;
     if (region.size != 0) {
       expression = index_expression(graph_, polynomials, fault_, region);
+      if (expression->element_size > 1) result_.buffer_elements = expression->length();
       arithmetic = spell(*expression, graph_, polynomials, *config_.kernel, [this](const Node& load) {
         return subject_of(evidence_for({load.address, graph_.op_of(load).type}));
       });

@@ -7,7 +7,8 @@
 namespace cuwhy::cause {
 
 struct Explanation {
-  std::optional<u64> base;  // The pointer that a bad address was computed from.
+  std::optional<u64> base;             // The pointer that a bad address was computed from.
+  std::optional<u64> buffer_elements;  // As in `Access`.
   std::vector<Cause> causes;
   std::vector<std::string> notes;
   std::vector<std::string> help;

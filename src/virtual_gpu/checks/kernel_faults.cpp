@@ -132,6 +132,7 @@ std::variant<Finding, Unchecked> describe_fault(const engine::Launch& launch) {
   Finding finding = describe_error(config, fault, explanation.base);
   if (finding.code == Code::OutOfBounds || finding.code == Code::DeviceAssert) {
     finding.causes = explanation.causes;
+    if (finding.access) finding.access->buffer_elements = explanation.buffer_elements;
     finding.notes.insert(finding.notes.end(), explanation.notes.begin(), explanation.notes.end());
     finding.help.insert(finding.help.end(), explanation.help.begin(), explanation.help.end());
   }

@@ -36,7 +36,7 @@ Object object_for(const memory::Allocation& allocation) {
   const std::string_view noun = noun_for(allocation.kind);
   return {allocation.name.empty() ? fmt::format("a {} of {}", noun, size)
                                   : fmt::format("the {} `{}` ({})", noun, demangle(allocation.name), size),
-          allocation.address, allocation.size};
+          allocation.address, allocation.size, allocation.name.empty()};
 }
 
 void add_history(Finding& finding, const memory::Allocation& allocation) {
@@ -70,6 +70,7 @@ Finding BadAccess::about(Code code, const Object* object, std::string_view what)
   if (object != nullptr) {
     finding.access->offset = static_cast<i64>(access_.address - object->address);
     finding.access->allocation_size = object->size;
+    if (object->is_anonymous) finding.access->object = object->description;
     finding.memory = place_in(*object, access_.address);
   }
   return finding;

@@ -15,6 +15,7 @@ struct Object {
   std::string description;  // "a device allocation of 4000 bytes".
   u64 address = 0;
   u64 size = 0;
+  bool is_anonymous = false;
 };
 
 Object object_for(const memory::Allocation& allocation);

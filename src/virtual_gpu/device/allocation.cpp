@@ -7,6 +7,7 @@
 #include "virtual_gpu/checks/api_memory.h"
 #include "virtual_gpu/device/allocators.h"
 #include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
@@ -77,7 +78,8 @@ Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
                            .help = "use a smaller batch or model"});
     return Status::MemoryAllocation;
   }
-  session::count(session::Counter::Allocations);
+  if (!is_dry()) session::count(session::Counter::Allocations);
+  if (kind == Kind::Device) note_dry_allocation(extent->address, size);
   if (written_memory() != nullptr) written_memory()->allocated(*extent, at);
   if (kind == Kind::Device) graph_hold(*extent);
   *out = extent->address;
@@ -184,6 +186,7 @@ Status register_host_memory(u64 address, u64 size) {
 Status free_device_memory(u64 address) {
   if (address == 0) return Status::Success;
   CUWHY_TRY(check_capture_mode());
+  note_dry_free(address);
   if (!busy_streams().empty()) wait_for_device(machine().memory.extent_at(address).device);
   host_waits_for_device(machine().memory.extent_at(address).device);
   return release(address, {Kind::Device, Kind::Managed});
@@ -193,6 +196,7 @@ Status free_in_stream(u64 address, Handle stream) {
   const SharedStream ordered_by = find_stream(stream);
   if (!ordered_by) return Status::InvalidResourceHandle;
   if (address == 0) return Status::Success;
+  note_dry_free(address);
   if (ordered_by->capture) return release(address, {Kind::Device});
   return submit(*ordered_by, [address] {
     check_free_in(Executing::current()->stream, address);

@@ -7,6 +7,7 @@
 #include "core/support/text.h"
 #include "virtual_gpu/checks/api_memory.h"
 #include "virtual_gpu/device/allocation.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
@@ -115,6 +116,19 @@ Finding bad_host_memory(std::string_view actor, AccessKind kind, u64 address, u6
   return finding;
 }
 
+// `resize_` moves a storage's values to a larger one, and frees the old.
+bool grows_storage(Region to, Region from, Shape shape) {
+  const memory::Extent source = allocation_at(from.address);
+  return source.address == from.address && source.size == shape.width &&
+         dry_allocation_size(from.address) == 0 && dry_allocation_size(to.address) > shape.width;
+}
+
+Status skip_copy(Region to, Completion completion) {
+  const bool reads_back = to.address < memory::kFirstDeviceAddress;
+  if (reads_back || completion == Completion::BeforeReturn) wait_in_dry_call();
+  return reads_back ? stop_dry_call() : Status::Success;
+}
+
 }  // namespace
 
 u8* checked_bytes(std::string_view actor, AccessKind kind, u64 address, u64 size) {
@@ -142,6 +156,7 @@ Status copy(Region to, Region from, Shape shape, Handle stream, Completion compl
   if (is_empty(shape)) return Status::Success;
   CUWHY_TRY(check_pitch(to, shape));
   CUWHY_TRY(check_pitch(from, shape));
+  if (is_dry() && !grows_storage(to, from, shape)) return skip_copy(to, completion);
   session::count(session::Counter::Copies);
   const auto work = [=] { return copy_now(to, from, shape); };
   // A copy within device memory never makes the host wait, and one within the host's or into pageable memory
@@ -166,6 +181,7 @@ Status fill(Region to, Shape shape, u32 value, u32 value_size, Handle stream, Co
   if (to.address % value_size != 0) {
     return refuse_argument(fmt::format("needs an address that is a multiple of {}", value_size));
   }
+  if (is_dry()) return Status::Success;
   session::count(session::Counter::Copies);
   const SharedStream target = find_stream(stream);
   if (!target) return Status::InvalidResourceHandle;

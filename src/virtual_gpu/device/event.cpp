@@ -1,6 +1,7 @@
 #include "virtual_gpu/device/event.h"
 
 #include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/scheduler.h"
@@ -103,6 +104,7 @@ Status query_event(Handle event) {
 }
 
 Status synchronize_event(Handle event) {
+  if (is_dry()) return wait_in_dry_call();
   const auto found = events.find(event);
   if (!found) return Status::InvalidResourceHandle;
   CUWHY_TRY(check_not_captured(*found));

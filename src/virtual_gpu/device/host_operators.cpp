@@ -8,6 +8,7 @@
 #include "core/support/thread_pool.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/scheduler.h"
@@ -45,10 +46,11 @@ memory::Extent settled_extent(u64 address) {
 
 const memory::AddressSpace& address_space() { return machine().memory; }
 
-bool is_capturing() {
-  if (in_forked_child()) return false;
+Mode thread_mode() {
+  if (is_dry()) return Mode::Dry;
+  if (in_forked_child()) return Mode::Eager;
   const std::lock_guard lock(machine().mutex);
-  return active_capture() != nullptr;
+  return active_capture() != nullptr ? Mode::Capturing : Mode::Eager;
 }
 
 void raise_fault(int device, int cuda_error) {

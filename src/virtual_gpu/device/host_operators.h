@@ -15,8 +15,9 @@ memory::Extent settled_extent(u64 address);
 
 const memory::AddressSpace& address_space();
 
-// Whether any stream is capturing a graph.
-bool is_capturing();
+// What becomes of this thread's operators. `Capturing` holds while any stream captures a graph.
+enum class Mode : u8 { Eager, Capturing, Dry };
+Mode thread_mode();
 
 // The next call that reports errors on this device returns this cudaError_t, once.
 void raise_fault(int device, int cuda_error);

@@ -1,5 +1,6 @@
 #include "virtual_gpu/device/image.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/binary/elf.h"
@@ -31,14 +32,30 @@ Ptx damaged(const std::string& why) {
 }
 
 Ptx machine_code_only() {
-  const int major = profile().arch / 10;
-  const int minor = profile().arch % 10;
   return {.status = Status::NoKernelImageForDevice,
           .reason = "it was built as GPU machine code only, with no PTX",
-          .help = fmt::format(
-              "rebuild it with nvcc -arch=compute_{0}{1} and without -rdc, or for a PyTorch extension with "
-              "TORCH_CUDA_ARCH_LIST='{0}.{1}+PTX'",
-              major, minor)};
+          .help = advice_without_ptx("")};
+}
+
+// The bytes of a fat binary, or just the start of another kind of image.
+Result<binary::Bytes> bytes_at(const void* image) {
+  const auto* start = static_cast<const u8*>(image);
+  if (!is_accessible(address_of(start), sizeof(u32))) return Error{"it is not in readable memory"};
+  u32 magic = 0;
+  std::memcpy(&magic, start, sizeof magic);
+  const bool wrapped = magic == FatbinWrapper::kMagic;
+  if (wrapped) start = static_cast<const FatbinWrapper*>(image)->fatbin;
+  if (!is_accessible(address_of(start), sizeof(FatbinHeader))) return Error{"it is not in readable memory"};
+  const binary::Bytes head(start, sizeof(FatbinHeader));
+  if (!binary::is_fatbin(head)) {
+    if (wrapped && !binary::is_elf(head)) return Error{"it does not start as one"};
+    return head;
+  }
+  FatbinHeader header{};
+  std::memcpy(&header, start, sizeof header);
+  if (!is_mapped(address_of(start) + header.header_size, header.contents_size))
+    return Error{"its size runs past the memory that holds it"};
+  return binary::Bytes(start, header.header_size + header.contents_size);
 }
 
 }  // namespace
@@ -58,24 +75,44 @@ Ptx ptx_in(binary::Bytes image) {
 }
 
 Ptx ptx_at(const void* image) {
-  const auto* start = static_cast<const u8*>(image);
-  if (!is_accessible(address_of(start), sizeof(u32))) return damaged("it is not in readable memory");
-  u32 magic = 0;
-  std::memcpy(&magic, start, sizeof magic);
-  const bool wrapped = magic == FatbinWrapper::kMagic;
-  if (wrapped) start = static_cast<const FatbinWrapper*>(image)->fatbin;
-  if (!is_accessible(address_of(start), sizeof(FatbinHeader))) return damaged("it is not in readable memory");
-  const binary::Bytes head(start, sizeof(FatbinHeader));
-  if (binary::is_elf(head)) return machine_code_only();
-  if (!binary::is_fatbin(head)) {
-    return wrapped ? damaged("it does not start as one") : Ptx{.text = static_cast<const char*>(image)};
+  const Result<binary::Bytes> bytes = bytes_at(image);
+  if (!bytes) return damaged(bytes.error().message);
+  if (binary::is_elf(*bytes) || binary::is_fatbin(*bytes)) return ptx_in(*bytes);
+  return {.text = static_cast<const char*>(image)};
+}
+
+ImageOutline outline_at(const void* image) {
+  const int arch = profile().arch;
+  const Result<binary::Bytes> bytes = bytes_at(image);
+  if (!bytes) return {.target = arch};
+  const Result<binary::Fatbin> fatbin = binary::read_fatbin(*bytes);
+  if (!fatbin) return {.has_ptx = !binary::is_elf(*bytes), .target = arch};
+  if (const binary::Image* best = fatbin->best_ptx(arch)) return {.target = best->arch};
+  int newest = 0;
+  for (const binary::Image& each : fatbin->images) {
+    if (each.arch <= arch) newest = std::max(newest, each.arch);
   }
-  FatbinHeader header{};
-  std::memcpy(&header, start, sizeof header);
-  if (!is_mapped(address_of(start) + header.header_size, header.contents_size)) {
-    return damaged("its size runs past the memory that holds it");
+  return {.has_ptx = false, .target = newest != 0 ? newest : arch};
+}
+
+std::string advice_without_ptx(std::string_view file) {
+  const int major = profile().arch / 10;
+  const int minor = profile().arch % 10;
+  if (file.find("/libtorch_cuda") != std::string_view::npos) {
+    return "use conda-forge's build of PyTorch, which has PTX; or check this part on a GPU, with `cuwhy "
+           "record`";
   }
-  return ptx_in({start, header.header_size + header.contents_size});
+  if (file.find("-packages/") != std::string_view::npos) {
+    return fmt::format(
+        "while checking, switch off this library's own kernels, as `attn_implementation=\"sdpa\"` does for "
+        "FlashAttention; or check it on a GPU, with `cuwhy record`; if you built it, do so again with "
+        "TORCH_CUDA_ARCH_LIST='{}.{}+PTX'",
+        major, minor);
+  }
+  return fmt::format(
+      "rebuild it with nvcc -arch=compute_{0}{1} and without -rdc, or for a PyTorch extension with "
+      "TORCH_CUDA_ARCH_LIST='{0}.{1}+PTX'",
+      major, minor);
 }
 
 }  // namespace cuwhy::device

@@ -21,4 +21,15 @@ Ptx ptx_in(binary::Bytes image);
 // The same, or nvcc's wrapper of a fat binary, of unknown size.
 Ptx ptx_at(const void* image);
 
+// What the headers of an image tell, without unpacking it.
+struct ImageOutline {
+  bool has_ptx = true;
+  int target = 0;  // Of the code that this GPU would use, as 10 x major + minor.
+};
+
+ImageOutline outline_at(const void* image);
+
+// What to do about a kernel that this file has as machine code only. The file may be unknown.
+std::string advice_without_ptx(std::string_view file);
+
 }  // namespace cuwhy::device

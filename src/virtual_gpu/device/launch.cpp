@@ -8,6 +8,7 @@
 #include "core/session/options.h"
 #include "core/support/text.h"
 #include "virtual_gpu/checks/kernel_faults.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/kernel_operation.h"
 #include "virtual_gpu/device/launch_limits.h"
 #include "virtual_gpu/device/machine.h"
@@ -75,7 +76,7 @@ Status launch(const LaunchRequest& request) {
   const Status refusal = stream ? check_launch(request, kernel, most_dynamic_shared(*loaded), stream->device)
                                 : Status::InvalidResourceHandle;
   if (failed(refusal) && has_no_result) await_question();
-  CUWHY_TRY(refusal);
+  if (failed(refusal) || is_dry()) return refusal;
 
   const u32 threads = request.block[0] * request.block[1] * request.block[2];
   const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;

@@ -5,9 +5,11 @@
 #include "core/session/journal.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/native_stack.h"
+#include "virtual_gpu/device/profile.h"
 
 namespace cuwhy::device {
 namespace {
@@ -41,10 +43,16 @@ Status Library::load(engine::Module** out, const char* wanted) {
   std::string name = fmt::format("`{}`", short_function_name(demangle(wanted)));
   if (const std::string file = frame_at(address_of(image_)).binary; file != "?") {
     name += fmt::format(" in {}", file_name_of(file));
+    if (ptx.status == Status::NoKernelImageForDevice) ptx.help = advice_without_ptx(file);
   }
   session::log(
       Unchecked{.name = std::move(name), .reason = ptx.reason, .help = ptx.help, .skipped_work = true});
   return ptx.status;
+}
+
+const ImageOutline& Library::outline() {
+  if (!outline_) outline_ = image_ != nullptr ? outline_at(image_) : ImageOutline{.target = profile().arch};
+  return *outline_;
 }
 
 Status Library::find_kernel(Symbol** out, const char* name) {
@@ -95,7 +103,15 @@ void Library::mirror_managed_variables(int device, Mirror direction) {
 Status Symbol::load_kernel(OnDevice** out) {
   OnDevice& loaded = on_device[this_thread().device];
   *out = &loaded;
-  if (loaded.kernel != nullptr) return Status::Success;
+  if (loaded.kernel != nullptr && loaded.kernel != unread.get()) return Status::Success;
+  if (may_turn_dry() && !library->outline().has_ptx) turn_dry();
+  if (is_dry()) {
+    if (!unread)
+      unread =
+          std::make_shared<engine::Kernel>(engine::Kernel{.name = name, .target = library->outline().target});
+    loaded.kernel = unread.get();
+    return Status::Success;
+  }
   engine::Module* module = nullptr;
   CUWHY_TRY(library->load(&module, name));
   const auto kernel = module->kernel(name);
@@ -111,6 +127,7 @@ Status Symbol::load_kernel(OnDevice** out) {
 }
 
 Status Symbol::load_variable(memory::Extent* out) const {
+  if (is_dry()) return stop_dry_call();
   engine::Module* module = nullptr;
   CUWHY_TRY(library->load(&module, name));
   const auto extent = library->variable_in(*module, name);

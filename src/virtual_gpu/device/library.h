@@ -24,6 +24,8 @@ struct Symbol {
   Library* library = nullptr;
   const char* name = "";
   std::map<int, OnDevice> on_device;
+  // What a dry call gets for a kernel that is not loaded: one with no limits of its own.
+  std::shared_ptr<const engine::Kernel> unread;
 
   // These record why, if they fail.
   Status load_kernel(OnDevice** out);
@@ -45,6 +47,7 @@ class Library : public std::enable_shared_from_this<Library> {
   Result<memory::Extent> variable_in(engine::Module& module, const char* name);
 
   const void* image() const { return image_; }
+  const ImageOutline& outline();
 
   // __managed__ variables: the program reaches each through a pointer that we set.
   void add_managed_variable(void** pointer, const char* name) { managed_.emplace_back(pointer, name); }
@@ -57,6 +60,7 @@ class Library : public std::enable_shared_from_this<Library> {
  private:
   const void* image_ = nullptr;
   Ptx ptx_;
+  std::optional<ImageOutline> outline_;
   engine::Module* first_module_ = nullptr;
   std::map<int, std::unique_ptr<engine::Module>> modules_;
   std::map<std::string, Symbol, std::less<>> looked_up_;

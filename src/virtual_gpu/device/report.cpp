@@ -10,7 +10,9 @@
 #include "preload/python_frames/annotate.h"
 #include "preload/python_frames/context.h"
 #include "preload/python_frames/forward_lines.h"
+#include "report/wording/tensors.h"
 #include "virtual_gpu/device/call_site.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/machine.h"
 
 namespace cuwhy::device {
@@ -69,7 +71,7 @@ void report(Finding finding, const std::function<void(Finding&)>& once_placed) {
 void finish_reports() {
   if (awaiting_python.empty()) return;
   for (Finding& finding : std::exchange(awaiting_python, {})) {
-    python::annotate(finding);
+    wording::name_tensors(finding, python::ask_about_tensors(finding));
     session::log(finding);
   }
 }
@@ -112,6 +114,7 @@ bool writes_memory(std::string_view call) {
 }
 
 Status unsupported(const std::string& what, std::string help) {
+  if (is_dry()) return stop_dry_call();
   session::log(Unchecked{.name = this_thread().call,
                          .reason = fmt::format("the virtual device does not support it {}", what),
                          .help = std::move(help),

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "core/session/journal.h"
 #include "preload/python_frames/annotate.h"
 #include "virtual_gpu/device/capture.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
@@ -132,7 +134,9 @@ Status submit(Stream& stream, std::function<Status()> work) {
   return status;
 }
 
-Status submit(Handle stream, std::function<Status()> work) {
+Status submit_library_call(Handle stream, std::function<Status()> work) {
+  if (is_dry()) return Status::Success;
+  session::count(session::Counter::LibraryCalls);
   const SharedStream found = find_stream(stream);
   return found ? submit(*found, std::move(work)) : Status::InvalidResourceHandle;
 }
@@ -179,6 +183,7 @@ Status execute_and_wait(Stream& stream, const std::function<Status()>& work) {
 }
 
 Status synchronize_stream(Handle handle) {
+  if (is_dry()) return wait_in_dry_call();
   const SharedStream stream = find_stream(handle);
   if (!stream) return Status::InvalidResourceHandle;
   CUWHY_TRY(check_outside_capture(*stream));
@@ -198,6 +203,7 @@ Status query_stream(Handle handle) {
 }
 
 Status synchronize_device() {
+  if (is_dry()) return wait_in_dry_call();
   const int device = this_thread().device;
   CUWHY_TRY(check_no_capture(device));
   wait_for_device(device);

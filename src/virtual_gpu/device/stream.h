@@ -74,7 +74,8 @@ bool runs_at_once(const Stream& stream);
 Status submit(Stream& stream, SharedOperation operation);
 // For work that cannot wait on anything. If it runs later and fails, that is a fault of the device.
 Status submit(Stream& stream, std::function<Status()> work);
-Status submit(Handle stream, std::function<Status()> work);
+// The same for cuBLAS and cuSPARSE, whose calls are counted.
+Status submit_library_call(Handle stream, std::function<Status()> work);
 // Runs on a thread of its own, without the machine's lock.
 Status submit_host_function(Handle stream, std::function<void()> function);
 

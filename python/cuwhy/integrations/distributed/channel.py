@@ -11,7 +11,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from cuwhy.compat.distributed import backend_of
 from cuwhy.native import core
+from cuwhy.native.facts import fact
 from cuwhy.ops import errors
 from cuwhy.ops.executors import work
 from cuwhy.ops.memory import Views
@@ -35,7 +37,7 @@ class Channel:
     def __init__(self, name: str, boxed_group: Any) -> None:
         self._name = name
         self._views = Views(name)
-        self.backend = dist.ProcessGroup.unbox(boxed_group)._get_backend(torch.device("cuda"))
+        self.backend = backend_of(dist.ProcessGroup.unbox(boxed_group), torch.device("cuda"))
         self.rank: int = self.backend.rank()
         self.size: int = self.backend.size()
         self._touched: list[tuple[Tensor, int]] = []
@@ -95,8 +97,8 @@ class Channel:
 
     def _factor(self, boxed_operation: Any) -> Any:
         if not hasattr(dist.ReduceOp, "factor"):
-            reason = "this PyTorch does not tell the factor of a PREMUL_SUM"
-            core.record_unchecked(self._name, reason, help="use a newer PyTorch, or SUM and a multiplication")
+            reason = fact("nccl.factor-unknown")
+            core.log_unchecked(self._name, reason, fact("nccl.avoid-factor"))
             raise errors.cuda_error(errors.NOT_SUPPORTED, reason)
         factor = dist.ReduceOp.unbox(boxed_operation).factor
         return factor.cpu() if isinstance(factor, Tensor) else factor

@@ -6,17 +6,19 @@ Names and leading parameters are the operators' own. The rest are options that c
 from __future__ import annotations
 
 import functools
-import warnings
 from typing import Any, Callable, List
 
 import torch
 from torch import Tensor
 
+from cuwhy.compat import dispatcher
+from cuwhy.compat.distributed import backend_of, replace_coalescing, work_from_future
 from cuwhy.compat.dynamo import untraced
+from cuwhy.compat.tensors import without_torch_function
 from cuwhy.integrations.distributed import cleanup
 from cuwhy.integrations.distributed.channel import NOTHING, Channel, bytes_of, fill
 from cuwhy.integrations.distributed.communicator import communicators
-from cuwhy.integrations.distributed.nccl_rules import tensors_in
+from cuwhy.ops.call import tensors_in
 
 Tensors = List[Tensor]
 Collective = Callable[..., Any]
@@ -170,7 +172,7 @@ def finished_work(outputs: Any, device: torch.device | None = None) -> Any:
     """Waiting for it orders a stream behind the device's current one."""
     future: Any = torch.futures.Future(devices=None if device is None else [device])
     future.set_result([outputs] if isinstance(outputs, Tensor) else outputs)
-    return torch._C._distributed_c10d._create_work_from_future(future)
+    return work_from_future(future)
 
 
 # The transfers that were started in each group's open coalescing block.
@@ -178,17 +180,17 @@ _open_blocks: dict[Any, list[Any]] = {}
 
 
 def start_coalescing(group: Any, device: torch.device) -> None:
-    _open_blocks[group._get_backend(device)] = []
+    _open_blocks[backend_of(group, device)] = []
 
 
 def end_coalescing(group: Any, device: torch.device) -> Any:
-    for work in _open_blocks.pop(group._get_backend(device)):
+    for work in _open_blocks.pop(backend_of(group, device)):
         work.wait()
     return finished_work([])
 
 
 def kernel(name: str, collective: Collective) -> Collective:
-    schema = getattr(torch.ops.c10d, name).default._schema
+    schema = dispatcher.schema_of(getattr(torch.ops.c10d, name).default)
     parameters = [argument.name for argument in schema.arguments]
     group_at = parameters.index("process_group")
 
@@ -209,7 +211,7 @@ def kernel(name: str, collective: Collective) -> Collective:
     def run(*args: Any) -> Any:
         cleanup.refuse_while_handling_fault()
         # The program's own modes and subclasses have seen this call already.
-        with torch._C.DisableTorchFunction():
+        with without_torch_function():
             channel = Channel(schema.name, args[group_at])
             arguments = dict(zip(parameters, args))
             device = next(tensor.device for tensor in tensors_in(args) if tensor.is_cuda)
@@ -227,18 +229,12 @@ def kernel(name: str, collective: Collective) -> Collective:
 
 
 @functools.lru_cache(maxsize=None)
-def install() -> Any:
-    """The cache keeps the library, whose registrations end with it."""
+def install() -> None:
     # Without `boxed`, Python cannot answer for these operators, and Gloo's own CUDA code does.
     if not hasattr(torch.distributed.Work, "boxed"):
-        return None
-    group: Any = torch.distributed.ProcessGroup
-    group._start_coalescing, group._end_coalescing = start_coalescing, end_coalescing
-    library = torch.library.Library("c10d", "IMPL")
-    with warnings.catch_warnings():
-        # PyTorch warns of the first kernel that is replaced.
-        warnings.simplefilter("ignore")
+        return
+    replace_coalescing(start_coalescing, end_coalescing)
+    with dispatcher.registrar("c10d") as register:
         for name, collective in OPERATORS.items():
             if hasattr(torch.ops.c10d, name):
-                library.impl(name, kernel(name, collective), "CUDA")
-    return library
+                register("c10d::" + name, "CUDA", kernel(name, collective))

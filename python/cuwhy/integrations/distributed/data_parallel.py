@@ -8,6 +8,9 @@ from typing import Any, Callable, Sequence
 import torch
 from torch import Tensor
 
+from cuwhy.compat.distributed import replace_broadcasts
+from cuwhy.native.facts import fact
+
 DIRECT_CALLS = ("all_reduce", "reduce", "broadcast", "all_gather", "reduce_scatter", "init_rank", "unique_id")
 
 
@@ -36,9 +39,9 @@ def refusal(name: str) -> Callable[..., Any]:
         from cuwhy.native import core
         from cuwhy.ops import errors
 
-        reason = "calls NCCL directly, which the virtual device cannot run"
-        core.record_unchecked(name, reason, help="use torch.distributed or torch.cuda.comm")
-        raise errors.cuda_error(errors.NOT_SUPPORTED, f"{name} {reason}")
+        reason = fact("nccl.called-directly")
+        core.log_unchecked(name, reason, fact("nccl.use-groups"))
+        raise errors.cuda_error(errors.NOT_SUPPORTED, fact("unchecked.because", name=name, reason=reason))
 
     return refuse
 
@@ -48,6 +51,4 @@ def install() -> None:
     nccl.is_available = lambda tensors: False
     for name in DIRECT_CALLS:
         setattr(nccl, name, refusal(f"torch.cuda.nccl.{name}"))
-    torch._C._broadcast = broadcast
-    torch._C._broadcast_out = broadcast_out
-    torch._C._broadcast_coalesced = broadcast_coalesced
+    replace_broadcasts(broadcast, broadcast_out, broadcast_coalesced)

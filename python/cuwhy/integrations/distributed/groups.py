@@ -5,10 +5,16 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+from importlib import import_module
 from typing import Any
 
+import torch
+
+from cuwhy.compat import distributed
+from cuwhy.compat.features import feature
 from cuwhy.integrations.distributed import cleanup
 from cuwhy.native import journal
+from cuwhy.native.facts import fact
 
 # Only NCCL understands these. Without a device, new groups are made afresh and not split from the first.
 NCCL_PARAMETERS = ("backend_options", "pg_options", "device_id")
@@ -26,22 +32,15 @@ def with_gloo(c10d: Any, backend: str) -> str:
 
 def take_on_nccls_part(c10d: Any, group: Any, store: Any) -> None:
     if not hasattr(getattr(c10d, "Work", None), "boxed"):
-        reason = "this PyTorch is too old for cuwhy to see its collectives, so Gloo's rules applied"
-        journal.append({"unchecked": {"name": "NCCL's rules", "reason": reason, "executed": True}})
+        journal.append_unchecked(fact("feature.nccl"), fact("nccl.too-old"), executed=True)
         return
-    import torch
-
     from cuwhy.integrations.distributed.communicator import Communicator, communicators
 
-    backend = group._get_backend(torch.device("cuda"))
+    backend = distributed.backend_of(group, torch.device("cuda"))
     communicators[backend] = Communicator(backend, store)
 
 
-def install() -> None:
-    c10d: Any = sys.modules["torch.distributed.distributed_c10d"]
-    cleanup.guard_barrier(c10d)
-    # Every way to a group leads through here, also those that bypass the public functions.
-    new_group = c10d._new_process_group_helper
+def on_gloo(c10d: Any, new_group: Any) -> Any:
     signature = inspect.signature(new_group)
 
     @functools.wraps(new_group)
@@ -51,9 +50,8 @@ def install() -> None:
         if not members:
             journal.append({"rank": rank})
         if hasattr(c10d, "BackendConfig"):
-            from cuwhy.integrations.distributed import collectives
-
-            collectives.install()
+            with feature(fact("feature.collectives"), is_check=True):
+                import_module("cuwhy.integrations.distributed.collectives").install()
         asked = call.arguments["backend"]
         given = with_gloo(c10d, asked)
         if given == asked:
@@ -64,10 +62,16 @@ def install() -> None:
         result = new_group(*call.args, **call.kwargs)
         # Programs choose the device of their collectives by the backend's name.
         group = result[0] if isinstance(result, tuple) else result
-        names = c10d._world.pg_map if hasattr(c10d, "_world") else c10d._pg_map
+        names = distributed.group_table()
         if group in names:
             names[group] = (asked, *names[group][1:])
             take_on_nccls_part(c10d, group, store=names[group][1])
         return result
 
-    c10d._new_process_group_helper = new_group_on_gloo
+    return new_group_on_gloo
+
+
+def install() -> None:
+    c10d = sys.modules[distributed.C10D]
+    cleanup.guard_barrier(c10d)
+    distributed.wrap_new_group(functools.partial(on_gloo, c10d))

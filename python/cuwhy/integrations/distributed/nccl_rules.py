@@ -12,7 +12,9 @@ from torch import Tensor
 
 from cuwhy.boot import hooks
 from cuwhy.native import core
-from cuwhy.ops import memory
+from cuwhy.native.facts import Fact, fact
+from cuwhy.ops import errors, memory
+from cuwhy.ops.call import tensors_in
 
 LACKING_TYPES = {getattr(torch, name, None) for name in ("int16", "uint16", "uint32", "uint64")}
 # The arguments that go to NCCL as they are. PyTorch copies the others to a buffer of its own.
@@ -27,23 +29,15 @@ USED_IN_PLACE = {
 REFUSES_PERMUTED = torch.__version__ >= "2.3"
 
 
-def tensors_in(value: Any) -> list[Tensor]:
-    if isinstance(value, (list, tuple)):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return [value] if isinstance(value, Tensor) else []
-
-
-def refuse(operator: str, error: Exception, cause_id: str, cause: str, remedy: str) -> Exception:
+def refuse(operator: str, error: Exception, cause_id: str, cause: Fact, remedy: Fact) -> Exception:
     """PyTorch refuses these before NCCL starts, so a program may try and go on."""
     finding = {
         "code": "bad-argument",
-        "severity": "note",
-        "message": f"NCCL refuses the arguments of `{operator.strip('_')}`",
+        "message": fact("nccl.refuses", operator=operator.strip("_")),
         "causes": [{"id": cause_id, "confidence": "proved", "message": cause}],
         "help": [remedy],
     }
-    core.record_finding(finding, survivable=True)
-    error.recorded_by_cuwhy = True  # type: ignore[attr-defined]
+    errors.log_refusal(finding, error)
     return error
 
 
@@ -57,26 +51,24 @@ def is_laid_out(operator: str, tensor: Tensor) -> bool:
 def check_arguments(operator: str, arguments: dict[str, Any]) -> None:
     for tensor in tensors_in([arguments[name] for name in USED_IN_PLACE.get(operator, ())]):
         if tensor.layout is torch.strided and not is_laid_out(operator, tensor):
-            cause = (
-                f"a {memory.describe(tensor)} tensor with strides {list(tensor.stride())} is not contiguous"
-            )
-            remedy = "pass `tensor.contiguous()`, and copy the result back if the call changes it"
+            cause = fact("nccl.strided", tensor=memory.describe(tensor), strides=tensor.stride())
+            remedy = fact("nccl.make-contiguous")
             raise refuse(operator, ValueError("Tensors must be contiguous"), "bad-layout", cause, remedy)
     reduction = arguments.get("reduce_op")
     # PyTorch's rewritten backend is not known to refuse types that it only moves.
     if reduction is not None or not hasattr(dist.distributed_c10d, "ProcessGroupNCCL2"):
         for tensor in tensors_in(list(arguments.values())):
             if tensor.dtype in LACKING_TYPES:
-                error = TypeError(
+                error: Exception = TypeError(
                     f"Input tensor data type is not supported for NCCL process group: {tensor.dtype}"
                 )
-                cause = f"NCCL has no type for a {memory.describe(tensor)} tensor"
-                raise refuse(operator, error, "bad-layout", cause, "convert it to int32 or int64")
+                cause = fact("nccl.no-type", tensor=memory.describe(tensor))
+                raise refuse(operator, error, "bad-layout", cause, fact("nccl.convert"))
     kind = "" if reduction is None else dist.ReduceOp.RedOpType(reduction.op()).name
     if kind in ("BAND", "BOR", "BXOR"):
-        remedy = "for flags, use MIN for 'and' and MAX for 'or'; or use a Gloo group"
+        remedy = fact("nccl.use-min-max")
         error = ValueError(f"Cannot use ReduceOp.{kind} with NCCL")
-        raise refuse(operator, error, "distributed-setup", f"NCCL has no {kind} reduction", remedy)
+        raise refuse(operator, error, "distributed-setup", fact("nccl.no-reduction", kind=kind), remedy)
 
 
 def identity_of(device: torch.device) -> str:
@@ -103,16 +95,14 @@ def check_own_gpu(store: Any, rank: int, peers: Iterable[int], device: torch.dev
 
 def refuse_shared_gpu(ranks: list[int], device: torch.device) -> Exception:
     both = f"rank {ranks[0]} and rank {ranks[1]}"
-    remedies = [
-        'call `torch.cuda.set_device(local_rank)` first, or name the GPU: `.to(f"cuda:{local_rank}")`'
-    ]
+    remedies = [fact("nccl.set-device")]
     if torch.cuda.device_count() == 1:
-        remedies.append("this process sees one GPU; if the real machine has more, say so with --gpus")
-    cause = f"{both} of the group both have their tensors on {device}, and NCCL needs a GPU for each"
-    core.record_finding(
+        remedies.append(fact("nccl.more-gpus"))
+    cause = fact("nccl.same-gpu", first=ranks[0], second=ranks[1], device=str(device))
+    core.log_finding(
         {
             "code": "bad-argument",
-            "message": "two ranks of an NCCL group use one GPU",
+            "message": fact("nccl.shared-gpu"),
             "causes": [{"id": "distributed-setup", "confidence": "proved", "message": cause}],
             "help": remedies,
         }

@@ -1,1 +1,1 @@
-"""Built-in operators on the CPU, over the device's own memory and by CUDA's rules."""
+"""What runs a call in the place of its kernels: the CPU, over the device's memory, after a dry call."""

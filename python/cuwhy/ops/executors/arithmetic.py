@@ -1,163 +1,143 @@
-"""CUDA's rules for types, where they differ from the CPU's."""
+"""Computes on the CPU what CUDA accepts, where the CPU lacks a type or stops at a value."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Iterator
 
 import torch
 from torch import Tensor
 
-from cuwhy.ops.executors.devices import tensors_in
+from cuwhy.ops.call import Arguments, map_tensors
+from cuwhy.ops.executors.coverage import PRODUCTS
+from cuwhy.ops.executors.forecast import Forecast
 from cuwhy.ops.schema import Schema
 
-Compute = Callable[[Dict[str, Any]], Any]
+Compute = Callable[[Arguments], Any]
+Widening = Dict[torch.dtype, torch.dtype]
 
-WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
-TYPE_NAMES = {
-    torch.bool: "Bool",
-    torch.uint8: "Byte",
-    torch.int8: "Char",
-    torch.int16: "Short",
-    torch.int32: "Int",
-    torch.int64: "Long",
-}
-
-PRODUCTS = {
-    *("mm", "addmm", "_addmm_activation", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot"),
-    *("convolution", "_convolution", "convolution_backward"),
-}
-# The CPU has these for integers, and CUDA does not.
-NO_INTEGERS = {
-    *PRODUCTS,
-    *("avg_pool2d", "avg_pool3d", "max_pool2d_with_indices", "max_pool3d_with_indices"),
-    *("_slow_conv2d_forward", "slow_conv_transpose2d", "slow_conv_dilated2d", "slow_conv_dilated3d"),
-    "native_dropout_backward",
-}
+HALVES = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+SIGNED_OR_BYTE = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 # CUDA computes these in float32 from half inputs. The CPU does so slowly, or not at all.
 COMPUTED_WIDE = {*PRODUCTS, "_fft_r2c", "_fft_c2r", "_fft_c2c", "sparse_sampled_addmm"}
 # Neither side has half kernels for these.
 NO_HALVES = ("linalg_", "_linalg_", "cholesky", "_cholesky", "geqrf", "ormqr", "triangular_solve")
 INTEGER_DIVISIONS = {"div", "floor_divide", "remainder", "fmod"}
+# Arguments whose type is part of their meaning.
+POSITIONS = ("index", "indices", "offsets", "target", "mask", "condition")
 
 
-def with_cuda_types(schema: Schema, compute: Compute) -> Compute:
-    name = schema.base_name
-    takes_numbers = torch._C._should_allow_numbers_as_tensors(schema.short_name)
-    may_widen = not name.startswith(NO_HALVES)
+class Widened:
+    """A call's arguments in wider types, and the way back."""
 
-    def compute_as_cuda(arguments: dict[str, Any]) -> Any:
-        if not takes_numbers:
-            wrap_numbers(schema, arguments)
-        if name in NO_INTEGERS:
-            refuse_integers(schema, arguments)
-        elif name in INTEGER_DIVISIONS:
-            avoid_division_traps(schema, arguments)
-        if (
-            name in COMPUTED_WIDE
-            and len(narrow_types(schema, arguments)) == 1
-            and is_uniform(schema, arguments)
-        ):
-            return compute_wide(schema, compute, arguments)
-        try:
-            return compute(arguments)
-        except RuntimeError as error:
-            if not (may_widen and lacks_half_kernel(error) and narrow_types(schema, arguments)):
-                raise
-        return compute_wide(schema, compute, arguments)
+    def __init__(self, schema: Schema, arguments: Arguments, widening: Widening) -> None:
+        self._schema = schema
+        self._widening = widening
+        self._written: dict[int, tuple[Tensor, Tensor]] = {}
+        self.arguments = {name: self._widen(name, value) for name, value in arguments.items()}
 
-    return compute_as_cuda
+    def _widen(self, name: str, value: Any) -> Any:
+        if isinstance(value, torch.dtype) and name != "out_dtype":
+            return self._widening.get(value, value)
+
+        def widen(tensor: Tensor) -> Tensor:
+            keeps_type = name in POSITIONS and not tensor.is_floating_point()
+            wide = tensor if keeps_type else tensor.to(self._widening.get(tensor.dtype, tensor.dtype))
+            if name in self._schema.written:
+                self._written[id(wide)] = (wide, tensor)
+            return wide
+
+        return map_tensors(widen, value)
+
+    def narrow(self, result: Any, forecast: Forecast) -> Any:
+        for wide, original in self._written.values():
+            if wide is not original:
+                (original if original.shape == wide.shape else original.resize_(wide.shape)).copy_(wide)
+        # A forecast has each result's type, and the caller imposes it.
+        is_known = forecast.layouts is not None or "out_dtype" in self.arguments
+        narrower = (
+            {} if is_known else {wide: narrow for narrow, wide in reversed(list(self._widening.items()))}
+        )
+        if narrower.get(torch.float32) is torch.float16 or narrower.get(torch.complex64) is torch.complex32:
+            narrower.update({torch.float32: torch.float16, torch.complex64: torch.complex32})
+
+        def narrow(tensor: Tensor) -> Tensor:
+            written = self._written.get(id(tensor))
+            return written[1] if written else tensor.to(narrower.get(tensor.dtype, tensor.dtype))
+
+        return map_tensors(narrow, result)
+
+
+def types_in(schema: Schema, arguments: Arguments) -> list[torch.dtype]:
+    return list(dict.fromkeys(tensor.dtype for _, tensor in schema.tensors_in(arguments)))
+
+
+def widenings(types: list[torch.dtype]) -> Iterator[Widening]:
+    """The least first."""
+    common = torch.float64 if torch.float64 in types else torch.float32
+    floats = {each: common for each in types if each.is_floating_point and each is not common}
+    if torch.complex32 in types:
+        floats[torch.complex32] = torch.complex64
+    if floats:
+        yield floats
+    integers = [each for each in types if not (each.is_floating_point or each.is_complex)]
+    if any(each is not torch.int64 for each in integers):
+        yield {**floats, **dict.fromkeys(integers, torch.int64)}
+    if integers[:1] == types[:1] != []:
+        yield {integers[0]: torch.float64}
 
 
 def lacks_half_kernel(error: RuntimeError) -> bool:
     return any(f"not implemented for '{name}'" in str(error) for name in ("Half", "BFloat16", "ComplexHalf"))
 
 
-def wrap_numbers(schema: Schema, arguments: dict[str, Any]) -> None:
-    """The dispatcher turns a wrapped number back into a Python one, which few operators take for a tensor."""
-    for name in schema.tensors:
-        number = arguments.get(name)
-        if isinstance(number, (int, float, complex)):
-            others = [
-                tensor for other, tensor in tensors_in(schema, arguments) if other not in schema.outputs
-            ]
-            dtype = torch.result_type(others[-1], number) if others else None
-            arguments[name] = torch.as_tensor(number, device="cpu", dtype=exact_type(number)).to(dtype)
-
-
-def exact_type(number: complex) -> torch.dtype | None:
-    return {float: torch.float64, complex: torch.complex128}.get(type(number))
-
-
-def refuse_integers(schema: Schema, arguments: dict[str, Any]) -> None:
-    tensors = [tensor for _, tensor in tensors_in(schema, arguments)]
-    if all(tensor.dtype in TYPE_NAMES and tensor.numel() > 0 for tensor in tensors):
-        raise NotImplementedError(
-            f"\"{schema.base_name}_cuda\" not implemented for '{TYPE_NAMES[tensors[0].dtype]}'"
-        )
-
-
-def avoid_division_traps(schema: Schema, arguments: dict[str, Any]) -> None:
+def without_division_traps(schema: Schema, arguments: Arguments) -> Arguments:
     """The CPU raises an error for a divisor of 0, and is killed by the least integer over -1.
 
     A GPU gives some value and goes on, and programs mask that value out.
     """
     if schema.base_name == "div" and arguments.get("rounding_mode") is None:
-        return
+        return arguments
     dividend, divisor = arguments.get("self"), arguments.get("other")
     if "other" not in schema.tensors or not (isinstance(divisor, Tensor) or divisor in (0, -1)):
-        return
+        return arguments
     dtype = torch.result_type(dividend, divisor)
-    if dtype not in TYPE_NAMES or dtype is torch.bool:
-        return
+    if dtype not in SIGNED_OR_BYTE:
+        return arguments
     divisor = torch.as_tensor(divisor, device="cpu").to(dtype)
-    if (divisor <= 0).any():
-        overflows = (divisor == -1) & (dividend == torch.iinfo(dtype).min)
-        arguments["other"] = torch.where((divisor == 0) | overflows, torch.ones_like(divisor), divisor)
+    if not (divisor <= 0).any():
+        return arguments
+    overflows = (divisor == -1) & (dividend == torch.iinfo(dtype).min)
+    return {**arguments, "other": torch.where((divisor == 0) | overflows, torch.ones_like(divisor), divisor)}
 
 
-def narrow_types(schema: Schema, arguments: dict[str, Any]) -> list[torch.dtype]:
-    return list(
-        dict.fromkeys(tensor.dtype for _, tensor in tensors_in(schema, arguments) if tensor.dtype in WIDER)
-    )
+def as_cuda_computes(schema: Schema, compute: Compute) -> Callable[[Arguments, Forecast], Any]:
+    divides, is_product = schema.base_name in INTEGER_DIVISIONS, schema.base_name in COMPUTED_WIDE
+    may_have_halves = not schema.base_name.startswith(NO_HALVES)
 
+    def compute_as_cuda(arguments: Arguments, forecast: Forecast) -> Any:
+        if not schema.takes_numbers:
+            arguments = schema.wrap_numbers(arguments)
+        if divides:
+            arguments = without_division_traps(schema, arguments)
+        elif is_product:
+            types = types_in(schema, arguments)
+            # Widening must not hide the error that a mix of half and float32 gives.
+            if len(types) == 1 and types[0] in HALVES:
+                wide = Widened(schema, arguments, {types[0]: HALVES[types[0]]})
+                return wide.narrow(compute(wide.arguments), forecast)
+        try:
+            return compute(arguments)
+        except RuntimeError as error:
+            may_widen = forecast.accepts_types or (may_have_halves and lacks_half_kernel(error))
+            if not may_widen or "not resizable" in str(error):
+                raise
+            for widening in widenings(types_in(schema, arguments)):
+                wide = Widened(schema, arguments, widening)
+                try:
+                    result = compute(wide.arguments)
+                except RuntimeError:
+                    continue
+                return wide.narrow(result, forecast)
+            raise
 
-def is_uniform(schema: Schema, arguments: dict[str, Any]) -> bool:
-    """Widening must not hide the error that a mix of half and float32 gives."""
-    return all(tensor.dtype in WIDER for _, tensor in tensors_in(schema, arguments))
-
-
-def compute_wide(schema: Schema, compute: Compute, arguments: dict[str, Any]) -> Any:
-    is_bfloat = narrow_types(schema, arguments)[0] is torch.bfloat16
-    narrower = (
-        {torch.float32: torch.bfloat16} if is_bfloat else {WIDER[t]: t for t in (torch.half, torch.chalf)}
-    )
-    if "out_dtype" in arguments:
-        narrower = {torch.float32: arguments["out_dtype"]}
-    written: dict[int, tuple[Tensor, Tensor]] = {}
-
-    def widen(name: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [widen(name, item) for item in value]
-        if not isinstance(value, Tensor):
-            return value
-        wide = value.to(WIDER.get(value.dtype, value.dtype))
-        if name in schema.written:
-            written[id(wide)] = (wide, value)
-        return wide
-
-    def narrow(value: Any) -> Any:
-        if isinstance(value, (tuple, list)):
-            return (list if isinstance(value, list) else tuple)(map(narrow, value))
-        if not isinstance(value, Tensor):
-            return value
-        return (
-            written[id(value)][1]
-            if id(value) in written
-            else value.to(narrower.get(value.dtype, value.dtype))
-        )
-
-    result = compute({name: widen(name, value) for name, value in arguments.items()})
-    for wide, original in written.values():
-        if wide is not original:
-            (original if original.shape == wide.shape else original.resize_(wide.shape)).copy_(wide)
-    return narrow(result)
+    return compute_as_cuda

@@ -6,15 +6,10 @@ import enum
 
 import torch
 
-from cuwhy.ops.executors.arithmetic import PRODUCTS
-from cuwhy.ops.executors.implementations import (
-    attention,  # noqa: F401
-    basic,  # noqa: F401
-    normalization,  # noqa: F401
-    recurrent,  # noqa: F401
-    table,  # noqa: F401
-)
-from cuwhy.ops.schema import base_name
+from cuwhy.compat import cudnn
+from cuwhy.compat.dispatcher import has_kernel
+from cuwhy.ops.call import OpCall, base_name, tensors_in
+from cuwhy.ops.executors.implementations import table
 
 
 class Share(enum.Enum):
@@ -25,6 +20,14 @@ class Share(enum.Enum):
 
 SPARSE_KEYS = ("SparseCUDA", "SparseCsrCUDA")
 KEYS = ("CUDA", *SPARSE_KEYS, "NestedTensorCUDA")
+
+CONVOLUTIONS = {"convolution", "_convolution", "convolution_backward"}
+PRODUCTS = {
+    *("mm", "addmm", "_addmm_activation", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot"),
+    *CONVOLUTIONS,
+}
+# Where a GPU would use cuDNN, the limits of PyTorch's own kernels for these do not apply.
+CUDNN_SERVES = {*CONVOLUTIONS, "grid_sampler_2d", "grid_sampler_2d_backward"}
 
 # These only allocate, copy or describe memory.
 LAUNCH_NOTHING = {
@@ -71,10 +74,6 @@ NESTED_IN_KERNELS = {
 }
 
 
-def has_kernel(name: str, key: str) -> bool:
-    return torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
-
-
 def runs_on_cpu(name: str, key: str) -> bool:
     keys = (key.replace("CUDA", "CPU"), "CompositeExplicitAutograd", "CompositeImplicitAutograd")
     return table.find(name) is not None or any(has_kernel(name, other) for other in keys)
@@ -83,6 +82,21 @@ def runs_on_cpu(name: str, key: str) -> bool:
 def needs_closed_library(name: str) -> bool:
     base = base_name(name)
     return base in CLOSED or (base.startswith(CLOSED_PREFIXES) and base not in OPEN_LINEAR_ALGEBRA)
+
+
+def brings_own_runtime(name: str) -> bool:
+    """Such a library cannot even start on the virtual device. cuBLAS is a shim."""
+    return needs_closed_library(name) and base_name(name) != "_int_mm"
+
+
+def goes_to_cudnn(call: OpCall) -> bool:
+    tensors = tensors_in(list(call.arguments.values()))
+    if call.signature.base_name in CONVOLUTIONS:
+        return any(
+            cudnn.would_serve(each) or (each.dtype is torch.bfloat16 and cudnn.program.wants_it)
+            for each in tensors
+        )
+    return cudnn.would_serve_sampler(tensors[0], *map(call.arguments.get, cudnn.SAMPLER_OPTIONS))
 
 
 def is_wanted(name: str, key: str, share: Share) -> bool:

@@ -1,67 +1,104 @@
-"""Runs an operator's CPU implementation on the device's memory."""
+"""Runs an operator's CPU implementation on the device's memory, once a dry call has accepted the call."""
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from typing import Any, Callable
 
 import torch
 from torch import Tensor
 
-from cuwhy.compat import transfer
+from cuwhy.compat import dispatcher, transfer
+from cuwhy.compat.tensors import share_storage
 from cuwhy.native import core
+from cuwhy.native.facts import fact
 from cuwhy.ops import errors, memory
-from cuwhy.ops.executors import arithmetic, devices, generators, limits, work
+from cuwhy.ops.call import Arguments, OpCall
+from cuwhy.ops.executors import arithmetic, casts, coverage, devices, dry, generators, work
+from cuwhy.ops.executors.forecast import NO_FORECAST, Forecast, conform
 from cuwhy.ops.executors.implementations.table import find, implementation_of
-from cuwhy.ops.executors.views import Call
+from cuwhy.ops.executors.openmp import teams
+from cuwhy.ops.executors.views import HostViews
 from cuwhy.ops.schema import Schema
+
+Computation = Callable[[Arguments, Forecast], Any]
+
+
+def raise_if_too_large(error: RuntimeError, device: torch.device) -> None:
+    """Turns the host's refusal of an allocation into the device's."""
+    refusal = re.search(r"DefaultCPUAllocator: .* allocate (\d+) bytes", str(error))
+    if refusal:
+        try:
+            torch.empty(int(refusal.group(1)), dtype=torch.uint8, device=device)
+        except RuntimeError as out_of_memory:
+            raise out_of_memory from None
 
 
 class HostOperator:
+    launches = True
+
     def __init__(self, schema: Schema, is_dense: bool) -> None:
         self.schema = schema
         self._encoded_name = schema.name.encode()
-        self.compute = arithmetic.with_cuda_types(schema, implementation_of(schema))
+        self._compute = arithmetic.as_cuda_computes(schema, implementation_of(schema))
+        self._dry_calls = dry.DryCalls(schema) if dry.can_run(schema, is_dense) else None
+        self._may_use_cudnn = schema.base_name in coverage.CUDNN_SERVES
         self._work = work.Work(schema)
-        self._check_size = limits.size_check(schema)
         self._updates_self = schema.declared_written == ["self"] and schema.keeps_shape
         self._may_be_plain = is_dense and (self._updates_self or not schema.declared_written)
-        self._launches = schema.base_name != "copy"
         self._takes_generator = "generator" in schema.parameters
         self._takes_device = "device" in schema.parameters
         self._uses_device = self._takes_generator or self._takes_device or find(schema.full_name) is not None
 
-    def run(self, arguments: dict[str, Any]) -> Any:
-        plain = self._plain_views(arguments) if self._may_be_plain else None
-        views, device, most_elements = plain or (None, devices.common_device(self.schema, arguments), 0)
-        if self._check_size is not None and not 0 < most_elements < limits.FEW_ELEMENTS:
-            self._check_size(arguments, device)
-        pending = core.start_host_operator(self._encoded_name, self._launches)
+    def run(self, call: OpCall) -> Any:
+        if teams.backward_is_starting:
+            teams.end_team_after_backward()
+        arguments = call.arguments
+        views, device = (self._may_be_plain and self._plain_views(arguments)) or (
+            None,
+            devices.device_of(call),
+        )
+        pending = core.start_host_operator(self._encoded_name, self.launches)
         if pending:
-            raise errors.accelerator_error(pending, "an earlier call failed, and nothing checked its result")
+            raise errors.accelerator_error(pending, fact("error.pending"))
+        forecast = self.forecast(call, device)
+        compute = self.computation(arguments)
         try:
             if views is not None:
-                return self._run_plain(arguments, views, device)
+                result = compute(self.for_cpu(views, device) if self._uses_device else views, forecast)
+                return self._finish_plain(result, arguments, views, device, forecast)
             arguments = self.for_cpu(arguments, device)
-            return self._run(arguments, device, copy_outputs=False)
+            return self._run(compute, arguments, device, forecast, copy_outputs=False)
         except RuntimeError as error:
-            limits.raise_if_too_large(error, device)
+            raise_if_too_large(error, device)
             # A view cannot grow. Operators resize their outputs before they write anything.
             if views is not None or "not resizable" not in str(error):
                 raise
-        return self._run(arguments, device, copy_outputs=True)
+        return self._run(compute, arguments, device, forecast, copy_outputs=True)
+
+    def forecast(self, call: OpCall, device: torch.device) -> Forecast:
+        """Raises what a GPU would, as far as it does not depend on values."""
+        if self._dry_calls is None or (self._may_use_cudnn and coverage.goes_to_cudnn(call)):
+            devices.require_one_device(call, device)
+            return NO_FORECAST
+        return NO_FORECAST if call.original is None else self._dry_calls.forecast(call, device)
+
+    def computation(self, arguments: Arguments) -> Computation:
+        """For a call with these arguments, as they are on the device."""
+        return self._compute
 
     def count(self) -> None:
         core.start_host_operator(self._encoded_name, False)
 
-    def for_cpu(self, arguments: dict[str, Any], device: torch.device) -> dict[str, Any]:
+    def for_cpu(self, arguments: Arguments, device: torch.device) -> Arguments:
         generators.current.device = device
         if self._takes_generator:
             return {**arguments, "generator": generators.next_generator(device, arguments.get("generator"))}
         return {**arguments, "device": memory.CPU} if self._takes_device else arguments
 
-    def _plain_views(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], torch.device, int] | None:
-        """Most calls have only ordinary tensors on one GPU. Also gives it, and their sizes multiplied."""
-        views, device, most_elements = arguments.copy(), None, 1
+    def _plain_views(self, arguments: Arguments) -> tuple[Arguments, torch.device] | None:
+        """Most calls have only ordinary tensors on one GPU. Also gives that."""
+        views, device = arguments.copy(), None
         for name in self.schema.tensors:
             tensor = arguments.get(name)
             if tensor is None or type(tensor) in (int, float):
@@ -70,32 +107,82 @@ class HostOperator:
                 return None
             if device is None:
                 device = tensor.device
-            elif tensor.device != device or (
-                self._updates_self and torch._C._is_alias_of(tensor, arguments["self"])
-            ):
+            elif tensor.device != device or (self._updates_self and share_storage(tensor, arguments["self"])):
                 return None
             view = views[name] = transfer.view_on_host(tensor)
             if view is None:
                 return None
-            most_elements *= tensor.numel()
-        return None if device is None else (views, device, most_elements)
+        return None if device is None else (views, device)
 
-    def _run_plain(self, arguments: dict[str, Any], views: dict[str, Any], device: torch.device) -> Any:
-        result = self.compute(self.for_cpu(views, device) if self._uses_device else views)
+    def _finish_plain(
+        self, result: Any, arguments: Arguments, views: Arguments, device: torch.device, forecast: Forecast
+    ) -> Any:
         if self._updates_self:
-            self._work.note(arguments, [], device)
+            self._work.note(arguments, [], device, forecast.waits)
             return arguments["self"]
-        if type(result) is Tensor and self._work.is_plain:
+        result = conform(result, forecast.layouts)
+        if type(result) is Tensor and self._work.is_plain and not forecast.waits:
             moved = transfer.move_to_device(result, device.index, views.values(), self._work.name)
             if moved is not None:
                 return moved
-        return self._finish(Call(self.schema, device, views.values()), result, arguments, device)
+        return self._finish(
+            HostViews(self.schema, device, views.values()), result, arguments, device, forecast
+        )
 
-    def _run(self, arguments: dict[str, Any], device: torch.device, copy_outputs: bool) -> Any:
-        call = Call(self.schema, device)
-        return self._finish(call, self.compute(call.to_host(arguments, copy_outputs)), arguments, device)
+    def _run(
+        self,
+        compute: Computation,
+        arguments: Arguments,
+        device: torch.device,
+        forecast: Forecast,
+        copy_outputs: bool,
+    ) -> Any:
+        views = HostViews(self.schema, device)
+        result = conform(compute(views.to_host(arguments, copy_outputs), forecast), forecast.layouts)
+        return self._finish(views, result, arguments, device, forecast)
 
-    def _finish(self, call: Call, result: Any, arguments: dict[str, Any], device: torch.device) -> Any:
-        result = call.to_device(result)
-        self._work.note(arguments, call.made, device, call.made_nan)
+    def _finish(
+        self, views: HostViews, result: Any, arguments: Arguments, device: torch.device, forecast: Forecast
+    ) -> Any:
+        result = views.to_device(result)
+        self._work.note(arguments, views.made, device, forecast.waits, views.made_nan)
         return result
+
+
+class HostCopy(HostOperator):
+    """It works between any two devices, and refuses what the CPU's does."""
+
+    launches = False
+
+    def run(self, call: OpCall) -> Any:
+        if not call.arguments["self"].is_cuda:
+            # This is where a program learns that an extension's kernel has failed.
+            torch.cuda.current_stream(call.arguments["src"].device).synchronize()
+        return super().run(call)
+
+    def forecast(self, call: OpCall, device: torch.device) -> Forecast:
+        target, source = call.arguments["self"], call.arguments["src"]
+        crosses = target.is_cuda != getattr(source, "is_cuda", False)
+        return (
+            NO_FORECAST._replace(waits=True)
+            if crosses and not call.arguments.get("non_blocking")
+            else NO_FORECAST
+        )
+
+    def computation(self, arguments: Arguments) -> Computation:
+        is_dense = self._may_be_plain
+        return casts.copy if is_dense and casts.saturates(arguments) else self._compute
+
+
+class HostForeach(HostOperator):
+    def run(self, call: OpCall) -> Any:
+        if len({tensor.device for _, tensor in self.schema.tensors_in(call.arguments)}) == 1:
+            return super().run(call)
+        # Its form for any device only calls the plain operator for each tensor.
+        return self.schema.call_at_key(dispatcher.Key.CompositeExplicitAutograd, **call.arguments)
+
+
+def host_operator(schema: Schema, is_dense: bool) -> HostOperator:
+    if schema.base_name == "copy":
+        return HostCopy(schema, is_dense)
+    return (HostForeach if schema.base_name.startswith("_foreach_") else HostOperator)(schema, is_dense)

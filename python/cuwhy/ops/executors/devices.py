@@ -1,68 +1,35 @@
-"""CUDA's rules on where an operator's tensors may be."""
+"""Where a call's tensors are."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import torch
 
 from cuwhy.ops import errors
-from cuwhy.ops.schema import Schema
-
-# Arguments that may be on the CPU whatever their size.
-ALLOWED_ON_CPU = {
-    "index": ("indices",),
-    "_index_put_impl": ("indices",),
-    "_ctc_loss": ("input_lengths", "target_lengths"),
-    "_ctc_loss_backward": ("input_lengths", "target_lengths"),
-    "bernoulli": ("p",),
-    "_nested_tensor_from_mask": ("mask",),
-    "_nested_tensor_from_mask_left_aligned": ("mask",),
-    "_nested_from_padded": ("cpu_nested_shape_example",),
-    "_fused_adam": ("state_steps",),
-    "_fused_adamw": ("state_steps",),
-    "_fused_adagrad": ("state_steps",),
-}
-READ_THROUGH_POINTERS = ("index", "indices", "target")
+from cuwhy.ops.call import OpCall
 
 
-def tensors_in(schema: Schema, arguments: dict[str, Any]) -> list[tuple[str, torch.Tensor]]:
-    found = []
-    for name in schema.tensors:
-        value = arguments.get(name)
-        if isinstance(value, torch.Tensor):
-            found.append((name, value))
-        elif isinstance(value, (list, tuple)):
-            found += [(name, item) for item in value if isinstance(item, torch.Tensor)]
-    return found
-
-
-def common_device(schema: Schema, arguments: dict[str, Any]) -> torch.device:
-    """Where the results belong. Raises as PyTorch does if the tensors are on different devices."""
-    tensors = tensors_in(schema, arguments)
-    for _, tensor in tensors:
+def device_of(call: OpCall) -> torch.device:
+    """Where the results belong."""
+    for _, tensor in call.signature.tensors_in(call.arguments):
         if tensor.is_cuda:
-            device = tensor.device
-            break
-    else:
-        index = torch.device(arguments.get("device") or "cuda").index
-        return torch.device("cuda", torch.cuda.current_device() if index is None else index)
-    if len(tensors) == 1 or schema.base_name == "copy":
-        return device
-    for name, tensor in tensors:
-        if tensor.device != device and not may_be_elsewhere(schema, name, tensor):
-            raise errors.refuse_mixed_devices(schema.short_name, name, tensor.device, device)
-    return device
+            return tensor.device
+    index = torch.device(call.arguments.get("device") or "cuda").index
+    return torch.device("cuda", torch.cuda.current_device() if index is None else index)
 
 
-def may_be_elsewhere(schema: Schema, name: str, tensor: torch.Tensor) -> bool:
-    if schema.base_name in ("fill", "masked_fill", "index_fill", "_index_put_impl") and name.startswith(
-        "value"
-    ):
-        # Their one value is read on the host.
-        return tensor.dim() == 0
-    if tensor.is_cuda:
-        return False
-    # Only elementwise kernels take a scalar by value.
-    is_scalar = tensor.dim() == 0 and name not in schema.written and name not in READ_THROUGH_POINTERS
-    return is_scalar or name in ALLOWED_ON_CPU.get(schema.base_name, ())
+def elsewhere(call: OpCall, device: torch.device) -> list[tuple[str, torch.Tensor]]:
+    """Scalars come last, since many kernels take those from the CPU."""
+    odd = [each for each in call.signature.tensors_in(call.arguments) if each[1].device != device]
+    return sorted(odd, key=lambda each: each[1].dim() == 0)
+
+
+def require_one_device(call: OpCall, device: torch.device) -> None:
+    """For an operator of a closed library, which no dry call can ask."""
+    for name, tensor in elsewhere(call, device):
+        if tensor.is_cuda or tensor.dim() > 0:
+            error = RuntimeError(
+                f"{errors.MIXED_DEVICES[0]}, but found at least two devices, {device} and {tensor.device}! "
+                f"(when checking argument for argument {name} in method {call.signature.short_name})"
+            )
+            errors.log_wrong_device(call.signature.short_name, name, tensor.device, device, error)
+            raise error

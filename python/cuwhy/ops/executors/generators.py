@@ -46,8 +46,6 @@ def next_seed(device: torch.device, generator: torch.Generator | None = None) ->
         return 0
     if generator is None:
         generator = torch.cuda.default_generators[device.index]
-    elif generator.device.type != "cuda":
-        raise RuntimeError(f"Expected a 'cuda' device type for generator but found '{generator.device.type}'")
     # The CPU's generator uses only the low half of a seed, so every bit must reach it.
     mixed = (generator.initial_seed() + (advance(generator) + 1) * 0x9E3779B97F4A7C15) & MASK
     mixed = ((mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9) & MASK

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any, Callable
+from typing import Any, Sequence
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_map
 
 from cuwhy.compat.dynamo import untraced
+from cuwhy.compat.tensors import without_torch_function
 from cuwhy.native import core
+from cuwhy.native.facts import Fact, fact
 from cuwhy.ops import errors, memory
-from cuwhy.ops.executors import devices, generators, work
+from cuwhy.ops.call import Observer, OpCall, map_tensors, tensors_in
+from cuwhy.ops.executors import devices, generators
 from cuwhy.ops.executors.cpu import HostOperator
+from cuwhy.ops.executors.forecast import Forecast, Layout, conform
 
 HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
@@ -33,62 +36,53 @@ class Place:
         if self.span == 0:
             return view.as_strided_(self.shape, self.stride)
         storage = memory.checked_storage(
-            f"`{operator}` in a CUDA graph", self.address, self.span, writes=False
+            fact("memory.in-graph", operator=operator), self.address, self.span, writes=False
         )
         return view.set_(storage, 0, self.shape, self.stride)
 
 
-def can_capture(host: HostOperator, arguments: dict[str, Any]) -> bool:
-    tensors = [tensor for _, tensor in devices.tensors_in(host.schema, arguments)]
+def can_capture(call: OpCall, forecast: Forecast) -> bool:
+    tensors = tensors_in(list(call.arguments.values()))
     if any(t.layout is not torch.strided or t.is_nested or t.is_conj() or t.is_neg() for t in tensors):
         return False
-    return not work.waits_on_gpu(host.schema)
+    has_shape = not call.signature.tags & {"data_dependent_output", "dynamic_output_shape"}
+    return has_shape or forecast.layouts is not None
 
 
-def surely_waits(host: HostOperator, arguments: dict[str, Any]) -> bool:
-    """Whether the CUDA operator waits for its stream, which a capture refuses."""
-    name = host.schema.base_name
-    if name == "copy":
-        return arguments["self"].is_cuda != arguments["src"].is_cuda and not arguments.get("non_blocking")
-    if name == "index":
-        return work.indexes_by_mask(arguments)
-    return work.waits_on_gpu(host.schema) and arguments.get("output_size") is None
-
-
-def rehearse(host: HostOperator, arguments: dict[str, Any], device: torch.device) -> Any:
+def rehearse(host: HostOperator, call: OpCall, device: torch.device, forecast: Forecast) -> Any:
     """Makes the results, with meaningless values: no input has been computed yet."""
+    if type(forecast.layouts) is Layout:
+        shape, strides, dtype, _ = forecast.layouts
+        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
     originals: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def stand_in(value: Any) -> Any:
-        if not isinstance(value, Tensor):
-            return value
+    def placeholder(tensor: Tensor) -> Tensor:
         # Index 0 and probability 1 are valid everywhere.
-        copy = torch.full_like(value, int(value.is_floating_point()), device=memory.CPU, pin_memory=False)
-        originals[id(copy)] = (copy, value)
+        copy = torch.full_like(tensor, int(tensor.is_floating_point()), device=memory.CPU, pin_memory=False)
+        originals[id(copy)] = (copy, tensor)
         return copy
 
-    def on_device(value: Any) -> Any:
-        if not isinstance(value, Tensor):
-            return value
-        if id(value) in originals and host.schema.declared_written:
-            return originals[id(value)][1]
-        return memory.upload(value, device)[0]
+    def on_device(tensor: Tensor) -> Tensor:
+        if id(tensor) in originals and host.schema.declared_written:
+            return originals[id(tensor)][1]
+        return memory.upload(tensor, device)[0]
 
     with generators.rehearsal():
-        result = host.compute(host.for_cpu(tree_map(stand_in, arguments), device))
+        arguments = host.for_cpu(map_tensors(placeholder, call.arguments), device)
+        result = conform(
+            host.computation(call.arguments)(arguments, forecast), forecast.layouts, marks_cpu=False
+        )
     for copy, original in originals.values():
         if copy.shape != original.shape:
             original.resize_(copy.shape)
-    return tree_map(on_device, result)
+    return map_tensors(on_device, result)
 
 
-def freeze(value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    if value.is_cuda:
-        return Place(value)
+def freeze(tensor: Tensor) -> Any:
+    if tensor.is_cuda:
+        return Place(tensor)
     # A kernel's scalar argument is fixed at capture, while a copy reads or writes pinned memory at replay.
-    return value if value.is_pinned() else value.clone()
+    return tensor if tensor.is_pinned() else tensor.clone()
 
 
 def finish_replays_at_once() -> None:
@@ -102,49 +96,62 @@ def finish_replays_at_once() -> None:
     torch.cuda.CUDAGraph.replay = replay
 
 
-def capture(host: HostOperator, arguments: dict[str, Any], check: Callable[[dict[str, Any]], None]) -> Any:
-    name = host.schema.name
-    device = devices.common_device(host.schema, arguments)
-    if surely_waits(host, arguments):
-        torch.cuda.current_stream(device).synchronize()
-    if not can_capture(host, arguments):
-        core.record_unchecked(
-            name, "runs on the host, and cannot be captured in a CUDA graph with these arguments"
-        )
-        raise errors.cuda_error(errors.NOT_SUPPORTED, f"{name} cannot be captured in a CUDA graph")
-    result = rehearse(host, arguments, device)
-    for output in tree_flatten([result, [arguments.get(each) for each in host.schema.written]])[0]:
-        if isinstance(output, Tensor):
-            memory.note_written(output)
-    frozen = tree_map(freeze, arguments)
-    outputs = [] if host.schema.declared_written else tree_flatten(tree_map(freeze, result))[0]
+def refuse(name: str, reason: Fact) -> Exception:
+    core.log_unchecked(name, reason)
+    return errors.cuda_error(errors.NOT_SUPPORTED, fact("unchecked.because", name=name, reason=reason))
 
-    def thaw(value: Any) -> Any:
-        return value.view(name) if isinstance(value, Place) else value
+
+def replayer(
+    host: HostOperator, observers: Sequence[Observer], call: OpCall, result: Any, forecast: Forecast
+) -> Any:
+    """It holds no tensor of the device's."""
+    schema, device, stack = host.schema, devices.device_of(call), core.stack()
+    frozen, computation = map_tensors(freeze, call.arguments), host.computation(call.arguments)
+    outputs = [] if schema.declared_written else [Place(tensor) for tensor in tensors_in(result)]
 
     def compute() -> None:
-        on_host = tree_map(thaw, frozen)
-        check(on_host)
-        for output, value in zip(outputs, tree_flatten(host.compute(host.for_cpu(on_host, device)))[0]):
-            if isinstance(output, Place):
-                output.view(name).copy_(value)
+        on_host = map_tensors(lambda place: place.view(schema.name), frozen, Place)
+        for observe in observers:
+            observe(OpCall(schema, on_host, None, stack))
+        for output, value in zip(outputs, tensors_in(computation(host.for_cpu(on_host, device), forecast))):
+            output.view(schema.name).copy_(value)
 
     @untraced
     def replay(_: Any) -> None:
         host.count()
         try:
-            with torch._C.DisableTorchFunction(), torch.no_grad(), torch.autocast("cpu", enabled=False):
+            with without_torch_function(), torch.no_grad(), torch.autocast("cpu", enabled=False):
                 compute()
         except Exception as error:
             code = getattr(error, "error_code", None)
             if code is None:
-                core.record_unchecked(name, f"failed when a CUDA graph was replayed: {error}")
-            core.raise_fault(device.index, code or errors.ERROR_CODES[errors.NOT_SUPPORTED])
+                core.log_unchecked(schema.name, fact("graph.replay-failed", error=str(error)))
+            core.raise_fault(device.index, code or errors.NOT_SUPPORTED)
 
+    return HostFunction(replay)
+
+
+def capture(host: HostOperator, observers: Sequence[Observer], call: OpCall) -> Any:
+    """The observers see each replay, when the values are there."""
+    device = devices.device_of(call)
+    forecast = host.forecast(call, device)
+    if forecast.waits:
+        # The capture refuses that, as it would on a GPU.
+        torch.cuda.current_stream(device).synchronize()
+    if not can_capture(call, forecast):
+        raise refuse(host.schema.name, fact("graph.cannot-capture"))
+    result = rehearse(host, call, device, forecast)
+    for output in tensors_in([result, [call.arguments.get(each) for each in host.schema.written]]):
+        memory.note_written(output)
     if not _host_functions:
         finish_replays_at_once()
-    _host_functions.append(HostFunction(replay))
-    stream = ctypes.c_void_p(torch.cuda.current_stream(device).cuda_stream)
-    if ctypes.CDLL(None).cudaLaunchHostFunc(stream, _host_functions[-1], None) != 0:
-        raise errors.cuda_error(errors.NOT_SUPPORTED, f"{name} could not be added to the CUDA graph")
+    _host_functions.append(replayer(host, observers, call, result, forecast))
+    # PyTorch copies between two GPUs in the source's stream.
+    source: Any = call.arguments.get("src") if not host.launches else None
+    stream = torch.cuda.current_stream(source.device if getattr(source, "is_cuda", False) else device)
+    if (
+        ctypes.CDLL(None).cudaLaunchHostFunc(ctypes.c_void_p(stream.cuda_stream), _host_functions[-1], None)
+        != 0
+    ):
+        raise refuse(host.schema.name, fact("graph.cannot-capture"))
     return result

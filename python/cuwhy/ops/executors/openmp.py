@@ -11,11 +11,10 @@ import ctypes
 import functools
 import os
 import time
-from typing import Callable, Iterator
-
-import torch
+from typing import Any, Callable, Iterator
 
 from cuwhy.boot.hooks import STARTED_AS_PID
+from cuwhy.compat import autograd, cuda
 
 # Beside a shorter one, starting the workers again would cost more than it saves.
 SHORTEST_BACKWARD_SECONDS = 0.05
@@ -23,7 +22,7 @@ SOFT_PAUSE = 1
 
 
 def find_team_ender() -> Callable[[], object] | None:
-    library = ctypes.CDLL(torch._C.__file__)
+    library = ctypes.CDLL(cuda.library_path())
     # LLVM's and Intel's, which have this function, keep spinning.
     if hasattr(library, "kmp_get_blocktime") or not hasattr(library, "omp_pause_resource_all"):
         return None
@@ -35,7 +34,7 @@ class Teams:
     def __init__(self) -> None:
         self.backward_is_starting = False
         self._backward_is_long = True
-        self._end_own_team = find_team_ender()
+        self._end_own_team: Any = find_team_ender()
 
     @contextlib.contextmanager
     def during_backward(self) -> Iterator[None]:
@@ -54,7 +53,7 @@ class Teams:
         """For a host operator to call. The thread that runs the last node also runs the callback."""
         # The operator may be another thread's, and in no backward pass.
         with contextlib.suppress(RuntimeError):
-            torch.autograd.Variable._execution_engine.queue_callback(self._end_own_team)
+            autograd.after_backward(self._end_own_team)
             self.backward_is_starting = False
 
 

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from cuwhy.compat import transfer
 from cuwhy.ops import memory
+from cuwhy.ops.executors.forecast import StaysOnCpu
 from cuwhy.ops.schema import Schema
 
 
-class Call:
+class HostViews:
     def __init__(self, schema: Schema, device: torch.device, given: Iterable[Any] = ()) -> None:
         self._schema = schema
         self._device = device
@@ -96,6 +97,8 @@ class Call:
                 self.made_nan |= holds_nan
             self.made.append(tensor)
             return tensor
+        if isinstance(result, StaysOnCpu):
+            return result.tensor
         if isinstance(result, (tuple, list)):
             items = [self._result_to_device(item) for item in result]
             return items if isinstance(result, list) else tuple(items)

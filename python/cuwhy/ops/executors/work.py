@@ -8,10 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cuwhy.compat.transfer import current_stream
+from cuwhy.compat.cuda import current_stream
 from cuwhy.native import core
-from cuwhy.ops.executors import devices
-from cuwhy.ops.executors.arithmetic import PRODUCTS
+from cuwhy.ops.executors.coverage import PRODUCTS
 from cuwhy.ops.memory import ELEMENTS, NO_FLOATS
 from cuwhy.ops.schema import RUNNING_STATISTICS, Schema
 
@@ -24,17 +23,6 @@ MULTIPLYING = PRODUCTS - {"convolution_backward"}
 
 # PyTorch's own copy keeps a pinned source from being reused until it is done.
 _sources_in_flight: list[Tensor] = []
-
-
-def waits_on_gpu(schema: Schema) -> bool:
-    """An operator whose result's shape or Python value depends on the data must wait for it."""
-    waits = bool(schema.tags & {"data_dependent_output", "dynamic_output_shape"})
-    return waits and schema.base_name != "index"
-
-
-def indexes_by_mask(arguments: dict[str, Any]) -> bool:
-    """That, too, waits for the number of elements."""
-    return any(index is not None and index.dtype == torch.bool for index in arguments["indices"])
 
 
 def describe(tensor: Tensor, use: int, words: list[int]) -> None:
@@ -74,14 +62,17 @@ class Work:
         self.name = schema.short_name.encode()
         self._copies = schema.base_name == "copy"
         self._multiplies = schema.base_name in MULTIPLYING
-        self._indexes = schema.name == "aten::index"
-        self._waits = waits_on_gpu(schema)
-        # It only reads its arguments and writes its result, which `shortcuts` can note faster.
-        self.is_plain = not (schema.declared_written or self._waits or core.checks_init())
+        # It only reads its arguments and writes its result, which `transfer` can note faster.
+        self.is_plain = not (schema.declared_written or core.checks_init())
         self._only_written = {"self"} if self._copies else set(schema.outputs)
 
     def note(
-        self, arguments: dict[str, Any], made: list[Tensor], device: torch.device, made_nan: bool = False
+        self,
+        arguments: dict[str, Any],
+        made: list[Tensor],
+        device: torch.device,
+        waits: bool,
+        made_nan: bool = False,
     ) -> None:
         words: list[int] = []
         trains = arguments.get("training", True)
@@ -91,7 +82,7 @@ class Work:
             if self._multiplies and arguments.get("beta") == 0
             else self._only_written
         )
-        for name, tensor in devices.tensors_in(self._schema, arguments):
+        for name, tensor in self._schema.tensors_in(arguments):
             if name not in unread:
                 describe(tensor, READ, words)
             if name in self._schema.written and (trains or name not in RUNNING_STATISTICS):
@@ -106,7 +97,7 @@ class Work:
                 words,
                 device,
                 MULTIPLIED if self._multiplies else OTHER,
-                host_waits=self._waits or (self._indexes and indexes_by_mask(arguments)),
+                host_waits=waits,
                 may_write_nan=made_nan or bool(self._schema.declared_written),
             )
 

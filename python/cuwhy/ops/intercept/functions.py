@@ -1,78 +1,49 @@
-"""Preconditions around PyTorch's Python functions, for versions that cannot wrap an operator's kernel."""
+"""Puts pipelines around Python functions: where the dispatcher is closed to us, or is to stay as it is."""
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import functools
+import inspect
 from types import BuiltinFunctionType
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from cuwhy.native import core
-from cuwhy.ops.observers import preconditions
-from cuwhy.ops.rules.table import RULES, Rule, rules_for
-from cuwhy.ops.schema import base_name
+from cuwhy.compat import dynamo, functions
+from cuwhy.ops.call import Arguments, Observer, OpCall, Pipeline, Signature, base_name, tensors_in
+from cuwhy.ops.rules.table import rules_for
 from cuwhy.provenance.containers import without_subclass
 
-# Where a type points to its sequence methods, and which of those take an index.
-SEQUENCE_TABLE = object.__basicsize__ + 11 * ctypes.sizeof(ctypes.c_void_p)
-ITEM_SLOTS = {"__getitem__": 3, "__setitem__": 5}
 
+class OperatorFunction(Signature):
+    """An operator's Python function, whose parameters are nearly those of its schemas."""
 
-def is_on_device(value: Any) -> bool:
-    return type(value) in (Tensor, torch.nn.Parameter) and value.is_cuda
-
-
-def hides_values(value: Any) -> bool:
-    """As the tensors inside `vmap` and `torch.func.grad` do."""
-    if isinstance(value, (list, tuple)):
-        return any(map(hides_values, value))
-    return isinstance(value, Tensor) and value.numel() > 0 and without_subclass(value) is None
-
-
-def enforce(operator: str, rules: list[Rule], arguments: dict[str, Any]) -> None:
-    if torch._C._get_tracing_state() or core.is_capturing() or hides_values(list(arguments.values())):
-        return
-    # Python has not checked the arguments' types yet. If they are wrong, the function itself says so.
-    with contextlib.suppress(AttributeError, TypeError):
-        preconditions.enforce(
-            operator, [rule for rule in rules if rule.required.issubset(arguments)], arguments
+    def __init__(self, name: str) -> None:
+        overloads = [[each.name for each in schema.arguments] for schema in functions.schemas_of(name)]
+        # The others begin as the overload with the most rules does.
+        parameters = max(
+            overloads, key=lambda names: (len(rules_for(base_name(name), names)), len(names)), default=[]
         )
+        # In place and with no `p`, bernoulli_ does not read `self`.
+        super().__init__(name, parameters, {"p": 0.5} if name == "aten::bernoulli_" else {})
+
+    def bind(self, args: Sequence[Any], kwargs: Arguments) -> Arguments:
+        arguments = super().bind(args, kwargs)
+        if self.name == "aten::repeat_interleave" and "repeats" not in arguments:
+            arguments["repeats"] = arguments.pop("self", None)
+        if "input" in kwargs:
+            arguments["self"] = kwargs["input"]
+        return arguments
 
 
-def parameters_of(operator: str) -> list[str]:
-    """Of the overload with the most rules; the others begin the same."""
-    overloads = [
-        [a.name for a in schema.arguments] for schema in torch._C._jit_get_schemas_for_operator(operator)
-    ]
-    return max(
-        overloads, key=lambda names: (len(rules_for(base_name(operator), names)), len(names)), default=[]
-    )
+class Subscript(Signature):
+    def __init__(self) -> None:
+        super().__init__("aten::index", ["self", "indices"], {})
 
-
-def checked(operator: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    parameters = parameters_of(operator)
-    rules = rules_for(base_name(operator), parameters)
-    # In place and with no `p`, bernoulli_ does not read `self`.
-    defaults = {"p": 0.5} if operator == "aten::bernoulli_" else {}
-
-    @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if any(map(is_on_device, (*args, *kwargs.values()))):
-            arguments = {**defaults, **dict(zip(parameters, args)), **kwargs}
-            if operator == "aten::repeat_interleave" and "repeats" not in arguments:
-                arguments["repeats"] = arguments.pop("self", None)
-            if "input" in kwargs:
-                arguments["self"] = kwargs["input"]
-            enforce(operator, rules, arguments)
-        return function(*args, **kwargs)
-
-    # TorchScript knows an operator by the identity of its function.
-    torch.jit._builtins._register_builtin(wrapper, operator)
-    return wrapper
+    def bind(self, args: Sequence[Any], kwargs: Arguments) -> Arguments:
+        return {"self": args[0], "indices": index_tensors(*args[:2])}
 
 
 def index_tensors(tensor: Tensor, subscript: Any) -> list[Tensor | None]:
@@ -97,61 +68,62 @@ def index_tensors(tensor: Tensor, subscript: Any) -> list[Tensor | None]:
     return [entry for index in indices for entry in ([None] * skipped if index is Ellipsis else [index])]
 
 
-def checked_subscript(method: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def wrapper(self: Tensor, subscript: Any, *value: Any) -> Any:
-        if is_on_device(self) and not isinstance(subscript, (int, slice)):
-            indices = index_tensors(self, subscript)
-            if any(index is not None for index in indices):
-                enforce("aten::index", RULES["index"], {"self": self, "indices": indices})
-        return method(self, subscript, *value)
-
-    return wrapper
+def is_on_device(value: Any) -> bool:
+    return type(value) in (Tensor, torch.nn.Parameter) and value.is_cuda
 
 
-def sequence_slots(kind: type) -> Any:
-    """CPython's PySequenceMethods of a class."""
-    table = ctypes.c_void_p.from_address(id(kind) + SEQUENCE_TABLE).value
-    return (ctypes.c_void_p * 6).from_address(table or 0)
+def has_values_on_device(given: Sequence[Any]) -> bool:
+    """Not while a function is traced, nor inside `vmap` and `torch.func.grad`."""
+    if not any(map(is_on_device, given)) or torch.jit.is_tracing():
+        return False
+    return all(tensor.numel() == 0 or without_subclass(tensor) is not None for tensor in tensors_in(given))
 
 
-def wrap_subscripts() -> None:
-    """A `__getitem__` written in Python makes its class a sequence, and PyTorch would then take a small
-    tensor in a subscript for a tuple of its rows. So tensors get back the sequence slots that they had.
-    """
-    original = list(sequence_slots(Tensor))
-    for name in ("__getitem__", "__setitem__"):
-        setattr(Tensor, name, checked_subscript(getattr(Tensor, name)))
+def lenient(observe: Observer) -> Observer:
+    def observe_unchecked_types(call: OpCall) -> None:
+        # If an argument has the wrong type, the function itself says so.
+        with contextlib.suppress(AttributeError, TypeError):
+            observe(call)
 
-    def restore(kind: Any) -> None:
-        for name, slot in ITEM_SLOTS.items():
-            if getattr(kind, name) is getattr(Tensor, name):
-                sequence_slots(kind)[slot] = original[slot]
-        for subclass in type.__subclasses__(kind):
-            restore(subclass)
-
-    def init_subclass(kind: Any, **options: Any) -> None:
-        super(Tensor, kind).__init_subclass__(**options)
-        restore(kind)
-
-    restore(Tensor)
-    Tensor.__init_subclass__ = classmethod(init_subclass)
+    return observe_unchecked_types
 
 
-def wrap_pytorch() -> None:
-    names = [name for base in RULES if "::" not in base for name in (base, base + "_")]
-    for name in names:
-        for module in (torch, torch._C._nn, torch.nn.functional):
-            function = getattr(module, name, None)
-            if isinstance(function, BuiltinFunctionType):
-                setattr(module, name, checked("aten::" + name, function))
-        if hasattr(Tensor, name) and name not in vars(Tensor):
-            setattr(Tensor, name, checked("aten::" + name, getattr(Tensor, name)))
-    wrap_subscripts()
+def intercepted(function: Callable[..., Any], signature: Signature, pipeline: Pipeline) -> Callable[..., Any]:
+    pipeline = Pipeline([lenient(observe) for observe in pipeline.observers], pipeline.executor)
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if dynamo.is_compiling() or not has_values_on_device([*args, *kwargs.values()]):
+            return function(*args, **kwargs)
+        return pipeline.run(
+            OpCall(signature, signature.bind(args, kwargs), lambda _: function(*args, **kwargs))
+        )
+
+    return functools.wraps(function)(dynamo.untraced(wrapper))
 
 
-def wrap_torchvision() -> None:
-    for operator in RULES:
-        namespace, _, name = operator.partition("::")
-        if namespace == "torchvision" and parameters_of(operator):
-            setattr(torch.ops.torchvision, name, checked(operator, getattr(torch.ops.torchvision, name)))
+def wrap(owner: Any, attribute: str, signature: Signature, pipeline: Pipeline) -> None:
+    wrapper = intercepted(getattr(owner, attribute), signature, pipeline)
+    functions.tell_torchscript(wrapper, signature.name)
+    setattr(owner, attribute, wrapper)
+
+
+def wrap_functions(name: str, pipeline: Pipeline) -> None:
+    """Those of one of PyTorch's operators."""
+    for module in functions.OPERATOR_MODULES:
+        if isinstance(inspect.unwrap(getattr(module, name, wrap)), BuiltinFunctionType):
+            wrap(module, name, OperatorFunction("aten::" + name), pipeline)
+
+
+def wrap_operator(name: str, pipeline: Pipeline) -> None:
+    """All that leads to it from Python. `name` is a base name."""
+    namespace, _, short_name = name.rpartition("::")
+    if namespace:
+        if functions.schemas_of(name):
+            wrap(getattr(torch.ops, namespace), short_name, OperatorFunction(name), pipeline)
+        return
+    for each in (name, name + "_"):
+        wrap_functions(each, pipeline)
+        if hasattr(Tensor, each) and each not in vars(Tensor):
+            wrap(Tensor, each, OperatorFunction("aten::" + each), pipeline)
+    if name == "index":
+        functions.wrap_subscripts(lambda method: intercepted(method, Subscript(), pipeline))

@@ -4,83 +4,131 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from typing import Any
+from typing import Any, Callable, Iterable
 
 from cuwhy.bundles import saving
 from cuwhy.native import core, frames
-from cuwhy.ops import errors
-from cuwhy.ops.rules.table import LABEL, Rule, Violation, read
+from cuwhy.native.facts import Fact, fact
+from cuwhy.ops import errors, memory
+from cuwhy.ops.call import Arguments, OpCall, Pipeline, proceed
+from cuwhy.ops.rules import sparse
+from cuwhy.ops.rules.requirement import LABEL, Requirements, Violation
+from cuwhy.ops.rules.table import rules_for
 from cuwhy.provenance import names, samples
 
-PUBLIC_NAMES = {"cross_entropy_loss": "cross_entropy", "nll_loss_nd": "nll_loss"}
+PUBLIC_NAMES = {
+    "cross_entropy_loss": "cross_entropy",
+    "nll_loss_nd": "nll_loss",
+    "cross_entropy_forward": "LigerCrossEntropyLoss",
+    "fused_linear_cross_entropy_forward": "LigerFusedLinearCrossEntropyLoss",
+}
 GPU_BEHAVIOUR = {
-    errors.DEVICE_ASSERT: "a GPU reports this at a later, unrelated call, or in some versions not at all",
-    errors.ILLEGAL_ADDRESS: "the kernel does not check this: a GPU may fail later, or give wrong values",
+    errors.DEVICE_ASSERT: fact("gpu.asserts"),
+    errors.ILLEGAL_ADDRESS: fact("gpu.does-not-check"),
+    errors.MISALIGNED: fact("gpu.misaligned"),
 }
 
 
-def enforce(operator: str, rules: list[Rule], arguments: dict[str, Any], stack: Any = None) -> None:
-    """`stack` is where the operator was called, if that is not here."""
-    for rule in rules:
-        found = rule(arguments)
-        if found is not None:
-            raise report(operator, found, saving.Call(operator, arguments), stack)
+def first_violation(
+    rules: Iterable[Callable[[Arguments], Requirements]], arguments: Arguments
+) -> Violation | None:
+    violations = (requirement.violation() for rule in rules for requirement in rule(arguments))
+    return next(filter(None, violations), None)
 
 
-def statement(found: Violation, evidence: dict[str, Any]) -> str:
-    name, position = evidence["tensor"], evidence.get("index")
-    if position is None:
-        verb = "is on" if found.cause == "wrong-device" else "has"
-        return f"`{name}` {verb} {found.value}, but {found.expected}"
-    return f"{name}{position or ''} is {found.value}, but {found.expected}"
+def enforce(call: OpCall) -> None:
+    arguments = call.with_defaults()
+    found = first_violation(rules_for(call.signature.base_name, arguments), arguments)
+    if found is not None:
+        raise report(found, saving.Call(call.signature.name, arguments), call.stack)
 
 
-def add_origins(found: Violation, evidence: dict[str, Any], notes: list[str]) -> None:
+def enforce_sparse_structure(call: OpCall) -> None:
+    for name, tensor in call.signature.tensors_in(call.arguments):
+        for requirement in [] if name in call.signature.outputs else sparse.structure(name, tensor):
+            found = requirement.violation()
+            if found is not None:
+                raise report(
+                    found, saving.Call(call.signature.name, {name: tensor}, saving.SPARSE_COORDINATES)
+                )
+
+
+def enforce_unless_captured(call: OpCall) -> None:
+    if core.thread_mode() == core.EAGER:
+        enforce(call)
+
+
+AROUND_FUNCTIONS = Pipeline([enforce_unless_captured], proceed)
+
+
+def cause_of(found: Violation, evidence: dict[str, Any]) -> dict[str, Any]:
+    name, position, expected = evidence["tensor"], evidence.get("index"), found.requirement.expected
+    if position is not None:
+        message = fact("element.is", name=name, position=position or "", value=found.value, expected=expected)
+    elif found.requirement.cause == "wrong-device":
+        message = fact("tensor.is-on", name=name, value=found.value, expected=expected)
+    else:
+        message = fact("tensor.has", name=name, value=found.value, expected=expected)
+    return {"id": found.requirement.cause, "confidence": "proved", "message": message, "evidence": [evidence]}
+
+
+def add_origins(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> None:
     """Puts the evidence in the program's own terms, as far as they can be found."""
-    tensor, position = found.tensor, found.position
+    tensor, position = found.requirement.tensor, found.position
     module = names.module_path(sys._getframe())
     source = core.nan_origin(tensor.data_ptr()) if found.value == "nan" else None
     if source is not None:
         story, evidence["origin_stack"] = source
-        notes.append(f"{story}; the origin is that line")
+        notes.append(fact("nan.origin", story=story))
     elif tensor.is_cuda:
         evidence["origin_stack"] = core.allocation_stack(tensor.data_ptr())
     if module is not None:
-        notes.append(f"the operator was called by {module}")
+        notes.append(fact("operator.called-by", module=module))
     if position is None:
         return
     variable = names.variable_for(tensor, position)
     if variable is not None:
         name, tensor, position = variable
         evidence.update(tensor=name, index=list(position))
-    origin = samples.trace(read(tensor), position, is_label=found.cause == LABEL)
+    origin = samples.trace(memory.read(tensor), position, is_label=found.requirement.cause == LABEL)
     if origin is not None:
         evidence.update(sample=origin.sample, files=origin.files)
         notes += origin.notes
         found.help = origin.help or found.help
 
 
-def report(operator: str, found: Violation, call: saving.Call, stack: Any = None) -> Exception:
+def report(found: Violation, call: saving.Call, stack: Any = None) -> Exception:
+    """`stack` is where the operator was called, if that is not here."""
+    requirement, operator = found.requirement, call.operator
     if operator.startswith("aten::"):
         operator = core.outermost_operator() or operator
     name = operator.rpartition("::")[2]
-    notes = [f"{found.count} of its {found.tensor.numel()} values are invalid"] if found.count > 1 else []
-    evidence: dict[str, Any] = {"tensor": found.argument, "value": found.value}
+    notes = (
+        [fact("values.invalid", count=found.count, among=requirement.tensor.numel())]
+        if found.count > 1
+        else []
+    )
+    evidence: dict[str, Any] = {"tensor": requirement.argument, "value": found.value}
     if found.position is not None:
         evidence["index"] = list(found.position)
     # The search meets the program's own objects, and none of them may cost us the finding.
     with contextlib.suppress(Exception):
         add_origins(found, evidence, notes)
-    cause = statement(found, evidence)
+    cause = cause_of(found, evidence)
     finding = {
-        "code": found.code,
-        "message": f"`{PUBLIC_NAMES.get(name, name)}` {found.problem}",
+        "code": requirement.code,
+        "message": fact(
+            "operator.problem", operator=PUBLIC_NAMES.get(name, name), problem=requirement.problem
+        ),
         "operator": operator,
-        "causes": [{"id": found.cause, "confidence": "proved", "message": cause, "evidence": [evidence]}],
-        "notes": [*notes, GPU_BEHAVIOUR[found.on_gpu]],
+        "causes": [cause],
+        "notes": [*notes, GPU_BEHAVIOUR[requirement.on_gpu]],
         "help": found.help,
     }
     if stack or not frames.install():
         finding["stack"] = stack or frames.python_stack(sys._getframe())
-    saving.record(finding, call)
-    return errors.cuda_error(found.on_gpu, cause)
+    if requirement.on_gpu == errors.MISALIGNED:
+        saving.log_without_bundle(finding, fact("bundle.no-addresses"))
+    else:
+        saving.log(finding, call)
+    return errors.cuda_error(requirement.on_gpu, cause["message"])

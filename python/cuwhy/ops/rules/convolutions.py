@@ -6,7 +6,10 @@ from typing import Any
 
 from torch import Tensor
 
-from cuwhy.ops.rules.table import required_by, warn
+from cuwhy.native.facts import fact
+from cuwhy.ops.memory import product
+from cuwhy.ops.rules.requirement import Requirements, warn
+from cuwhy.ops.rules.table import required_by
 
 LARGEST_INDEX = 2**31 - 1
 
@@ -39,41 +42,24 @@ def unfolded_size(
     padding: Any = 0,
     dilation: Any = 1,
     transposed: bool = False,
-) -> None:
+) -> Requirements:
     """Counts one sample and one group: batches of this size are common, and libraries split them."""
     window = weight.shape[1:].numel()
     if weight.dim() < 3 or input.dim() < weight.dim() - 1 or input.numel() == 0:
-        return
+        return []
     axes = weight.dim() - 2
     along = input.shape[-axes:] if transposed else positions(input, weight, stride, padding, dilation)
-    count = 1
-    for size in along:
-        count *= size
+    count = product(along)
     if window * count > LARGEST_INDEX:
-        warn_of_size(input, weight, window, count)
-
-
-def warn_of_size(input: Tensor, weight: Tensor, window: int, count: int) -> None:
-    finding: dict[str, Any] = {
-        "message": "this convolution unfolds past 2^31 elements",
-        "operator": "aten::convolution",
-        "causes": [
-            {
-                "id": "int32-overflow",
-                "confidence": "possible",
-                "message": f"one sample of {list(input.shape)}, under weights of {list(weight.shape)}, has "
-                f"{count} windows of {window} values, or {window * count} in all; "
-                "an algorithm that counts them in 32 bits would overflow",
-                "evidence": [{"value": str(window * count)}],
-            }
-        ],
-        "notes": [
-            "the arguments are valid, and cuDNN was not checked: this matters only if a GPU fails here",
-        ],
-        "help": [
-            "if it does, set `torch.backends.cudnn.benchmark = False`, then `enabled = False`; "
-            "or use smaller windows, or a newer cuDNN",
-            "a smaller batch does not change this count",
-        ],
-    }
-    warn(finding)
+        sizes = fact(
+            "unfolded.sizes",
+            input=input.shape,
+            weight=weight.shape,
+            windows=count,
+            window=window,
+            total=window * count,
+        )
+        cause = {"id": "int32-overflow", "confidence": "possible", "message": sizes}
+        remedies = [fact("advice.other-convolution"), fact("advice.batch-is-no-help")]
+        warn(fact("unfolded.too-large"), cause, window * count, fact("unfolded.may-be-fine"), remedies)
+    return []

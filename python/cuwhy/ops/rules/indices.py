@@ -8,198 +8,175 @@ import torch
 from torch import Tensor
 
 from cuwhy.native import core
-from cuwhy.ops.executors.limits import product
-from cuwhy.ops.rules import advice
-from cuwhy.ops.rules.labels import bad_label
-from cuwhy.ops.rules.table import (
+from cuwhy.native.facts import Fact, fact
+from cuwhy.ops.memory import product, read
+from cuwhy.ops.rules import advice, labels
+from cuwhy.ops.rules.requirement import (
     INDEX,
-    Violation,
+    Requirement,
+    Requirements,
+    Terms,
     from_to,
     is_integer,
     outside,
-    read,
-    required_by,
     unguarded,
-    violation,
+    with_advice,
 )
+from cuwhy.ops.rules.table import required_by
 
 
-def bad_index(argument: str, index: Any, size: int, place: str, low: int = 0) -> Violation | None:
+def within(argument: str, index: Any, size: int, place: Fact, low: int = 0) -> Requirements:
     if not is_integer(index):
-        return None
-    values = read(index)
-    wrong = outside(values, low, size)
-    if wrong is None:
-        return None
-    expected = f"the valid indices are {from_to(low, size)}"
-    found = violation(INDEX, f"was given an index outside {place}", argument, index, wrong, expected)
-    if found:
-        found.help = advice.for_indices(values, size)
-    return found
+        return []
+    problem, expected = fact("index.outside", place=place), fact("index.valid", range=from_to(low, size))
+    requirement = Requirement(
+        INDEX, problem, argument, index, expected, lambda values: outside(values, low, size)
+    )
+    requirement.advice = lambda values: advice.for_indices(values, size)
+    return [requirement]
 
 
-def bad_index_along(
+def along(
     tensor: Tensor, dim: Any, index: Any, argument: str = "index", from_end: bool = False
-) -> Violation | None:
+) -> Requirements:
     shape = tensor.shape or (1,)
     # PyTorch launches nothing for an empty tensor.
     if not isinstance(dim, int) or not -len(shape) <= dim < len(shape) or tensor.numel() == 0:
-        return None
-    place = f"dimension {dim % len(shape)} of a tensor of shape {list(tensor.shape)}"
-    return bad_index(argument, index, shape[dim], place, -shape[dim] if from_end else 0)
+        return []
+    place = fact("place.dimension", dim=dim % len(shape), shape=tensor.shape)
+    return within(argument, index, shape[dim], place, -shape[dim] if from_end else 0)
 
 
-def bad_row(indices: Tensor, rows: int, skipped: int | None = None) -> Violation | None:
+def rows(indices: Tensor, count: int, skipped: int | None = None) -> Requirements:
     if not is_integer(indices):
-        return None
-    values = read(indices)
-    wrong = outside(values, 0, rows)
-    if wrong is not None and skipped is not None:
-        wrong &= values != skipped
-    problem = f"was given an id outside its table of {rows} rows"
-    found = violation(INDEX, problem, "indices", indices, wrong, f"the valid rows are {from_to(0, rows)}")
-    if found:
-        found.help = advice.for_token_ids(values, rows)
-    return found
+        return []
+
+    def offenders(values: Tensor) -> Tensor | None:
+        wrong = outside(values, 0, count)
+        return wrong if wrong is None or skipped is None else wrong & (values != skipped)
+
+    problem, expected = fact("row.outside", count=count), fact("row.valid", range=from_to(0, count))
+    requirement = Requirement(
+        INDEX, problem, "indices", indices, expected, offenders, terms=Terms("rows", count)
+    )
+    requirement.advice = lambda values: advice.for_token_ids(values, count)
+    return [requirement]
 
 
 @required_by("embedding", "embedding_bag", "_embedding_bag", "_embedding_bag_forward_only")
 @required_by("_embedding_bag_per_sample_weights_backward")
-def embedding_rows(weight: Tensor, indices: Tensor) -> Violation | None:
-    return bad_row(indices, len(weight)) if weight.dim() == 2 else None
+def embedding_rows(weight: Tensor, indices: Tensor) -> Requirements:
+    return rows(indices, len(weight)) if weight.dim() == 2 else []
 
 
 @required_by("embedding_renorm")
-def renormalized_rows(self: Tensor, indices: Tensor) -> Violation | None:
-    return unguarded(bad_index_along(self, 0, indices, "indices", from_end=True))
+def renormalized_rows(self: Tensor, indices: Tensor) -> Requirements:
+    return unguarded(along(self, 0, indices, "indices", from_end=True))
 
 
 @required_by("embedding_dense_backward", "_embedding_bag_dense_backward")
-def gradient_rows(indices: Tensor, num_weights: int, padding_idx: int = -1) -> Violation | None:
-    found = unguarded(bad_row(indices, num_weights, skipped=padding_idx))
-    if found:
-        found.help = [
-            "the ids changed after the forward pass; give the look-up a copy if their buffer is reused"
-        ]
-    return found
+def gradient_rows(indices: Tensor, num_weights: int, padding_idx: int = -1) -> Requirements:
+    return with_advice(unguarded(rows(indices, num_weights, skipped=padding_idx)), fact("advice.ids-changed"))
 
 
 @required_by("embedding_bag", "_embedding_bag", "_embedding_bag_forward_only")
-def bag_offsets(indices: Tensor, offsets: Tensor) -> Violation | None:
+def bag_offsets(indices: Tensor, offsets: Tensor) -> Requirements:
     if not is_integer(offsets) or offsets.dim() != 1 or len(offsets) == 0:
-        return None
-    values, count = read(offsets), indices.numel()
-    wrong = (values < 0) | (values > count)
-    wrong[0] |= values[0] != 0
-    if not wrong.any():
-        wrong[1:] = values[1:] < values[:-1]
-    expected = f"offsets must start at 0, never fall, and end by {count}, the number of ids"
-    return violation(INDEX, "was given a bag that lies outside its ids", "offsets", offsets, wrong, expected)
+        return []
+    count = indices.numel()
+
+    def offenders(values: Tensor) -> Tensor:
+        wrong = (values < 0) | (values > count)
+        wrong[0] |= values[0] != 0
+        if not wrong.any():
+            wrong[1:] = values[1:] < values[:-1]
+        return wrong
+
+    return [
+        Requirement(INDEX, fact("bag.outside"), "offsets", offsets, fact("bag.valid", count=count), offenders)
+    ]
 
 
 @required_by(
     "gather", "index_select", "index_add", "index_reduce", "index_copy", "scatter_add", "scatter_reduce"
 )
-def index_along_dimension(self: Tensor, dim: int, index: Tensor) -> Violation | None:
-    return bad_index_along(self, dim, index) if self.layout is torch.strided else None
+def index_along_dimension(self: Tensor, dim: int, index: Tensor) -> Requirements:
+    return along(self, dim, index) if self.layout is torch.strided else []
 
 
 @required_by("scatter")
-def scatter_index(self: Tensor, dim: int, index: Tensor) -> Violation | None:
-    found = bad_index_along(self, dim, index)
-    if found and core.outermost_operator() == "aten::one_hot":
-        return bad_label("input", index.squeeze(-1), self.shape[dim])
-    return found
+def scatter_index(self: Tensor, dim: int, index: Tensor) -> Requirements:
+    requirements = along(self, dim, index)
+    may_be_one_hot = requirements and dim == -1 and self.dtype is torch.int64 and index.shape[-1:] == (1,)
+    if may_be_one_hot and core.outermost_operator() == "aten::one_hot":
+        return labels.within_classes("input", index.squeeze(-1), self.shape[dim])
+    return requirements
 
 
 @required_by("index_fill")
-def index_from_either_end(self: Tensor, dim: int, index: Tensor) -> Violation | None:
-    return bad_index_along(self, dim, index, from_end=True)
+def index_from_either_end(self: Tensor, dim: int, index: Tensor) -> Requirements:
+    return along(self, dim, index, from_end=True)
 
 
 @required_by("take", "put")
-def flat_index(self: Tensor, index: Tensor) -> Violation | None:
+def flat_index(self: Tensor, index: Tensor) -> Requirements:
     count = self.numel()
-    return bad_index("index", index, count, f"a tensor of {count} elements", -count) if count else None
+    return within("index", index, count, fact("place.elements", count=count), -count) if count else []
 
 
 @required_by("index", "_index_put_impl", "index_put")
-def index_for_each_dimension(self: Tensor, indices: Sequence[Tensor | None]) -> Violation | None:
+def index_for_each_dimension(self: Tensor, indices: Sequence[Tensor | None]) -> Requirements:
     if any(index is not None and index.numel() == 0 for index in indices):
-        return None
-    dim = 0
+        return []
+    dim, requirements = 0, []
     for index in indices:
-        found = bad_index_along(self, dim, index, from_end=True)
-        if found:
-            return found
+        requirements += along(self, dim, index, from_end=True)
         is_mask = index is not None and index.dtype in (torch.bool, torch.uint8)
         dim += index.dim() if index is not None and is_mask else 1
-    return None
+    return requirements
 
 
 @required_by("max_unpool2d", "max_unpool3d")
-def unpooling_positions(indices: Tensor, output_size: Sequence[int]) -> Violation | None:
-    found = bad_index("indices", indices, product(output_size), f"an output of size {list(output_size)}")
-    if found:
-        found.help = [
-            "pass the size that the pooling was given as `output_size`: an odd size cannot be inferred"
-        ]
-    return found
+def unpooling_positions(indices: Tensor, output_size: Sequence[int]) -> Requirements:
+    place = fact("place.output", size=list(output_size))
+    return with_advice(within("indices", indices, product(output_size), place), fact("advice.unpool-size"))
 
 
-def pooled_positions(input: Tensor, indices: Tensor, dimensions: int) -> Violation | None:
-    sizes = list(input.shape[-dimensions:])
+def pooled_positions(input: Tensor, indices: Tensor, dimensions: int) -> Requirements:
+    sizes = input.shape[-dimensions:]
     # A window that lies wholly in the padding gives -1.
-    return unguarded(bad_index("indices", indices, product(sizes), f"an input of size {sizes}", low=-1))
+    return unguarded(within("indices", indices, product(sizes), fact("place.input", size=sizes), low=-1))
 
 
 @required_by(
     "max_pool2d_with_indices_backward", "adaptive_max_pool2d_backward", "fractional_max_pool2d_backward"
 )
-def pooled_positions_2d(self: Tensor, indices: Tensor) -> Violation | None:
+def pooled_positions_2d(self: Tensor, indices: Tensor) -> Requirements:
     return pooled_positions(self, indices, 2)
 
 
 @required_by(
     "max_pool3d_with_indices_backward", "adaptive_max_pool3d_backward", "fractional_max_pool3d_backward"
 )
-def pooled_positions_3d(self: Tensor, indices: Tensor) -> Violation | None:
+def pooled_positions_3d(self: Tensor, indices: Tensor) -> Requirements:
     return pooled_positions(self, indices, 3)
 
 
 @required_by("masked_scatter")
-def enough_source_elements(self: Tensor, mask: Tensor, source: Tensor) -> Violation | None:
+def enough_source_elements(self: Tensor, mask: Tensor, source: Tensor) -> Requirements:
     if mask.dtype is not torch.bool or mask.numel() == 0 or mask.device != self.device:
-        return None
+        return []
     needed = int(read(mask).sum()) * (self.numel() // mask.numel())
     if needed <= source.numel():
-        return None
-    value, expected = f"{source.numel()} elements", f"the mask selects {needed}"
-    return Violation(INDEX, "ran out of source elements", "source", source, None, value, expected)
+        return []
+    value, expected = fact("elements", count=source.numel()), fact("source.needed", count=needed)
+    return [Requirement(INDEX, fact("source.short"), "source", source, expected, value=value)]
 
 
 @required_by("_weight_norm", "_weight_norm_interface", "_weight_norm_cuda_interface")
-def gain_for_each_slice(v: Tensor, g: Tensor, dim: int = 0) -> Violation | None:
+def gain_for_each_slice(v: Tensor, g: Tensor, dim: int = 0) -> Requirements:
     # Other dimensions are not fused, and broadcast.
     if v.dim() == 0 or dim not in (0, v.dim() - 1) or g.numel() >= v.shape[dim]:
-        return None
-    value, expected = f"{g.numel()} elements", f"dimension {dim} of the weight has {v.shape[dim]}"
-    return unguarded(Violation("bad-layout", "was given too few gains", "g", g, None, value, expected))
-
-
-def sparse_coordinates(argument: str, tensor: Tensor) -> Violation | None:
-    """PyTorch does not check the indices that a sparse tensor is built from."""
-    if tensor.layout is torch.sparse_coo:
-        indices = tensor._indices()
-        values = read(indices)
-        sizes = torch.tensor(tensor.shape[: len(values)], dtype=torch.int64, device="cpu").reshape(-1, 1)
-        wrong = (values < 0) | (values >= sizes)
-        name = f"{argument}.indices"
-    elif tensor.layout is torch.sparse_csr:
-        indices = tensor.col_indices()
-        wrong = outside(read(indices), 0, tensor.shape[indices.dim()])
-        name = f"{argument}.col_indices"
-    else:
-        return None
-    problem = "was given a sparse tensor with an index outside it"
-    return unguarded(violation(INDEX, problem, name, indices, wrong, f"its shape is {list(tensor.shape)}"))
+        return []
+    value, expected = fact("elements", count=g.numel()), fact("gains.needed", dim=dim, count=v.shape[dim])
+    return unguarded([Requirement("bad-layout", fact("gains.short"), "g", g, expected, value=value)])

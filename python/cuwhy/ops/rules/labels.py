@@ -2,79 +2,106 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 import torch
 from torch import Tensor
 
+from cuwhy.native.facts import fact
+from cuwhy.ops.memory import read
 from cuwhy.ops.rules import advice
-from cuwhy.ops.rules.table import (
+from cuwhy.ops.rules.requirement import (
     LABEL,
-    Violation,
+    Requirement,
+    Requirements,
+    Terms,
     from_to,
     is_integer,
     outside,
-    read,
-    required_by,
     unguarded,
-    violation,
 )
+from cuwhy.ops.rules.table import required_by
 
 
-def bad_label(
-    argument: str, labels: Tensor, classes: int, ignore_index: int | None = None, among: Tensor | None = None
-) -> Violation | None:
-    values = read(labels)
-    wrong = outside(values, 0, classes)
-    if wrong is None:
-        return None
-    expected = f"the valid labels are {from_to(0, classes)}"
+def within_classes(
+    argument: str,
+    labels: Tensor,
+    classes: int,
+    ignore_index: int | None = None,
+    used: Callable[[Tensor], Tensor] | None = None,
+) -> Requirements:
+    """`used` marks the labels that the kernel reads, if not all."""
+
+    def offenders(values: Tensor) -> Tensor | None:
+        wrong = outside(values, 0, classes)
+        if wrong is not None and ignore_index is not None:
+            wrong &= values.long() != ignore_index
+        return wrong if wrong is None or used is None else wrong & used(values)
+
+    expected = fact("label.valid", range=from_to(0, classes))
     if ignore_index is not None:
-        wrong &= values.long() != ignore_index
-        expected += f", and {ignore_index} to be ignored"
-    if among is not None:
-        wrong &= among
-    problem = f"was given a label outside its {classes} class{'es' * (classes != 1)}"
-    found = violation(LABEL, problem, argument, labels, wrong, expected)
-    if found:
-        found.help = advice.for_labels(values if among is None else values[among], classes, ignore_index)
-    return found
+        expected = fact("label.or-ignored", valid=expected, ignored=ignore_index)
+    requirement = Requirement(
+        LABEL, fact("label.outside", count=classes), argument, labels, expected, offenders
+    )
+    requirement.advice = lambda values: advice.for_labels(
+        values if used is None else values[used(values)], classes, ignore_index
+    )
+    requirement.terms = Terms("labels", classes, ignore_index)
+    return [requirement]
 
 
 @required_by("nll_loss_forward", "nll_loss2d_forward", "nll_loss_backward", "nll_loss2d_backward")
 @required_by("cross_entropy_loss", "nll_loss_nd", "nll_loss", "nll_loss2d")
-def class_labels(self: Tensor, target: Tensor, ignore_index: int = -100) -> Violation | None:
+def class_labels(self: Tensor, target: Tensor, ignore_index: int = -100) -> Requirements:
     if target.dtype not in (torch.int64, torch.uint8) or self.dim() == 0:
-        return None
+        return []
     if self.dim() > 1 and target.shape != self.shape[:1] + self.shape[2:]:
-        return None
-    return bad_label("target", target, self.shape[min(1, self.dim() - 1)], ignore_index)
+        return []
+    return within_classes("target", target, self.shape[min(1, self.dim() - 1)], ignore_index)
+
+
+@required_by("liger_kernel::cross_entropy_forward")
+def fused_labels(_input: Tensor, target: Tensor, ignore_index: int = -100) -> Requirements:
+    return (
+        unguarded(within_classes("target", target, _input.shape[-1], ignore_index))
+        if is_integer(target)
+        else []
+    )
+
+
+@required_by("liger_kernel::fused_linear_cross_entropy_forward")
+def fused_linear_labels(weight: Tensor, target: Tensor, ignore_index: int = -100) -> Requirements:
+    return (
+        unguarded(within_classes("target", target, len(weight), ignore_index)) if is_integer(target) else []
+    )
 
 
 @required_by("one_hot")
-def one_hot_labels(self: Tensor, num_classes: int = -1) -> Violation | None:
-    return bad_label("input", self, num_classes) if is_integer(self) and num_classes > 0 else None
+def one_hot_labels(self: Tensor, num_classes: int = -1) -> Requirements:
+    return within_classes("input", self, num_classes) if is_integer(self) and num_classes > 0 else []
 
 
 @required_by("multi_margin_loss", "multi_margin_loss_backward")
-def margin_labels(self: Tensor, target: Tensor) -> Violation | None:
-    return bad_label("target", target, self.shape[-1] if self.dim() else 1) if is_integer(target) else None
+def margin_labels(self: Tensor, target: Tensor) -> Requirements:
+    return within_classes("target", target, self.shape[-1] if self.dim() else 1) if is_integer(target) else []
 
 
 @required_by("multilabel_margin_loss", "multilabel_margin_loss_forward", "multilabel_margin_loss_backward")
-def label_lists(self: Tensor, target: Tensor) -> Violation | None:
+def label_lists(self: Tensor, target: Tensor) -> Requirements:
     """Each row's list ends at its first negative value."""
     if not is_integer(target) or self.dim() == 0 or target.shape != self.shape:
-        return None
-    listed = (read(target) < 0).cumsum(-1) == 0
-    return unguarded(bad_label("target", target, self.shape[-1], among=listed))
+        return []
+    return unguarded(
+        within_classes("target", target, self.shape[-1], used=lambda values: (values < 0).cumsum(-1) == 0)
+    )
 
 
 @required_by("ctc_loss", "_ctc_loss", "_ctc_loss_backward")
-def ctc_symbols(log_probs: Tensor, targets: Tensor, target_lengths: Any) -> Violation | None:
+def ctc_symbols(log_probs: Tensor, targets: Tensor, target_lengths: Any) -> Requirements:
     """Targets are padded rows, or one row of all, and only the given lengths are read."""
     if not is_integer(targets) or log_probs.dim() < 2:
-        return None
+        return []
     is_tensor = isinstance(target_lengths, Tensor)
     lengths = read(target_lengths) if is_tensor else torch.tensor(target_lengths, device="cpu")
     if targets.dim() == 1:
@@ -82,11 +109,15 @@ def ctc_symbols(log_probs: Tensor, targets: Tensor, target_lengths: Any) -> Viol
     elif targets.dim() == 2 and len(targets) == lengths.numel():
         used = torch.arange(targets.shape[1], device="cpu") < lengths.reshape(-1, 1)
     else:
-        return None
+        return []
     classes = log_probs.shape[-1]
-    found = unguarded(bad_label("targets", targets, classes, among=used))
-    if found and int(found.value) >= classes:
-        found.help = [
-            f"the blank needs an output too: symbols up to {found.value} take {int(found.value) + 1} outputs"
-        ]
-    return found
+    (requirement,) = unguarded(within_classes("targets", targets, classes, used=lambda _: used))
+
+    def advise(values: Tensor) -> Any:
+        highest = int(values[used].max())
+        if highest < classes:
+            return advice.for_labels(values[used], classes)
+        return [fact("advice.blank-needs-output", highest=highest, needed=highest + 1)]
+
+    requirement.advice = advise
+    return [requirement]

@@ -7,100 +7,116 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cuwhy.native.facts import fact
+from cuwhy.ops.memory import read
 from cuwhy.ops.rules import advice
-from cuwhy.ops.rules.table import DOMAIN, Violation, is_integer, read, required_by, violation
+from cuwhy.ops.rules.requirement import DOMAIN, Requirement, Requirements, Terms, is_integer
+from cuwhy.ops.rules.table import required_by
 
 # Older kernels take any target.
 ASSERTS_ON_BINARY_TARGETS = int(torch.__version__.split(".")[0]) >= 2
 
 
-def floats(tensor: Any) -> Tensor | None:
-    if not isinstance(tensor, Tensor) or not tensor.is_floating_point() or tensor.numel() == 0:
-        return None
-    values = read(tensor)
+def has_floats(tensor: Any) -> bool:
+    return isinstance(tensor, Tensor) and tensor.is_floating_point() and tensor.numel() > 0
+
+
+def wide(values: Tensor) -> Tensor:
+    """The CPU lacks some operators for narrower types."""
     return values if values.dtype is torch.float64 else values.float()
 
 
-def bad_probability(argument: str, tensor: Any) -> Violation | None:
-    values = floats(tensor)
-    if values is None:
-        return None
-    wrong = ~((values >= 0) & (values <= 1))
-    return violation(
-        DOMAIN, "was given a value that is no probability", argument, tensor, wrong, "it must be 0 to 1"
+def probabilities(argument: str, tensor: Any, **details: Any) -> Requirements:
+    def offenders(values: Tensor) -> Tensor:
+        return ~((wide(values) >= 0) & (wide(values) <= 1))
+
+    problem, expected = fact("probability.invalid"), fact("probability.valid")
+    return (
+        [Requirement(DOMAIN, problem, argument, tensor, expected, offenders, **details)]
+        if has_floats(tensor)
+        else []
     )
+
+
+def binary_targets(target: Tensor) -> Requirements:
+    return probabilities("target", target, advice=advice.for_binary_targets, terms=Terms("probabilities", 1))
 
 
 @required_by("binary_cross_entropy")
-def binary_probabilities(self: Tensor, target: Tensor) -> Violation | None:
-    found = bad_probability("input", self)
-    if found:
-        found.help = advice.for_probabilities(read(self).float())
-        return found
-    found = bad_probability("target", target) if ASSERTS_ON_BINARY_TARGETS else None
-    if found:
-        found.help = advice.for_binary_targets(read(target).float())
-    return found
+def binary_probabilities(self: Tensor, target: Tensor) -> Requirements:
+    scores = probabilities("input", self, advice=lambda values: advice.for_probabilities(wide(values)))
+    return scores + (binary_targets(target) if ASSERTS_ON_BINARY_TARGETS else [])
 
 
 @required_by("bernoulli")
-def success_probability(self: Tensor, p: Any = None) -> Violation | None:
+def success_probability(self: Tensor, p: Any = None) -> Requirements:
     """In place, `self` is only the output, and `p` is always given."""
-    return bad_probability("input", self) if p is None else bad_probability("p", p)
+    return probabilities("input", self) if p is None else probabilities("p", p)
 
 
 @required_by("multinomial")
-def category_weights(self: Tensor) -> Violation | None:
-    values = floats(self)
-    if values is None or self.dim() not in (1, 2):
-        return None
-    problem = "was given weights that are no distribution"
-    wrong = ~(values.isfinite() & (values >= 0))
-    found = violation(DOMAIN, problem, "input", self, wrong, "each must be finite and not negative")
-    if found is None:
-        empty_rows = (values.sum(-1, keepdim=True) == 0).expand_as(values)
-        return violation(
-            DOMAIN, problem, "input", self, empty_rows, "a row needs a weight above 0, and this has none"
-        )
-    if bool(values.isnan().any()):
-        found.help = [
-            "a softmax gives NaN at a temperature of 0, when all logits are -inf, and when one overflows"
-        ]
-    elif bool((values < 0).any()):
-        found.help = ["these look like logits; apply `softmax` first"]
-    return found
+def category_weights(self: Tensor) -> Requirements:
+    if not has_floats(self) or self.dim() not in (1, 2):
+        return []
+
+    def invalid(values: Tensor) -> Tensor:
+        return ~(wide(values).isfinite() & (wide(values) >= 0))
+
+    def in_empty_rows(values: Tensor) -> Tensor:
+        return (wide(values).sum(-1, keepdim=True) == 0).expand_as(values)
+
+    problem = fact("weights.invalid")
+    each = Requirement(DOMAIN, problem, "input", self, fact("weights.valid"), invalid)
+    each.advice = lambda values: advice.for_weights(wide(values))
+    return [each, Requirement(DOMAIN, problem, "input", self, fact("weights.empty-row"), in_empty_rows)]
 
 
 @required_by("poisson")
-def rates(self: Tensor) -> Violation | None:
-    values = floats(self)
-    wrong = None if values is None else ~(values >= 0)
-    return violation(DOMAIN, "was given an invalid rate", "input", self, wrong, "it must be 0 or more")
+def rates(self: Tensor) -> Requirements:
+    if not has_floats(self):
+        return []
+    return [
+        Requirement(
+            DOMAIN,
+            fact("rate.invalid"),
+            "input",
+            self,
+            fact("not-negative"),
+            lambda values: ~(wide(values) >= 0),
+        )
+    ]
 
 
 @required_by("repeat_interleave")
-def repeat_counts(
-    repeats: Any, output_size: int | None = None, self: Tensor | None = None
-) -> Violation | None:
+def repeat_counts(repeats: Any, output_size: int | None = None, self: Tensor | None = None) -> Requirements:
     if not is_integer(repeats) or not repeats.is_cuda:
-        return None
-    values = read(repeats)
-    found = violation(
-        DOMAIN, "was given a negative count", "repeats", repeats, values < 0, "it must be 0 or more"
+        return []
+    counts = Requirement(
+        DOMAIN, fact("count.negative"), "repeats", repeats, fact("not-negative"), lambda values: values < 0
     )
     # With `self`, one count may stand for all.
-    if found or self is not None or output_size is None or output_size == int(values.sum()):
-        return found
-    value, expected = f"a sum of {int(values.sum())}", f"`output_size` is {output_size}"
-    return Violation(DOMAIN, "was given a wrong output size", "repeats", repeats, None, value, expected)
+    if self is not None or output_size is None or output_size == int(read(repeats).sum()):
+        return [counts]
+    value, expected = (
+        fact("count.sum", total=int(read(repeats).sum())),
+        fact("count.output-size", size=output_size),
+    )
+    return [counts, Requirement(DOMAIN, fact("count.wrong-size"), "repeats", repeats, expected, value=value)]
 
 
 @required_by("_assert_async")
-def asserted(self: Tensor, assert_msg: str = "") -> Violation | None:
+def asserted(self: Tensor, assert_msg: str = "") -> Requirements:
     if self.numel() != 1:
-        return None
-    problem = f"failed: {assert_msg}" if assert_msg else "failed"
-    found = violation(DOMAIN, problem, "input", self, read(self) == 0, "it was asserted to be true")
-    if found:
-        found.code = "device-assert"
-    return found
+        return []
+    problem = fact("assertion.failed-with", text=assert_msg) if assert_msg else fact("assertion.failed")
+    return [
+        Requirement(
+            DOMAIN,
+            problem,
+            "input",
+            self,
+            fact("assertion.true"),
+            lambda values: values == 0,
+            code="device-assert",
+        )
+    ]

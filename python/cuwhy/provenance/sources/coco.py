@@ -8,6 +8,8 @@ import json
 import os
 from typing import Any, NamedTuple
 
+from cuwhy.native.facts import Fact, fact
+
 LARGEST_FILE = 512 << 20
 
 _read: collections.deque[str] = collections.deque(maxlen=16)
@@ -15,7 +17,7 @@ _read: collections.deque[str] = collections.deque(maxlen=16)
 
 class Annotation(NamedTuple):
     file: str
-    story: str
+    story: Fact
     categories: int
 
 
@@ -34,7 +36,7 @@ def watch_json() -> None:
     json.load = noting_load
 
 
-def find_in(coco: dict[str, Any], paths: list[str], labels: list[int], position: int) -> str | None:
+def find_in(coco: dict[str, Any], paths: list[str], labels: list[int], position: int) -> Fact | None:
     images = [i for i in coco["images"] if any(path.endswith(os.sep + i["file_name"]) for path in paths)]
     if len(images) != 1:
         return None
@@ -51,10 +53,16 @@ def find_in(coco: dict[str, Any], paths: list[str], labels: list[int], position:
         label = labels[position]
         found = objects[position if classes == labels else classes.index(label)]
         category = found["category_id"]
-        story = f"annotation {found.get('id')} of {images[0]['file_name']} has `category_id` {category}"
+        story = fact(
+            "coco.annotation", id=str(found.get("id")), image=images[0]["file_name"], category=category
+        )
         if names.get(category):
-            story += f" ({names[category]})"
-        return story if category == label else f"{story}, which is class {label} of the file's {len(names)}"
+            story = fact("coco.named", story=story, name=str(names[category]))
+        return (
+            story
+            if category == label
+            else fact("coco.renumbered", story=story, label=label, count=len(names))
+        )
     return None
 
 

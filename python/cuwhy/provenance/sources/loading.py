@@ -19,7 +19,10 @@ from typing import Any, Callable, NamedTuple
 import torch
 from torch import Tensor
 
+from cuwhy.compat import loader
+from cuwhy.compat.features import feature
 from cuwhy.native import journal
+from cuwhy.native.facts import fact
 from cuwhy.provenance import containers, label_lists
 from cuwhy.provenance.containers import Part, Place
 from cuwhy.provenance.sources import coco, files, holding
@@ -116,14 +119,6 @@ def files_of_batch(key: str) -> list[str]:
     return []
 
 
-def wrap(owner: type, name: str, around: Callable[..., Any]) -> None:
-    original = getattr(owner, name, None)
-    if original is not None:
-        setattr(
-            owner, name, functools.wraps(original)(lambda *args, **kwargs: around(original, *args, **kwargs))
-        )
-
-
 def fetch(original: Callable[..., Any], fetcher: Any, indices: Any) -> Any:
     watch_files()
     opened: list[str] = []
@@ -160,14 +155,18 @@ def next_batch(original: Callable[..., Any], iterator: Any) -> Any:
         indices: Any = queue.popleft() if queue else None
     # An iterable data set has no numbers: its sampler gives None.
     is_numbered = isinstance(indices, list) and all(index is not None for index in indices)
-    loaded = Loaded(iterator, batch, indices if is_numbered and getattr(iterator, "_in_order", True) else [])
+    loaded = Loaded(iterator, batch, indices if is_numbered and loader.keeps_order(iterator) else [])
     for listener in _listeners:
         listener(loaded)
     return loaded.batch
 
 
-def remember(loaded: Loaded) -> None:
-    batch, dataset, samples = loaded.batch, loaded.iterator._dataset, loaded.samples
+def on_batch(loaded: Loaded) -> None:
+    with feature(fact("feature.samples")):
+        remember(loaded.batch, loader.dataset_of(loaded.iterator), loaded.samples)
+
+
+def remember(batch: Any, dataset: Any, samples: list[Any]) -> None:
     parts = list(containers.parts_of("batch", batch, BATCH_DEPTH))
     # Holding a CUDA tensor would change how much memory the program has.
     tensors = [part for part in parts if type(part.value) is Tensor and not part.value.is_cuda]
@@ -188,15 +187,10 @@ def weakly(dataset: Any) -> Callable[[], Any]:
 
 def install() -> None:
     coco.watch_json()
-    listen(remember)
+    listen(on_batch)
 
 
 def listen(listener: Callable[[Loaded], None]) -> None:
+    if not _listeners:
+        loader.wrap_methods(fetch, next_index, reset, next_batch)
     _listeners.append(listener)
-    if len(_listeners) > 1:
-        return
-    dataloader = sys.modules["torch.utils.data.dataloader"]
-    wrap(dataloader._utils.fetch._MapDatasetFetcher, "fetch", fetch)
-    wrap(dataloader._BaseDataLoaderIter, "_next_index", next_index)
-    wrap(dataloader._BaseDataLoaderIter, "_reset", reset)
-    wrap(dataloader._BaseDataLoaderIter, "__next__", next_batch)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from cuwhy.native.facts import Fact, fact
 from cuwhy.provenance.sources import files
 
 # What padding adds to a mask.
@@ -15,37 +16,36 @@ FILLERS = {0, 255, -1, -100}
 
 class Source(NamedTuple):
     files: list[str]
-    notes: list[str]
+    notes: list[Fact]
 
 
 def same(left: Any, right: Any) -> Any:
     return (left == right) | ((left != left) & (right != right))
 
 
-def place_in(path: str, array: Any, flat: int) -> str:
+def place_in(path: str, array: Any, flat: int) -> Fact | list[int]:
     position = [int(coordinate) for coordinate in numpy.unravel_index(flat, array.shape)]
     if path.lower().endswith(files.IMAGES) and array.ndim == 2:
-        return f"row {position[0]}, column {position[1]}"
-    return str(position)
+        return fact("file.pixel", row=position[0], column=position[1])
+    return position
 
 
 def source(path: str, array: Any, flat: int, is_exact: bool, held: float, reduces_zero: bool) -> Source:
     """Unless `is_exact`, the value may have come from any of the places that hold it."""
     stored = array.reshape(-1)[flat]
     others = int(same(array, stored).sum()) - 1
-    note = f"{os.path.basename(path)} holds {files.number_text(stored)} at {place_in(path, array, flat)}"
+    place = place_in(path, array, flat)
+    note = fact("file.holds", file=os.path.basename(path), value=files.number_text(stored), place=place)
     if others and not is_exact:
-        note += f", and in {others} more place{'s' * (others > 1)}"
+        note = fact("file.more-places", note=note, count=others)
     is_reduced = reduces_zero and stored == held + 1
-    if not same(stored, held):
-        agent = "`reduce_zero_label`" if is_reduced else "the data set or its transforms"
-        note += f"; {agent} made that {files.number_text(held)}"
+    if is_reduced:
+        note = fact("file.reduced", note=note, value=files.number_text(held))
+    elif not same(stored, held):
+        note = fact("file.transformed", note=note, value=files.number_text(held))
     notes = [note]
     if is_reduced and (array == 0).any():
-        notes.append(
-            f"`reduce_zero_label` also drops class 0, which is {(array == 0).mean():.0%} of this file; "
-            "turn it off unless 0 means unlabelled"
-        )
+        notes.append(fact("file.drops-zero", percent=round(100 * float((array == 0).mean()))))
     return Source([path], notes)
 
 

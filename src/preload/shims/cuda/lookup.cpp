@@ -6,6 +6,7 @@
 #include "core/session/journal.h"
 #include "preload/shims/closed_libraries.h"
 #include "preload/shims/entry.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/native_stack.h"
 #include "virtual_gpu/device/own_files.h"
@@ -118,6 +119,7 @@ std::optional<Unchecked> describe_private_caller() {
 // every copy of it that we have not replaced comes to light.
 Status private_table(const void** table) {
   if (table != nullptr) *table = nullptr;
+  if (device::is_dry()) return device::stop_dry_call();
   if (auto unchecked = describe_private_caller()) {
     unchecked->skipped_work = true;
     session::count(session::Counter::RuntimeCalls);

@@ -1,4 +1,5 @@
-// What python/cuwhy/native/core.py calls through ctypes. A returned string lasts until the thread's next call.
+// What python/cuwhy/native/core.py calls through ctypes. A returned string lasts until the thread's next
+// call.
 
 #include <string>
 #include <utility>
@@ -12,9 +13,11 @@
 #include "preload/python_frames/forward_lines.h"
 #include "preload/shims/python_api/export.h"
 #include "preload/shims/python_api/operands.h"
+#include "report/wording/facts.h"
 #include "virtual_gpu/bundle/draft.h"
 #include "virtual_gpu/checks/api_memory.h"
 #include "virtual_gpu/device/allocators.h"
+#include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/host_operators.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/report.h"
@@ -32,6 +35,12 @@ const char* frame_text(const SharedStack& stack, u64 index) {
   if (!stack || index >= stack->size() || !(*stack)[index].binary.empty()) return nullptr;
   const Location& location = (*stack)[index].location;
   return keep(fmt::format("{}:{}:{}", location.line, location.function, location.file));
+}
+
+template <class T>
+Result<T> worded(const char* json, Result<T> (*parse)(std::string_view)) {
+  const Result<std::string> text = wording::word_json(json);
+  return text ? parse(*text) : text.error();
 }
 
 void place_here(Finding& finding) {
@@ -68,7 +77,14 @@ CUWHY_PYTHON_API void cuwhy_follow_autograd(u64 (*next_number)(), void (*current
 }
 CUWHY_PYTHON_API void cuwhy_enter_backward() noexcept { python::enter_backward(); }
 CUWHY_PYTHON_API void cuwhy_leave_backward() noexcept { python::leave_backward(); }
-CUWHY_PYTHON_API bool cuwhy_is_capturing() noexcept { return device::is_capturing(); }
+CUWHY_PYTHON_API int cuwhy_thread_mode() noexcept { return static_cast<int>(device::thread_mode()); }
+CUWHY_PYTHON_API void cuwhy_begin_dry_call(int from) noexcept {
+  device::begin_dry_call(static_cast<device::DryFrom>(from));
+}
+CUWHY_PYTHON_API void cuwhy_stop_dry_call() noexcept { device::stop_dry_call(); }
+CUWHY_PYTHON_API void cuwhy_end_dry_call(device::DryOutcome* outcome) noexcept {
+  *outcome = device::end_dry_call();
+}
 CUWHY_PYTHON_API const char* cuwhy_operator() noexcept { return keep(python::current_operator().name); }
 
 // Frame `index` of the calling thread's stack, as "line:function:file"; null past the outermost.
@@ -76,16 +92,22 @@ CUWHY_PYTHON_API const char* cuwhy_frame(u64 index) noexcept {
   return frame_text(python::current_stack(), index);
 }
 
+// The JSON with a string in the place of each fact. Null if a fact is unknown, or lacks a value.
+CUWHY_PYTHON_API const char* cuwhy_word(const char* json) noexcept {
+  Result<std::string> text = wording::word_json(json);
+  return text ? keep(std::move(*text)) : nullptr;
+}
+
 // These two return why the entry was refused, or null.
 CUWHY_PYTHON_API const char* cuwhy_log_finding(const char* json, bool survivable) noexcept {
-  Result<Finding> finding = parse_finding(json);
+  Result<Finding> finding = worded(json, parse_finding);
   if (!finding) return keep(finding.error().message);
   log_here(std::move(*finding), survivable);
   return nullptr;
 }
 
 CUWHY_PYTHON_API const char* cuwhy_log_unchecked(const char* json) noexcept {
-  const Result<Unchecked> unchecked = parse_unchecked(json);
+  const Result<Unchecked> unchecked = worded(json, parse_unchecked);
   if (!unchecked) return keep(unchecked.error().message);
   session::log(*unchecked);
   return nullptr;
@@ -97,7 +119,7 @@ CUWHY_PYTHON_API bool cuwhy_wants_bundles() noexcept { return bundle::drafts_wan
 CUWHY_PYTHON_API const char* cuwhy_log_bundled_finding(const char* json, const char* manifest,
                                                        const u8* const* pieces, const u64* sizes,
                                                        u64 count) noexcept {
-  Result<Finding> finding = parse_finding(json);
+  Result<Finding> finding = worded(json, parse_finding);
   if (!finding) return keep(finding.error().message);
   place_here(*finding);
   bundle::leave_draft(*finding, [&] {

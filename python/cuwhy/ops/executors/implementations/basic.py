@@ -56,9 +56,7 @@ def masked_scale(self: Tensor, mask: Tensor, scale: float) -> Tensor:
 
 @implements("histc", "histc.out")
 def histogram(self: Tensor, bins: int, min: float, max: float) -> Tensor:
-    """CUDA counts integers too, and no halves."""
-    if self.dtype in (torch.float16, torch.bfloat16):
-        raise NotImplementedError("HalfTensor is not supported")
+    """CUDA counts integers too."""
     return torch.histc(self if self.is_floating_point() else self.double(), bins, min, max).to(self.dtype)
 
 

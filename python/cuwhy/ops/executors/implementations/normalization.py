@@ -12,17 +12,10 @@ from cuwhy.ops.executors.implementations.table import implements, like, wide
 aten = torch.ops.aten
 
 
-def check_same_type(input: Tensor, *parameters: Tensor | None) -> None:
-    for parameter in parameters:
-        if parameter is not None and parameter.dtype != input.dtype:
-            raise RuntimeError(f"expected scalar type {input.dtype} but found {parameter.dtype}")
-
-
 @implements("native_layer_norm")
 def layer_norm(
     input: Tensor, normalized_shape: list[int], weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, ...]:
-    check_same_type(input, weight, bias)
     output, mean, rstd = aten.native_layer_norm(wide(input), normalized_shape, wide(weight), wide(bias), eps)
     return like(output, input), mean, rstd
 
@@ -45,13 +38,8 @@ def layer_norm_backward(
     return tuple(like(gradient, input) for gradient in gradients)
 
 
-def trailing_axes(input: Tensor, normalized_shape: list[int]) -> list[int]:
-    count = len(normalized_shape)
-    if list(input.shape[-count:]) != list(normalized_shape):
-        raise RuntimeError(
-            f"Given normalized_shape={normalized_shape}, but got input of size{list(input.shape)}"
-        )
-    return list(range(-count, 0))
+def trailing_axes(normalized_shape: list[int]) -> list[int]:
+    return list(range(-len(normalized_shape), 0))
 
 
 @implements("_fused_rms_norm")
@@ -59,7 +47,7 @@ def rms_norm(
     input: Tensor, normalized_shape: list[int], weight: Tensor | None, eps: float | None
 ) -> tuple[Tensor, Tensor]:
     x = wide(input).contiguous()
-    mean_square = (x * x).mean(trailing_axes(input, normalized_shape), keepdim=True)
+    mean_square = (x * x).mean(trailing_axes(normalized_shape), keepdim=True)
     rstd = (mean_square + (torch.finfo(x.dtype).eps if eps is None else eps)).rsqrt()
     return like(x * rstd if weight is None else x * rstd * weight, input), rstd
 
@@ -75,7 +63,7 @@ def rms_norm_backward(
 ) -> tuple[Any, ...]:
     normalized = wide(input) * rstd
     grad = wide(grad_out) if weight is None else wide(grad_out) * weight
-    projection = (grad * normalized).mean(trailing_axes(input, normalized_shape), keepdim=True)
+    projection = (grad * normalized).mean(trailing_axes(normalized_shape), keepdim=True)
     grad_input = (rstd * (grad - normalized * projection)).contiguous()
     grad_weight = (grad_out * normalized).sum_to_size(normalized_shape)
     gradients = like(grad_input, input), like(grad_weight, weight)

@@ -13,7 +13,7 @@ from cuwhy.ops.schema import Schema
 
 Implementation = Callable[..., Any]
 
-# By the dispatcher's name, without "aten::". For an overload with `out`, the result is copied there.
+# By the dispatcher's name, without "aten::". For an overload with `out`, the results are copied there.
 IMPLEMENTATIONS: dict[str, Implementation] = {}
 
 
@@ -41,8 +41,10 @@ def implementation_of(schema: Schema) -> Callable[[dict[str, Any]], Any]:
         result = function(**{name: complete[name] for name in wanted})
         if not schema.outputs:
             return result
-        out = arguments[schema.outputs[0]]
-        return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+        outs = [arguments[name] for name in schema.outputs]
+        for out, value in zip(outs, result if len(outs) > 1 else [result]):
+            (out if out.shape == value.shape else out.resize_(value.shape)).copy_(value)
+        return tuple(outs) if len(outs) > 1 else outs[0]
 
     return compute
 

@@ -1,0 +1,49 @@
+"""PyTorch's CUDA build, and the moment at which it starts CUDA."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+from cuwhy.compat.names import optional, private, replace
+
+current_stream = optional(
+    "torch._C:_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
+)
+
+
+def has_ptx() -> bool:
+    # The public function would start CUDA.
+    return "compute_" in (optional("torch._C:_cuda_getArchFlags", str)() or "")
+
+
+def around_start(before: Callable[[], None], after: Callable[[], None]) -> None:
+    path = "torch._C:_cuda_init"
+
+    def with_ours(start: Callable[[], None]) -> Callable[[], None]:
+        def start_once() -> None:
+            before()
+            start()
+            replace(path, lambda _: start)
+            after()
+
+        return start_once
+
+    replace(path, with_ours)
+
+
+def after_start(callback: Callable[[], None]) -> None:
+    private("torch.cuda:_lazy_call")(callback)
+
+
+def library_path() -> str:
+    """Of the binary through which all of libtorch's symbols can be found."""
+    return private("torch._C:__file__")
+
+
+def operator_names() -> list[str]:
+    listed: Any = optional("torch._C:_dispatch_get_all_op_names")
+    if listed is not None:
+        return listed()
+    return [f"{schema.name}.{schema.overload_name}" for schema in private("torch._C:_jit_get_all_schemas")()]

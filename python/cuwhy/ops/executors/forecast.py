@@ -1,0 +1,62 @@
+"""What a dry call tells of the real one."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from cuwhy.ops import memory
+
+
+class Layout(NamedTuple):
+    shape: torch.Size
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+    is_cuda: bool
+
+    def imposed_on(self, tensor: Any) -> Any:
+        """A result that only the backward pass reads may have another shape on the CPU, and is kept."""
+        if not isinstance(tensor, Tensor) or tensor.layout is not torch.strided or tensor.is_nested:
+            return tensor
+        if tensor.shape != self.shape or (tensor.dtype is self.dtype and tensor.stride() == self.strides):
+            return tensor
+        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=memory.CPU).copy_(
+            tensor
+        )
+
+
+class StaysOnCpu(NamedTuple):
+    tensor: Tensor
+
+
+def layouts_of(result: Any) -> Any:
+    """In the result's own structure, with None for all but dense tensors."""
+    if isinstance(result, (tuple, list)):
+        return [layouts_of(item) for item in result]
+    if not isinstance(result, Tensor) or result.layout is not torch.strided or result.is_nested:
+        return None
+    strides = result.stride() if memory.is_dense(result) else torch.empty_like(result, device="meta").stride()
+    return Layout(result.shape, strides, result.dtype, result.is_cuda)
+
+
+def conform(result: Any, layouts: Any, marks_cpu: bool = True) -> Any:
+    """Gives the CPU's results the types, strides and places of CUDA's."""
+    if type(layouts) is Layout:
+        result = layouts.imposed_on(result)
+        return StaysOnCpu(result) if marks_cpu and not layouts.is_cuda else result
+    if layouts is None or not isinstance(result, (tuple, list)) or len(result) != len(layouts):
+        return result
+    items = [conform(item, layout, marks_cpu) for item, layout in zip(result, layouts)]
+    return items if isinstance(result, list) else tuple(items)
+
+
+class Forecast(NamedTuple):
+    layouts: Any  # None if the call did not get to its end.
+    accepts_types: bool  # Whether it got as far as its kernels.
+    waits: bool  # Whether the host waits for the stream.
+    bytes_to_reserve: int  # At its peak; 0 if making its results asks enough of the device.
+
+
+NO_FORECAST = Forecast(None, accepts_types=False, waits=False, bytes_to_reserve=0)

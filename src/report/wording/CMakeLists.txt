@@ -1,0 +1,1 @@
+cuwhy_component(wording USES cuwhy_finding)

@@ -1,0 +1,87 @@
+// What to do about a broken rule.
+
+#include <array>
+
+#include "report/wording/phrases.h"
+
+namespace cuwhy::wording {
+namespace {
+
+constexpr auto kAdvicePhrases = std::to_array<Phrase>({
+    {"advice.binarize-mask",
+     "the mask holds 0 and 255, as a black and white image does; load it as `(mask > 0).long()`"},
+    {"advice.ignore-255", "if 255 marks pixels to leave out, pass `ignore_index=255`"},
+    {"advice.one-output",
+     "with one output the only label is 0; for two classes use two outputs, or `BCEWithLogitsLoss`"},
+    {"advice.shifted-ignore",
+     "{label} is next to `ignore_index`, {ignored}: the labels were probably shifted together with the "
+     "ignore value; set those elements back to {ignored} after the shift"},
+    {"advice.other-ignore",
+     "{label} usually marks elements to leave out, but `ignore_index` is {ignored}; pass "
+     "`ignore_index={label}`"},
+    {"advice.labels-may-count-from-one",
+     "if the labels count from 1, subtract 1 when loading; otherwise use {needed} classes"},
+    {"advice.labels-count-from-one",
+     "these labels run from {low} to {high}, so they seem to count from 1; subtract 1 when loading"},
+    {"advice.zero-is-a-class", "if 0 is a class too, there are {needed} classes, not {classes}"},
+    {"advice.map-negative-labels", "map negative labels to a class"},
+    {"advice.ignore-negative-labels", "map negative labels to a class, or to `ignore_index` ({ignored})"},
+    {"advice.more-classes",
+     "use {needed} classes or more, or map the labels to 0 to {highest} when loading them"},
+    {"advice.all-categories",
+     "give the model all {count} of the file's categories, numbered from 0, and any background class "
+     "besides; or leave such annotations out"},
+    {"advice.blank-needs-output",
+     "the blank needs an output too: symbols up to {highest} take {needed} outputs"},
+    {"advice.marker-as-id",
+     "{marker} is a marker, not an id; replace it before the look-up, with the padding id for instance"},
+    {"advice.truncate",
+     "these look like positions: a sequence of {length} is too long for {rows}; truncate it"},
+    {"advice.grow-embedding",
+     "if tokens were added to the vocabulary, the embedding must grow to {needed} rows or more; with Hugging "
+     "Face, call `model.resize_token_embeddings(len(tokenizer))`"},
+    {"advice.ids-changed",
+     "the ids changed after the forward pass; give the look-up a copy if their buffer is reused"},
+    {"advice.indices-may-count-from-one",
+     "if the indices count from 1, subtract 1; otherwise the dimension needs {needed} entries"},
+    {"advice.mask-padding",
+     "{marker} usually marks padding; replace it with `clamp(min=0)` and mask the result"},
+    {"advice.unpool-size",
+     "pass the size that the pooling was given as `output_size`: an odd size cannot be inferred"},
+    {"advice.box-rows", "each row is (image, x1, y1, x2, y2), and images count from 0 within this batch"},
+    {"advice.diverged",
+     "the values are NaN already, so an earlier step diverged; check the learning rate and the inputs"},
+    {"advice.raw-scores", "these look like raw scores; use `BCEWithLogitsLoss`, or apply `sigmoid` first"},
+    {"advice.divide-mask", "the mask holds 0 and 255, as a black and white image does; divide it by 255"},
+    {"advice.signed-targets", "the targets are -1 and 1; use `(target + 1) / 2`"},
+    {"advice.softmax-nan",
+     "a softmax gives NaN at a temperature of 0, when all logits are -inf, and when one overflows"},
+    {"advice.apply-softmax", "these look like logits; apply `softmax` first"},
+    {"advice.fresh-copy",
+     "a slice loses its tensor's alignment: pass `tensor.clone(memory_format=torch.contiguous_format)`"},
+    {"advice.move-to-device",
+     "move the odd one with `.to(device)`; a tensor that a module keeps moves with it only as a buffer"},
+    {"advice.other-convolution",
+     "if it does, set `torch.backends.cudnn.benchmark = False`, then `enabled = False`; or use smaller "
+     "windows, or a newer cuDNN"},
+    {"advice.batch-is-no-help", "a smaller batch does not change this count"},
+    {"advice.split-batch", "split the batch"},
+    {"advice.split-sequence", "feed it in pieces and carry the state over"},
+    {"advice.or-without-cudnn",
+     "{remedy}, or make this call under `torch.backends.cudnn.flags(enabled=False)`"},
+    {"nccl.make-contiguous", "pass `tensor.contiguous()`, and copy the result back if the call changes it"},
+    {"nccl.convert", "convert it to int32 or int64"},
+    {"nccl.use-min-max", "for flags, use MIN for 'and' and MAX for 'or'; or use a Gloo group"},
+    {"nccl.set-device",
+     "call `torch.cuda.set_device(local_rank)` first, or name the GPU: `.to(f\"cuda:{{local_rank}}\")`"},
+    {"nccl.more-gpus", "this process sees one GPU; if the real machine has more, say so with --gpus"},
+    {"setting.torchsparse-config",
+     "set `{name}` in `conv_config.get_default_conv_config()`, and pass that to "
+     "`conv_config.set_global_conv_config`"},
+});
+
+}  // namespace
+
+std::span<const Phrase> advice_phrases() { return kAdvicePhrases; }
+
+}  // namespace cuwhy::wording
