@@ -206,11 +206,15 @@ def run_case(op: OpInfo, dtype: torch.dtype, options: argparse.Namespace) -> tup
     return ("agrees", "") if compared else ("no reference", "the CPU runs none of its samples")
 
 
-def cases(options: argparse.Namespace) -> Iterator[tuple[OpInfo, str]]:
+def chosen_operators(options: argparse.Namespace) -> list[OpInfo]:
     operators = [op for op in op_db if re.search(options.match, op.full_name)]
     if options.operators:
         operators = random.Random(options.seed).sample(operators, min(options.operators, len(operators)))
-    for op, name in itertools.product(operators, options.dtypes):
+    return operators
+
+
+def cases(options: argparse.Namespace) -> Iterator[tuple[OpInfo, str]]:
+    for op, name in itertools.product(chosen_operators(options), options.dtypes):
         if op.supports_dtype(DTYPES[name], "cuda") or (
             options.thorough and op.supports_dtype(DTYPES[name], "cpu")
         ):

@@ -37,6 +37,11 @@ def overload_named(name: str) -> Any:
     return getattr(getattr(getattr(torch.ops, namespace), short_name), overload or "default")
 
 
+def could_not_reach_python(error: BaseException) -> bool:
+    """A kernel may wrap a number as a CUDA tensor, as `pow(2, x)` does, which no Python kernel can take."""
+    return "INTERNAL ASSERT FAILED" in str(error) and "pybind_utils.cpp" in str(error)
+
+
 @contextlib.contextmanager
 def registrar(namespace: str) -> Iterator[Callable[[str, str, Any], None]]:
     """Gives `register(name, key, kernel)`.

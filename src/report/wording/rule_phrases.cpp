@@ -55,6 +55,7 @@ constexpr auto kRulePhrases = std::to_array<Phrase>({
     {"weights.invalid", "was given weights that are no distribution"},
     {"weights.valid", "each must be finite and not negative"},
     {"weights.empty-row", "a row needs a weight above 0, and this has none"},
+    {"weights.overflow", "the sum of its row overflows this type"},
     {"rate.invalid", "was given an invalid rate"},
     {"count.negative", "was given a negative count"},
     {"count.wrong-size", "was given a wrong output size"},

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cuwhy.ops.call import Arguments, map_tensors
 from cuwhy.ops.executors.coverage import PRODUCTS
-from cuwhy.ops.executors.forecast import Forecast
+from cuwhy.ops.executors.forecast import Forecast, Layout
 from cuwhy.ops.schema import Schema
 
 Compute = Callable[[Arguments], Any]
@@ -86,7 +86,7 @@ def widenings(types: list[torch.dtype]) -> Iterator[Widening]:
         yield {integers[0]: torch.float64}
 
 
-def lacks_half_kernel(error: RuntimeError) -> bool:
+def lacks_half_kernel(error: Exception) -> bool:
     return any(f"not implemented for '{name}'" in str(error) for name in ("Half", "BFloat16", "ComplexHalf"))
 
 
@@ -127,7 +127,10 @@ def as_cuda_computes(schema: Schema, compute: Compute) -> Callable[[Arguments, F
                 return wide.narrow(compute(wide.arguments), forecast)
         try:
             return compute(arguments)
-        except RuntimeError as error:
+        except (RuntimeError, IndexError) as error:
+            # CUDA launches nothing for it, and so reads no value.
+            if type(forecast.layouts) is Layout and 0 in forecast.layouts.shape:
+                return torch.empty(forecast.layouts.shape, dtype=forecast.layouts.dtype, device="cpu")
             may_widen = forecast.accepts_types or (may_have_halves and lacks_half_kernel(error))
             if not may_widen or "not resizable" in str(error):
                 raise
@@ -135,7 +138,7 @@ def as_cuda_computes(schema: Schema, compute: Compute) -> Callable[[Arguments, F
                 wide = Widened(schema, arguments, widening)
                 try:
                     result = compute(wide.arguments)
-                except RuntimeError:
+                except (RuntimeError, IndexError):
                     continue
                 return wide.narrow(result, forecast)
             raise

@@ -12,6 +12,7 @@ from typing import Any, Iterator, NoReturn
 import torch
 from torch import Tensor
 
+from cuwhy.compat import dispatcher
 from cuwhy.native import core
 from cuwhy.ops import errors
 from cuwhy.ops.call import Arguments, OpCall, map_tensors, tensors_in
@@ -130,6 +131,8 @@ class DryCalls:
             )
             del result
         except BaseException as error:
+            if dispatcher.could_not_reach_python(error):
+                core.stop_dry_call()
             outcome = core.end_dry_call()
             if not (outcome.stopped and isinstance(error, Exception)):
                 raise

@@ -104,6 +104,13 @@ def index_along_dimension(self: Tensor, dim: int, index: Tensor) -> Requirements
     return along(self, dim, index) if self.layout is torch.strided else []
 
 
+@required_by("index_add", "index_reduce")
+def index_into_empty_dimension(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Requirements:
+    if self.numel() > 0 or source.numel() == 0 or not -self.dim() <= dim < self.dim() or self.shape[dim] > 0:
+        return []
+    return within("index", index, 0, fact("place.dimension", dim=dim % self.dim(), shape=self.shape))
+
+
 @required_by("scatter")
 def scatter_index(self: Tensor, dim: int, index: Tensor) -> Requirements:
     requirements = along(self, dim, index)

@@ -55,7 +55,7 @@ def success_probability(self: Tensor, p: Any = None) -> Requirements:
 
 
 @required_by("multinomial")
-def category_weights(self: Tensor) -> Requirements:
+def category_weights(self: Tensor, num_samples: int = 1, replacement: bool = False) -> Requirements:
     if not has_floats(self) or self.dim() not in (1, 2):
         return []
 
@@ -65,10 +65,16 @@ def category_weights(self: Tensor) -> Requirements:
     def in_empty_rows(values: Tensor) -> Tensor:
         return (wide(values).sum(-1, keepdim=True) == 0).expand_as(values)
 
+    def in_overflowing_rows(values: Tensor) -> Tensor:
+        return (wide(values).sum(-1, keepdim=True) > torch.finfo(values.dtype).max).expand_as(values)
+
     problem = fact("weights.invalid")
     each = Requirement(DOMAIN, problem, "input", self, fact("weights.valid"), invalid)
     each.advice = lambda values: advice.for_weights(wide(values))
-    return [each, Requirement(DOMAIN, problem, "input", self, fact("weights.empty-row"), in_empty_rows)]
+    not_empty = Requirement(DOMAIN, problem, "input", self, fact("weights.empty-row"), in_empty_rows)
+    finite_sum = Requirement(DOMAIN, problem, "input", self, fact("weights.overflow"), in_overflowing_rows)
+    # Only then is each row divided by its sum.
+    return [each, not_empty, finite_sum] if replacement and num_samples > 1 else [each, not_empty]
 
 
 @required_by("poisson")

@@ -1,4 +1,4 @@
-"""Softmax, dropout and matrix products in the forms that only CUDA has."""
+"""Softmax, dropout, losses and matrix products in the forms that only CUDA has."""
 
 from __future__ import annotations
 
@@ -58,6 +58,25 @@ def masked_scale(self: Tensor, mask: Tensor, scale: float) -> Tensor:
 def histogram(self: Tensor, bins: int, min: float, max: float) -> Tensor:
     """CUDA counts integers too."""
     return torch.histc(self if self.is_floating_point() else self.double(), bins, min, max).to(self.dtype)
+
+
+def without_unread_labels(target: Tensor) -> Tensor:
+    """A list ends at its first negative value, and only the CPU looks at the rest."""
+    return target.masked_fill((target < 0).cumsum(-1) > 0, -1)
+
+
+@implements("multilabel_margin_loss_forward", "multilabel_margin_loss_forward.output")
+def label_list_loss(self: Tensor, target: Tensor, reduction: int) -> Tensor:
+    return aten.multilabel_margin_loss_forward(self, without_unread_labels(target), reduction)
+
+
+@implements("multilabel_margin_loss_backward", "multilabel_margin_loss_backward.grad_input")
+def label_list_loss_backward(
+    grad_output: Tensor, self: Tensor, target: Tensor, reduction: int, is_target: Tensor
+) -> Tensor:
+    return aten.multilabel_margin_loss_backward(
+        grad_output, self, without_unread_labels(target), reduction, is_target
+    )
 
 
 @implements("mm.dtype", "mm.dtype_out", "bmm.dtype", "bmm.dtype_out")
