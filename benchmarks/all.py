@@ -22,6 +22,7 @@ def main() -> None:
         "training, all as kernels": inside("kernels", with_ptx, "training.py"),
         "training, by default, on a build with PTX": inside("auto", with_ptx, "training.py"),
         "training, by default, on a release wheel": inside("auto", release, "training.py"),
+        "decoding, on a release wheel": inside("auto", release, "decoding.py"),
         "peers and threads": [sys.executable, str(HERE / "peers.py"), cuwhy],
         "large tensors": inside("kernels", with_ptx, "sizes.py"),
         "start-up and long runs": [with_ptx, str(HERE / "scaling.py"), cuwhy],

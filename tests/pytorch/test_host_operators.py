@@ -32,6 +32,30 @@ def test_nothing_is_launched_and_refusals_are_only_notes(torch_run, environment,
     assert {"cuDNN", "aten::convolution"} <= {entry["name"] for entry in run.report["unchecked"]}
 
 
+@pytest.mark.parametrize(("environment", "ops"), [("torch-release", "auto"), ("torch-2.10", "kernels")])
+def test_host_operators_are_judged_as_kernels_are(torch_run, outcomes_of, environment, ops):
+    run = torch_run(environment, ops, "dry_calls.py", options=("--gpu-memory", "1G"))
+    assert {case: failure for case, failure in outcomes_of(run).items() if failure} == {}
+    run.assert_clean()
+
+
+def test_refusals_are_explained_and_dry_launches_are_not_counted(torch_run):
+    run = torch_run("torch-release", "auto", "dry_calls.py", options=("--gpu-memory", "1G"))
+    causes = {each["location"]["function"]: each["causes"][0] for each in run.findings}
+    assert "65536" in causes.pop("launch_limits")["message"]
+    assert "`max` is on cpu" in causes.pop("scalars_on_the_cpu")["message"]
+    assert (causes, run.report["coverage"].get("launches", 0)) == ({}, 0)
+
+
+def test_a_seeded_sample_of_opinfo_is_refused_as_by_the_kernels(root, cuwhy_path, torch_python):
+    options = ["--python", torch_python("torch-2.10"), "--cuwhy", cuwhy_path, "--operators", "40"]
+    comparison = subprocess.run(
+        [sys.executable, root / "tools/opinfo/refusals.py", *options], capture_output=True, text=True
+    )
+    assert comparison.returncode == 0, comparison.stdout + comparison.stderr
+    assert int(comparison.stdout.split()[-1]) > 100
+
+
 def test_a_seeded_sample_of_opinfo_agrees_with_the_cpu(root, cuwhy_path, torch_python, tmp_path):
     results = tmp_path / "results.jsonl"
     options = ["--python", torch_python("torch-release"), "--cuwhy", cuwhy_path, "--operators", "120"]

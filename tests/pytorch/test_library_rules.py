@@ -15,6 +15,9 @@ def test_each_rule_is_told_at_its_line(torch_run):
         "many_sampled_images": ("bad-argument", "warning"),
         "wait_in_capture": ("bad-argument", "note"),
         "temporary_on_other_gpu": ("use-after-free", "error"),
+        "index_in_graph": ("bad-argument", "error"),
+        "released_in_graph": ("use-after-free", "error"),
+        "misaligned_attention": ("misaligned", "error"),
     }, run.stderr
 
 

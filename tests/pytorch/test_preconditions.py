@@ -38,13 +38,21 @@ EXPECTED = {
     "rate": (DOMAIN, "-2", [0], "0 or more", ""),
     "repeats": (DOMAIN, "-1", [1], "0 or more", ""),
     "sparse_index": (INDEX, "9", [1, 1], "[2, 3]", ""),
+    "sparse_offset": (INDEX, "5", [1], "0 to 2", ""),
+    "segment_offset": (INDEX, "4000", [2], "0 to 4", ""),
     "box_in_missing_image": (INDEX, "2", [0, 0], "0 to 1", "count from 0"),
     "offsets_on_cpu": ("wrong-device", "cpu", None, "cuda:0", ".to(device)"),
 }
 NOT_IN = {
     "torch-release": set(),
     "torch-2.10": {"box_in_missing_image", "offsets_on_cpu"},
-    "torch-1.10": {"bce_target", "ids_changed_before_backward", "sparse_index"},
+    "torch-1.10": {
+        "bce_target",
+        "ids_changed_before_backward",
+        "sparse_index",
+        "sparse_offset",
+        "segment_offset",
+    },
 }
 SETUPS = [("torch-release", "auto"), ("torch-2.10", "kernels"), ("torch-1.10", "auto")]
 CASES = [(*setup, name) for setup in SETUPS for name in EXPECTED if name not in NOT_IN[setup[0]]]

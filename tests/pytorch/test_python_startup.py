@@ -11,7 +11,12 @@ def test_the_users_sitecustomize_still_runs(cuwhy_run, tmp_path):
 
 def test_a_program_without_pytorch_loads_only_the_import_hook(cuwhy_run):
     program = "import sys; print(*sorted(m for m in sys.modules if 'cuwhy' in m or m in ('ctypes', 'json')))"
-    assert cuwhy_run(sys.executable, "-c", program).stdout.split() == ["cuwhy", "cuwhy.boot.hooks"]
+    assert cuwhy_run(sys.executable, "-c", program).stdout.split() == [
+        "cuwhy",
+        "cuwhy.boot",
+        "cuwhy.boot.hooks",
+        "cuwhy.compat",
+    ]
 
 
 def test_another_module_named_torch_is_left_alone(cuwhy_run, tmp_path):

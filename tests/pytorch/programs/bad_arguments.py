@@ -214,6 +214,16 @@ def sparse_index(fixed):
     torch.sparse.mm(matrix, ones(3, 2))
 
 
+@case(needs=IS_RECENT)
+def sparse_offset(fixed):
+    torch.sparse_csr_tensor(cuda([0, 2 if fixed else 5, 2]), cuda([0, 1]), ones(2), (2, 2)) @ ones(2, 2)
+
+
+@case(needs=IS_RECENT)
+def segment_offset(fixed):
+    torch.segment_reduce(ones(4), "sum", offsets=cuda([0, 2, 4 if fixed else 4000]))
+
+
 @case(needs=HAS_VISION)
 def box_in_missing_image(fixed):
     ops.roi_align(ones(2, 1, 4, 4), cuda([[1.0 if fixed else 2.0, 0, 0, 2, 2]]), 2)

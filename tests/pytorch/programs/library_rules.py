@@ -47,4 +47,28 @@ def temporary_on_other_gpu():
     torch.cuda.synchronize()
 
 
+@case
+def index_in_graph():
+    table, ids, graph = torch.ones(4).cuda(), torch.tensor([3]).cuda(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        table.gather(0, ids)  # index_in_graph
+    ids += not FIXED
+    graph.replay()
+
+
+@case
+def released_in_graph():
+    values, graph = torch.ones(4).cuda(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        values.sum()  # released_in_graph
+    values = values if FIXED else None
+    graph.replay()
+
+
+@case
+def misaligned_attention():
+    query = torch.ones(72).half().cuda()[8 if FIXED else 1 :][:64].view(1, 1, 4, 16)
+    F.scaled_dot_product_attention(query, query, query)  # misaligned_attention
+
+
 run_each(CASES)

@@ -17,11 +17,11 @@ class Layout(NamedTuple):
     is_cuda: bool
 
     def imposed_on(self, tensor: Any) -> Any:
-        """A result that only the backward pass reads may have another shape on the CPU, and is kept."""
+        """A result that only the backward pass reads may have another shape on the CPU, and keeps it."""
         if not isinstance(tensor, Tensor) or tensor.layout is not torch.strided or tensor.is_nested:
             return tensor
-        if tensor.shape != self.shape or (tensor.dtype is self.dtype and tensor.stride() == self.strides):
-            return tensor
+        if tensor.shape != self.shape or tensor.stride() == self.strides:
+            return tensor if tensor.dtype is self.dtype else tensor.to(self.dtype)
         return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=memory.CPU).copy_(
             tensor
         )

@@ -60,6 +60,13 @@ def histogram(self: Tensor, bins: int, min: float, max: float) -> Tensor:
     return torch.histc(self if self.is_floating_point() else self.double(), bins, min, max).to(self.dtype)
 
 
+@implements("nansum", "nansum.out")
+def sum_without_nans(self: Tensor, dim: list[int] | None, keepdim: bool, dtype: torch.dtype | None) -> Tensor:
+    if self.is_complex():
+        return aten.sum(self.masked_fill(self.isnan(), 0), dim, keepdim, dtype=dtype)
+    return aten.nansum(self, dim, keepdim, dtype=dtype)
+
+
 def without_unread_labels(target: Tensor) -> Tensor:
     """A list ends at its first negative value, and only the CPU looks at the rest."""
     return target.masked_fill((target < 0).cumsum(-1) > 0, -1)
