@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p, py_object
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_uint64, c_void_p, py_object
 from typing import Any, Callable
 
 from cuwhy.boot.hooks import PACKAGE
@@ -54,7 +54,8 @@ thread_mode = _declare("thread_mode", c_int)
 begin_dry_call = _declare("begin_dry_call", None, c_int)
 stop_dry_call = _declare("stop_dry_call", None)
 _end_dry_call = _declare("end_dry_call", None, c_void_p)
-start_host_operator = _declare("start_host_operator", c_int, c_char_p, c_bool, library=_library_with_gil)
+start_host_operator = _declare("start_host_operator", c_int64, c_char_p, c_bool, library=_library_with_gil)
+borrow_scratch = _declare("borrow_scratch", c_bool, c_int, c_uint64)
 thread_used_device = _declare("thread_used_device", c_bool)
 trust_cupy = _declare("trust_cupy", None)
 host_address = _declare("host_address", c_void_p, c_uint64, c_uint64)

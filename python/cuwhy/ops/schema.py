@@ -23,6 +23,7 @@ class Schema(Signature):
         super().__init__(name, [each.name for each in arguments], defaults)
         self.positional = sum(not each.kwarg_only for each in arguments)
         self.tensors = [each.name for each in arguments if "Tensor" in str(each.type)]
+        self.takes_lists = any("List[" in str(each.type) for each in arguments if each.name in self.tensors)
         self.declared_written = [
             each.name for each in arguments if each.alias_info is not None and each.alias_info.is_write
         ]

@@ -125,6 +125,15 @@ bool can_allocate_quietly(int device, u64 size) {
          busy_streams().empty() && mapped_size(size) <= free_bytes(device);
 }
 
+bool borrow_scratch(int device, u64 size) {
+  const std::lock_guard lock(machine().mutex);
+  const auto pool = pools().find(current_pool(device));
+  if (!pool || pool->limit != 0 || size > free_bytes(device)) return false;
+  pool->most_used = std::max(pool->most_used, pool->used + size);
+  pool->most_reserved = std::max(pool->most_reserved, pool->most_used);
+  return true;
+}
+
 bool is_being_copied(u64 address) {
   const std::lock_guard lock(machine().mutex);
   return is_watched_source(address);

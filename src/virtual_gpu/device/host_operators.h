@@ -52,6 +52,8 @@ bool holds_nan_on_host(std::span<const u8> values, Elements elements);
 bool take_over(u64 address, std::span<u8> values, std::shared_ptr<void> lender);
 // Whether there is room, and no error waits for this thread's next call.
 bool can_allocate_quietly(int device, u64 size);
+// As if so much were allocated and freed again. False if there is no room.
+bool borrow_scratch(int device, u64 size);
 // Whether the stream check still watches this pinned memory for changes.
 bool is_being_copied(u64 address);
 std::shared_ptr<const NanOrigin> nan_origin_at(u64 address);

@@ -101,6 +101,13 @@ def what_cuda_accepts_is_computed():
 
 
 @case
+def the_last_half_of_an_odd_number_takes_a_gradient():
+    values = ones(5, 5).half().requires_grad_()
+    values.gather(0, torch.arange(5).cuda()[None]).sum().backward()
+    assert values.grad.diagonal().tolist() == [1] * 5
+
+
+@case
 def casts_saturate():
     values = torch.tensor([math.nan, math.inf, -math.inf, 300.0]).cuda()
     assert values.int().tolist() == [0, 2**31 - 1, -(2**31), 300]

@@ -13,7 +13,7 @@ from cuwhy.compat.tensors import share_storage
 from cuwhy.native import core
 from cuwhy.native.facts import fact
 from cuwhy.ops import errors, memory
-from cuwhy.ops.call import Arguments, OpCall
+from cuwhy.ops.call import Arguments, OpCall, tensors_in
 from cuwhy.ops.executors import arithmetic, casts, coverage, devices, dry, generators, work
 from cuwhy.ops.executors.forecast import NO_FORECAST, Forecast, conform
 from cuwhy.ops.executors.implementations.table import find, implementation_of
@@ -44,7 +44,9 @@ class HostOperator:
         self._dry_calls = dry.DryCalls(schema) if dry.can_run(schema, is_dense) else None
         self._may_use_cudnn = schema.base_name in coverage.CUDNN_SERVES
         self._work = work.Work(schema)
-        self._updates_self = schema.declared_written == ["self"] and schema.keeps_shape
+        self._updates_self = (
+            schema.declared_written == ["self"] and schema.keeps_shape and not schema.takes_lists
+        )
         self._may_be_plain = is_dense and (self._updates_self or not schema.declared_written)
         self._takes_generator = "generator" in schema.parameters
         self._takes_device = "device" in schema.parameters
@@ -58,10 +60,10 @@ class HostOperator:
             None,
             devices.device_of(call),
         )
-        pending = core.start_host_operator(self._encoded_name, self.launches)
-        if pending:
-            raise errors.accelerator_error(pending, fact("error.pending"))
-        forecast = self.forecast(call, device)
+        digest = core.start_host_operator(self._encoded_name, self.launches)
+        if digest < 0:
+            raise errors.accelerator_error(-digest, fact("error.pending"))
+        forecast = self.forecast(call, device, None if views is None else digest)
         compute = self.computation(arguments)
         try:
             if views is not None:
@@ -76,12 +78,12 @@ class HostOperator:
                 raise
         return self._run(compute, arguments, device, forecast, copy_outputs=True)
 
-    def forecast(self, call: OpCall, device: torch.device) -> Forecast:
+    def forecast(self, call: OpCall, device: torch.device, digest: int | None = None) -> Forecast:
         """Raises what a GPU would, as far as it does not depend on values."""
         if self._dry_calls is None or (self._may_use_cudnn and coverage.goes_to_cudnn(call)):
             devices.require_one_device(call, device)
             return NO_FORECAST
-        return NO_FORECAST if call.original is None else self._dry_calls.forecast(call, device)
+        return NO_FORECAST if call.original is None else self._dry_calls.forecast(call, device, digest)
 
     def computation(self, arguments: Arguments) -> Computation:
         """For a call with these arguments, as they are on the device."""
@@ -98,21 +100,28 @@ class HostOperator:
 
     def _plain_views(self, arguments: Arguments) -> tuple[Arguments, torch.device] | None:
         """Most calls have only ordinary tensors on one GPU. Also gives that."""
-        views, device = arguments.copy(), None
+        views, gpu = arguments.copy(), None
         for name in self.schema.tensors:
-            tensor = arguments.get(name)
-            if tensor is None or type(tensor) in (int, float):
+            value = arguments.get(name)
+            if value is None or type(value) in (int, float):
                 continue
-            if not isinstance(tensor, Tensor) or not tensor.is_cuda:
-                return None
-            if device is None:
-                device = tensor.device
-            elif tensor.device != device or (self._updates_self and share_storage(tensor, arguments["self"])):
-                return None
-            view = views[name] = transfer.view_on_host(tensor)
-            if view is None:
-                return None
-        return None if device is None else (views, device)
+            is_list = type(value) is list
+            on_host = []
+            for tensor in value if is_list else (value,):
+                if not isinstance(tensor, Tensor) or not tensor.is_cuda:
+                    return None
+                if gpu is None:
+                    gpu = tensor.device
+                elif tensor.device != gpu or (
+                    self._updates_self and share_storage(tensor, arguments["self"])
+                ):
+                    return None
+                view = transfer.view_on_host(tensor)
+                if view is None:
+                    return None
+                on_host.append(view)
+            views[name] = on_host if is_list else on_host[0]
+        return None if gpu is None else (views, gpu)
 
     def _finish_plain(
         self, result: Any, arguments: Arguments, views: Arguments, device: torch.device, forecast: Forecast
@@ -121,13 +130,12 @@ class HostOperator:
             self._work.note(arguments, [], device, forecast.waits)
             return arguments["self"]
         result = conform(result, forecast.layouts)
+        given = tensors_in(list(views.values())) if self.schema.takes_lists else views.values()
         if type(result) is Tensor and self._work.is_plain and not forecast.waits:
-            moved = transfer.move_to_device(result, device.index, views.values(), self._work.name)
+            moved = transfer.move_to_device(result, device.index, given, self._work.name)
             if moved is not None:
                 return moved
-        return self._finish(
-            HostViews(self.schema, device, views.values()), result, arguments, device, forecast
-        )
+        return self._finish(HostViews(self.schema, device, given), result, arguments, device, forecast)
 
     def _run(
         self,
@@ -160,7 +168,7 @@ class HostCopy(HostOperator):
             torch.cuda.current_stream(call.arguments["src"].device).synchronize()
         return super().run(call)
 
-    def forecast(self, call: OpCall, device: torch.device) -> Forecast:
+    def forecast(self, call: OpCall, device: torch.device, digest: int | None = None) -> Forecast:
         target, source = call.arguments["self"], call.arguments["src"]
         crosses = target.is_cuda != getattr(source, "is_cuda", False)
         return (

@@ -93,10 +93,15 @@ class DryCalls:
             word in f"{schema.name} {schema.tags}" for word in ("seeded", "dropout", "attention")
         )
 
-    def forecast(self, call: OpCall, device: torch.device) -> Forecast:
+    def forecast(self, call: OpCall, device: torch.device, digest: int | None) -> Forecast:
+        """A `digest` stands for the signatures of all its tensors, and is quicker to come by."""
         by_magnitude = self._by_magnitude
         signature = (
-            *[signature_of(value, by_magnitude) for value in call.arguments.values()],
+            digest,
+            *[
+                Tensor if digest is not None and type(value) is Tensor else signature_of(value, by_magnitude)
+                for value in call.arguments.values()
+            ],
             *call.arguments,
             torch.are_deterministic_algorithms_enabled()
             and 1 + torch.is_deterministic_algorithms_warn_only_enabled(),
@@ -106,7 +111,7 @@ class DryCalls:
             if len(self._known) >= MOST_SIGNATURES:
                 self._known.clear()
             forecast = self._known[signature] = self._judge(call, device)
-        elif forecast.bytes_to_reserve:
+        elif forecast.bytes_to_reserve and not core.borrow_scratch(device.index, forecast.bytes_to_reserve):
             torch.empty(forecast.bytes_to_reserve, dtype=torch.uint8, device=device)
         return forecast
 

@@ -16,6 +16,10 @@ class Layout(NamedTuple):
     dtype: torch.dtype
     is_cuda: bool
 
+    def describes(self, tensor: Tensor) -> bool:
+        """As it does for most results."""
+        return self.is_cuda and tensor.dtype is self.dtype and tensor.stride() == self.strides
+
     def imposed_on(self, tensor: Any) -> Any:
         """A result that only the backward pass reads may have another shape on the CPU, and keeps it."""
         if not isinstance(tensor, Tensor) or tensor.layout is not torch.strided or tensor.is_nested:
@@ -44,6 +48,8 @@ def layouts_of(result: Any) -> Any:
 def conform(result: Any, layouts: Any, marks_cpu: bool = True) -> Any:
     """Gives the CPU's results the types, strides and places of CUDA's."""
     if type(layouts) is Layout:
+        if type(result) is Tensor and layouts.describes(result):
+            return result
         result = layouts.imposed_on(result)
         return StaysOnCpu(result) if marks_cpu and not layouts.is_cuda else result
     if layouts is None or not isinstance(result, (tuple, list)) or len(result) != len(layouts):

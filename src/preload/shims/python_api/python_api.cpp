@@ -134,15 +134,19 @@ CUWHY_PYTHON_API const char* cuwhy_log_bundled_finding(const char* json, const c
   return nullptr;
 }
 
-// Returns the cudaError_t that the operator's first launch would meet on a GPU.
-CUWHY_PYTHON_API int cuwhy_start_host_operator(const char* name, bool launches) noexcept {
+// Returns the digest of its operands, or minus the cudaError_t that its first launch would meet on a GPU.
+CUWHY_PYTHON_API i64 cuwhy_start_host_operator(const char* name, bool launches) noexcept {
+  const u64 digest = settle_operands();
   if (const device::Status pending = launches ? device::take_pending_error() : device::Status::Success;
       failed(pending))
-    return static_cast<int>(pending);
+    return -static_cast<i64>(pending);
   session::count(session::Counter::HostOperators);
   session::log(Unchecked{.name = name, .reason = "ran on the host", .executed = true});
-  settle_operands();
-  return 0;
+  return static_cast<i64>(digest >> 1);
+}
+
+CUWHY_PYTHON_API bool cuwhy_borrow_scratch(int device, u64 size) noexcept {
+  return device::borrow_scratch(device, size);
 }
 
 CUWHY_PYTHON_API bool cuwhy_thread_used_device() noexcept { return *device::this_thread().call != '\0'; }

@@ -1,6 +1,7 @@
 // Moves plain tensors between the host and the device, for python/cuwhy/compat/transfer.py. For anything
 // unusual these give None, and Python takes the long way, which also words the errors.
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "preload/shims/python_api/export.h"
@@ -18,6 +19,7 @@ torch::Abi abi;
 // In the form of `HostWork::tensors`.
 thread_local std::vector<u64> viewed;
 thread_local std::vector<u64> operands;
+thread_local std::vector<i64> viewed_layouts;
 
 struct Layout {
   explicit Layout(Tensor& tensor) {
@@ -80,6 +82,11 @@ Tensor* view_on_host(Tensor tensor) {
   Tensor* view = nullptr;
   if (data != nullptr) {
     layout.describe(viewed, layout.data, device::Use::Read);
+    constexpr i64 kWidestVector = 16;
+    viewed_layouts.insert(viewed_layouts.end(),
+                          {layout.type, layout.storage_offset % kWidestVector, layout.axes});
+    viewed_layouts.insert(viewed_layouts.end(), layout.sizes, layout.sizes + layout.axes);
+    viewed_layouts.insert(viewed_layouts.end(), layout.strides, layout.strides + layout.axes);
     abi.create_tensor_from_blob(data, layout.axes, layout.sizes, layout.strides, 0, layout.type, torch::kCpu,
                                 0, &view);
   }
@@ -135,9 +142,13 @@ void* for_python(Make make) {
 
 }  // namespace
 
-void settle_operands() {
+u64 settle_operands() {
   operands.swap(viewed);
   viewed.clear();
+  const u64 digest = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(viewed_layouts.data()), viewed_layouts.size() * sizeof(i64)});
+  viewed_layouts.clear();
+  return digest;
 }
 
 CUWHY_PYTHON_API bool cuwhy_find_torch_abi(void* library) noexcept {

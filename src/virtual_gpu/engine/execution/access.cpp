@@ -118,6 +118,11 @@ bool is_word_swap(const Op& op) { return op.opcode == Opcode::Atomic && op.size 
 // which may reach past the end. That is sound as long as the bytes out there are put back as they were.
 bool is_narrow_atomic(const Block& block, const Op& op, u32 lane, u64 address, const Region& region) {
   if (op.size != 4 || !region.contains(address, 1)) return false;
+  // PyTorch adds to one half through a pair whose other half is 0.
+  if (op.opcode == Opcode::Atomic && op.effect == Effect::Accumulate &&
+      (is_half(op.type) || is_bfloat(op.type)))
+    return region.contains(address, 2) &&
+           static_cast<u32>(block.registers.value(op.input(1), lane)) >> 16 == 0;
   if (is_word_swap(op)) {
     const u64 changed_bits =
         block.registers.value(op.input(1), lane) ^ block.registers.value(op.input(2), lane);

@@ -15,6 +15,7 @@ from cuwhy.ops.executors.implementations.table import implements, like, wide
 MOST_SCORES = 1 << 24
 # The memory-efficient kernel pads its log-sum-exp to whole tiles.
 TILE = 32
+FUSED_ON_CPU: Any = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
 
 
 class Attention:
@@ -93,6 +94,32 @@ class Attention:
         return grad_query, grad_key, grad_value, grad_bias
 
 
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None,
+    dropout: float,
+    seed: int,
+    diagonal: int | None,
+    scale: float | None,
+) -> tuple[Tensor, Tensor]:
+    """The output and the log-sum-exp. The CPU's own fused kernel serves the plainest calls, and is faster."""
+    sees_all = diagonal is None or diagonal >= key.shape[2] - 1
+    is_plain = (
+        not dropout and bias is None and (sees_all or diagonal == 0) and query.shape[3] == value.shape[3]
+    )
+    if FUSED_ON_CPU is None or not is_plain or 0 in (query.numel(), key.numel()):
+        return Attention(query, key, value, bias, dropout, seed, diagonal, scale).forward()
+    if sees_all:
+        # The heads that share a key are so many more queries of it.
+        grouped = wide(query).reshape(*key.shape[:2], -1, query.shape[3])
+        output, log_sum_exp = FUSED_ON_CPU(grouped, wide(key), wide(value), scale=scale)
+        return output.reshape(query.shape), log_sum_exp.reshape(query.shape[:3])
+    key, value = (wide(each).repeat_interleave(query.shape[1] // key.shape[1], 1) for each in (key, value))
+    return FUSED_ON_CPU(wide(query), key, value, 0.0, True, scale=scale)
+
+
 def new_seed(dropout: float) -> int:
     return generators.next_seed(generators.current.device) if dropout else 0
 
@@ -116,7 +143,7 @@ def flash(
 ) -> tuple[Any, ...]:
     seed = new_seed(dropout_p)
     diagonal = flash_diagonal(query, key, is_causal)
-    output, log_sum_exp = Attention(query, key, value, None, dropout_p, seed, diagonal, scale).forward()
+    output, log_sum_exp = attend(query, key, value, None, dropout_p, seed, diagonal, scale)
     output = torch.empty_like(query).copy_(output)
     random_state = integers([seed, 0]), integers(0)
     return (output, log_sum_exp, None, None, query.shape[2], key.shape[2], *random_state, query.new_empty(0))
@@ -153,15 +180,14 @@ def efficient(
     scale: float | None = None,
 ) -> tuple[Tensor, ...]:
     seed = new_seed(dropout_p)
-    attention = Attention(query, key, value, attn_bias, dropout_p, seed, 0 if is_causal else None, scale)
-    output, log_sum_exp = attention.forward()
-    padded = torch.constant_pad_nd(log_sum_exp, (0, -query.shape[2] % TILE), math.inf)
-    return (
-        heads_last(output, query),
-        padded if compute_log_sumexp else padded[..., :0],
-        integers(seed),
-        integers(0),
+    output, log_sum_exp = attend(
+        query, key, value, attn_bias, dropout_p, seed, 0 if is_causal else None, scale
     )
+    if compute_log_sumexp:
+        log_sum_exp = torch.constant_pad_nd(log_sum_exp, (0, -query.shape[2] % TILE), math.inf)
+    else:
+        log_sum_exp = log_sum_exp.new_empty((*query.shape[:2], 0))
+    return heads_last(output, query), log_sum_exp, integers(seed), integers(0)
 
 
 @implements("_scaled_dot_product_efficient_attention_backward")
