@@ -39,6 +39,7 @@ def storage_through_buffer(address: int, device: torch.device, size: int) -> Any
 
 
 storage_at = optional("torch._C:_construct_storage_from_data_pointer", storage_through_buffer)
+fused_attention_on_cpu = optional("torch:_scaled_dot_product_flash_attention_for_cpu")
 share_storage = optional(
     "torch._C:_is_alias_of",
     lambda one, other: one.untyped_storage().data_ptr() == other.untyped_storage().data_ptr(),

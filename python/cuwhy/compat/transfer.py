@@ -36,10 +36,12 @@ def is_available() -> bool:
 PLAIN_TYPES = {**FLOATS, **dict.fromkeys(INTEGERS, NO_FLOATS)} if is_available() else {}
 
 
-def view_on_host(tensor: Tensor) -> Tensor | None:
-    """Of a dense CUDA tensor. PyTorch cannot tell that two such views overlap."""
-    if tensor.dtype not in PLAIN_TYPES or tensor.is_neg():
+def view_on_host(tensor: Any, gpus: set[int]) -> Tensor | None:
+    """Of a dense CUDA tensor, whose GPU is added to `gpus`. PyTorch cannot tell that two views overlap."""
+    gpu = tensor.get_device() if isinstance(tensor, Tensor) else -1
+    if gpu < 0 or tensor.dtype not in PLAIN_TYPES or tensor.is_neg():
         return None
+    gpus.add(gpu)
     return core.view_on_host(tensor._cdata)
 
 

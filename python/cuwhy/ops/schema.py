@@ -12,6 +12,8 @@ from cuwhy.ops.call import Arguments, Signature
 
 # Batch normalisation updates these without its schema saying so.
 RUNNING_STATISTICS = ("running_mean", "running_var")
+SAME_AS_THEIR_FUNCTIONS = ("aten::mm", "aten::bmm", "aten::addmm")
+NUMBERS = {bool, int, float, complex}
 EXACT_TYPES = {float: torch.float64, complex: torch.complex128}
 
 
@@ -36,11 +38,13 @@ class Schema(Signature):
         self.call_at_key = dispatcher.keyed_function_of(operator)
         self._operator = dispatcher.function_of(operator)
         self._required = [name for name in self.parameters if name not in self.defaults]
+        self._positional_names = self.parameters[: self.positional]
         self._function = self._python_function()
 
     def _python_function(self) -> Any:
-        """It converts arguments in a third of the time. Only a pointwise one is sure to mean the same."""
-        if "pointwise" not in self.tags or self._required != self.parameters[: self.positional]:
+        """It converts arguments in a third of the time, but may choose another overload."""
+        is_same = "pointwise" in self.tags or self.full_name in SAME_AS_THEIR_FUNCTIONS
+        if not is_same or self._required != self.parameters[: self.positional]:
             return None
         functions = Tensor.__base__ if self.is_in_place else dispatcher.torch_functions
         return getattr(functions, self.short_name, None) if self.name.startswith("aten::") else None
@@ -48,6 +52,8 @@ class Schema(Signature):
     def call(self, arguments: Arguments) -> Any:
         if self._function is not None and len(arguments) == self.positional:
             return self._function(*map(arguments.get, self._required))
+        if list(arguments) == self._positional_names[: len(arguments)]:
+            return self._operator(*arguments.values())
         return self._operator(**arguments)
 
     def tensors_in(self, arguments: Arguments) -> list[tuple[str, Tensor]]:
@@ -64,7 +70,7 @@ class Schema(Signature):
         """The dispatcher turns a wrapped number back into a Python one, which few calls take for a tensor."""
         for name in self.tensors:
             number = arguments.get(name)
-            if isinstance(number, (int, float, complex)):
+            if type(number) in NUMBERS:
                 others = [tensor for other, tensor in self.tensors_in(arguments) if other not in self.outputs]
                 dtype = torch.result_type(others[-1], number) if others else None
                 exact = torch.as_tensor(number, device="cpu", dtype=EXACT_TYPES.get(type(number)))

@@ -23,6 +23,8 @@ from cuwhy.ops.schema import Schema
 
 Computation = Callable[[Arguments, Forecast], Any]
 
+GPUS = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+
 
 def raise_if_too_large(error: RuntimeError, device: torch.device) -> None:
     """Turns the host's refusal of an allocation into the device's."""
@@ -100,28 +102,23 @@ class HostOperator:
 
     def _plain_views(self, arguments: Arguments) -> tuple[Arguments, torch.device] | None:
         """Most calls have only ordinary tensors on one GPU. Also gives that."""
-        views, gpu = arguments.copy(), None
+        views, gpus = arguments.copy(), set()
         for name in self.schema.tensors:
             value = arguments.get(name)
-            if value is None or type(value) in (int, float):
+            kind = type(value)
+            if value is None or kind is int or kind is float:
                 continue
-            is_list = type(value) is list
-            on_host = []
-            for tensor in value if is_list else (value,):
-                if not isinstance(tensor, Tensor) or not tensor.is_cuda:
+            if kind is list:
+                views[name] = on_host = [transfer.view_on_host(tensor, gpus) for tensor in value]
+                if any(view is None for view in on_host):
                     return None
-                if gpu is None:
-                    gpu = tensor.device
-                elif tensor.device != gpu or (
-                    self._updates_self and share_storage(tensor, arguments["self"])
-                ):
-                    return None
-                view = transfer.view_on_host(tensor)
-                if view is None:
-                    return None
-                on_host.append(view)
-            views[name] = on_host if is_list else on_host[0]
-        return None if gpu is None else (views, gpu)
+                continue
+            views[name] = view = transfer.view_on_host(value, gpus)
+            if view is None or (
+                self._updates_self and name != "self" and share_storage(value, arguments["self"])
+            ):
+                return None
+        return (views, GPUS[gpus.pop()]) if len(gpus) == 1 else None
 
     def _finish_plain(
         self, result: Any, arguments: Arguments, views: Arguments, device: torch.device, forecast: Forecast

@@ -8,6 +8,7 @@ from typing import Any, Iterator
 import torch
 from torch import Tensor
 
+from cuwhy.compat.tensors import fused_attention_on_cpu
 from cuwhy.ops.executors import generators
 from cuwhy.ops.executors.implementations.table import implements, like, wide
 
@@ -15,7 +16,6 @@ from cuwhy.ops.executors.implementations.table import implements, like, wide
 MOST_SCORES = 1 << 24
 # The memory-efficient kernel pads its log-sum-exp to whole tiles.
 TILE = 32
-FUSED_ON_CPU: Any = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
 
 
 class Attention:
@@ -109,23 +109,23 @@ def attend(
     is_plain = (
         not dropout and bias is None and (sees_all or diagonal == 0) and query.shape[3] == value.shape[3]
     )
-    if FUSED_ON_CPU is None or not is_plain or 0 in (query.numel(), key.numel()):
+    if fused_attention_on_cpu is None or not is_plain or 0 in (query.numel(), key.numel()):
         return Attention(query, key, value, bias, dropout, seed, diagonal, scale).forward()
     if sees_all:
         # The heads that share a key are so many more queries of it.
         grouped = wide(query).reshape(*key.shape[:2], -1, query.shape[3])
-        output, log_sum_exp = FUSED_ON_CPU(grouped, wide(key), wide(value), scale=scale)
+        output, log_sum_exp = fused_attention_on_cpu(grouped, wide(key), wide(value), scale=scale)
         return output.reshape(query.shape), log_sum_exp.reshape(query.shape[:3])
     key, value = (wide(each).repeat_interleave(query.shape[1] // key.shape[1], 1) for each in (key, value))
-    return FUSED_ON_CPU(wide(query), key, value, 0.0, True, scale=scale)
+    return fused_attention_on_cpu(wide(query), key, value, 0.0, True, scale=scale)
 
 
 def new_seed(dropout: float) -> int:
     return generators.next_seed(generators.current.device) if dropout else 0
 
 
-def integers(values: Any) -> Tensor:
-    return torch.tensor(values, dtype=torch.int64, device="cpu")
+def integer(value: int) -> Tensor:
+    return torch.full((), value, dtype=torch.int64, device="cpu")
 
 
 def heads_last(tensor: Tensor, model: Tensor) -> Tensor:
@@ -145,7 +145,7 @@ def flash(
     diagonal = flash_diagonal(query, key, is_causal)
     output, log_sum_exp = attend(query, key, value, None, dropout_p, seed, diagonal, scale)
     output = torch.empty_like(query).copy_(output)
-    random_state = integers([seed, 0]), integers(0)
+    random_state = torch.tensor([seed, 0], device="cpu"), integer(0)
     return (output, log_sum_exp, None, None, query.shape[2], key.shape[2], *random_state, query.new_empty(0))
 
 
@@ -187,7 +187,7 @@ def efficient(
         log_sum_exp = torch.constant_pad_nd(log_sum_exp, (0, -query.shape[2] % TILE), math.inf)
     else:
         log_sum_exp = log_sum_exp.new_empty((*query.shape[:2], 0))
-    return heads_last(output, query), log_sum_exp, integers(seed), integers(0)
+    return heads_last(output, query), log_sum_exp, integer(seed), integer(0)
 
 
 @implements("_scaled_dot_product_efficient_attention_backward")
