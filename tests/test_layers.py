@@ -10,6 +10,8 @@ MAY_INCLUDE = {
     "binary": BASE,
     "knowledge": BASE,
     "ring": {"support"},
+    # On both sides: a process words its facts as it logs them.
+    "wording": BASE,
     # In the user's process.
     "process": set(),
     "ptx": BASE,
@@ -19,14 +21,26 @@ MAY_INCLUDE = {
     "checks": BASE | {"ptx", "memory", "engine", "cause"},
     "bundle": BASE | {"session", "memory", "engine", "checks"},
     "python_frames": BASE | {"session", "memory"},
-    "device": BASE | {"session", "binary", "ptx", "memory", "engine", "checks", "bundle", "python_frames"},
+    "device": BASE
+    | {"session", "binary", "ptx", "memory", "engine", "checks", "bundle", "python_frames", "wording"},
     "blas": BASE | {"session", "memory", "engine", "checks", "device"},
     "shims": BASE
-    | {"session", "binary", "memory", "blas", "engine", "checks", "bundle", "python_frames", "device"},
+    | {
+        "session",
+        "binary",
+        "memory",
+        "blas",
+        "engine",
+        "checks",
+        "bundle",
+        "python_frames",
+        "device",
+        "wording",
+    },
     # It takes only declarations and limits from these, and knows nothing of the engine.
     "recorder": BASE | {"session", "ring", "binary", "ptx", "python_frames", "memory", "bundle", "shims"},
     # In the cuwhy process.
-    "report": BASE | {"session"},
+    "report": BASE | {"session", "wording"},
     "recording": BASE | {"session", "ring", "bundle"},
     "doctor": BASE | {"binary", "knowledge", "report"},
     "data": BASE | {"knowledge", "report"},
@@ -50,7 +64,7 @@ MAY_INCLUDE = {
 def folder_of(path):
     """Of a path below src/, without its group."""
     first, second = path.split("/")[:2]
-    return second if first in ("core", "virtual_gpu", "preload", "inspect") else first
+    return second if first in ("core", "virtual_gpu", "preload", "inspect") or second == "wording" else first
 
 
 def test_folders_include_only_what_they_may(root):

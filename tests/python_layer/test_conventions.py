@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 LAYER = ROOT / "python/cuwhy"
 TREES = {path.relative_to(LAYER): ast.parse(path.read_text()) for path in LAYER.rglob("*.py")}
 # `aten` has operators, which have schemas, and `sys` documents its own.
-OPEN_OWNERS = ("self", "sys", "aten", "torch.ops.aten")
+OPEN_OWNERS = ("self", "super()", "sys", "aten", "torch.ops.aten")
 NAMED_TUPLE_METHODS = ("_replace", "_asdict")
 PRIVATE_MODULE = re.compile(r"(torch|triton|IPython|multiprocessing)(\.\w+)*[.:]_[a-zA-Z]|_pytest")
 

@@ -11,7 +11,10 @@ NO_SCHEMAS = ("liger_kernel::",)
 ABSENT = {
     "torch-release": {"_weight_norm_cuda_interface"},
     "torch-2.10": {"_weight_norm_cuda_interface"},
-    "torch-1.10": set(),
+    "torch-1.10": {
+        *("index_reduce", "scatter_reduce", "_weight_norm_interface", "_convert_indices_from_csr_to_coo"),
+        *("_scaled_dot_product_flash_attention", "_scaled_dot_product_efficient_attention"),
+    },
 }
 
 
@@ -21,6 +24,8 @@ def test_each_rule_fits_a_schema(torch_run, environment):
     excused = (*NO_SCHEMAS, "torchvision::") if environment == "torch-2.10" else NO_SCHEMAS
     assert {name for name in found["absent"] if not name.startswith(excused)} == ABSENT[environment]
     assert found["unbound"] == []
+    newer = ["asserted: assert_msg", "segments: offsets"] if environment == "torch-1.10" else []
+    assert sorted(found["unknown_parameters"]) == newer
 
 
 @pytest.mark.parametrize(

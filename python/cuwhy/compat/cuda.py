@@ -14,7 +14,7 @@ current_stream = optional(
 
 
 def has_ptx() -> bool:
-    # The public function would start CUDA.
+    """After this, a forked child cannot use CUDA. The public function would also wait for its start."""
     return "compute_" in (optional("torch._C:_cuda_getArchFlags", str)() or "")
 
 

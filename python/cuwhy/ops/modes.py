@@ -29,7 +29,8 @@ def mode() -> str:
     # A GPU computes its products in a library, and not on the host.
     if like_hardware() and cuda.has_ptx():
         return "kernels"
-    return "auto" if cuda.has_ptx() and torch.__version__ >= PREFERS_KERNELS_SINCE else "host"
+    prefers_kernels = cuda.has_ptx() and torch.__version__ >= PREFERS_KERNELS_SINCE and can_keep_kernels()
+    return "auto" if prefers_kernels else "host"
 
 
 @functools.lru_cache(maxsize=None)
@@ -42,7 +43,7 @@ def can_keep_kernels() -> bool:
 
 def on_import(namespace: str) -> None:
     """Functions must be wrapped before the program imports them by name."""
-    if mode() == "host" or like_hardware() or can_keep_kernels():
+    if like_hardware() or (HAS_OPEN_DISPATCHER and (option("ops") != "kernels" or can_keep_kernels())):
         return
     with feature(fact("feature.preconditions"), is_check=True):
         from cuwhy.ops.intercept import functions

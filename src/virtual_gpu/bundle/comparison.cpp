@@ -63,7 +63,9 @@ bool same_causes(const Finding& found, const Finding& saved) {
 
 Finding join(Finding found, const Finding& saved) {
   const bool same_fault = facts_of(found) == facts_of(saved);
-  if (same_fault && same_causes(found, saved)) {
+  // That the launch came from a graph is not part of a bundle.
+  const bool was_in_graph = found.causes.empty() && saved.code == Code::UseAfterFree;
+  if (same_fault && (same_causes(found, saved) || was_in_graph)) {
     Finding told = saved;
     if (std::ranges::any_of(found.causes, [&](const Cause& cause) { return was_overlooked(cause, saved); }))
       rank_anew(told, found);

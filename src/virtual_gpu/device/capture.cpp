@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "preload/python_frames/annotate.h"
 #include "virtual_gpu/device/allocators.h"
 #include "virtual_gpu/device/machine.h"
 
@@ -75,6 +76,9 @@ Status begin_capture(Handle stream, CaptureMode mode) {
     return refuse_argument("cannot capture the legacy default stream", Status::StreamCaptureUnsupported);
   if (origin->capture)
     return refuse_argument("was given a stream that is capturing already", Status::IllegalState);
+  // PyTorch has just filled its generator's state in this stream, and will again in that of each replay. It
+  // counts on the capture to take longer than the first fill.
+  if (python::can_annotate()) host_waits_for(clock_of(*origin));
   auto graph = std::make_shared<Graph>();
   origin->capture =
       captures.emplace_back(std::make_shared<Capture>(Capture{.id = ++last_id,

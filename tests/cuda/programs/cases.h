@@ -70,6 +70,9 @@ int main(int count, char** words) {  // NOLINT(misc-definitions-in-headers)
     if (std::strcmp(candidate->name, words[1]) != 0) continue;
     candidate->run(count > 2);
     OK(cudaGetLastError());
+    // A run that does no work is never clean, and many cases only ask or allocate.
+    int pair[2] = {};
+    OK(cudaMemcpy(pair, pair + 1, sizeof(int), cudaMemcpyHostToHost));
     OK(cudaDeviceSynchronize());
     std::printf("finished\n");
     return 0;

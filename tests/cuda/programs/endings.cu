@@ -48,6 +48,7 @@ CASE(counts_gpus) {
   int gpus = 0;
   OK(cudaGetDeviceCount(&gpus));
   OK(cudaFree(nullptr));
+  std::exit(0);
 }
 
 // As a job on a preemptible machine does.

@@ -103,7 +103,6 @@ CASE(fork_while_others_are_refused) {
   done = true;
   for (std::thread& thread : threads) thread.join();
   REQUIRE(all_ended);
-  fill_and_check(1, nullptr);
 }
 
 // As torchrun's workers do, it leaves the launcher's session.

@@ -25,4 +25,4 @@ for name, rules in RULES.items():
 unknown = [
     f"{rule.function.__name__}: {each}" for rule in known for each in set(rule.parameters) - known[rule]
 ]
-print(json.dumps({"absent": absent, "unbound": unbound + unknown}))
+print(json.dumps({"absent": absent, "unbound": unbound, "unknown_parameters": unknown}))

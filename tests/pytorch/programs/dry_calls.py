@@ -24,8 +24,8 @@ def launch_limits():
 
 @case
 def unsupported_types():
-    with raises(RuntimeError, "not implemented for 'Int'"):
-        F.nll_loss(ones(2, 3), ones(2, dtype=torch.int32))
+    with raises(RuntimeError, "not implemented for 'Long'"):
+        F.avg_pool2d(ones(1, 1, 2, 2, dtype=torch.int64), 2)
 
 
 @case
@@ -38,11 +38,11 @@ def scalars_on_the_cpu():
 
 @case
 def deterministic_mode_counts_after_a_call_was_accepted():
-    ones(3, 7).median(1)
+    F.nll_loss(ones(1, 2, 3, 3), ones(1, 3, 3).long())
     torch.use_deterministic_algorithms(True)
     try:
         with raises(RuntimeError, "deterministic implementation"):
-            ones(3, 7).median(1)
+            F.nll_loss(ones(1, 2, 3, 3), ones(1, 3, 3).long())
     finally:
         torch.use_deterministic_algorithms(False)
 

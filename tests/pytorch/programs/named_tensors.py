@@ -42,6 +42,14 @@ class Files:
 
 
 @case
+def large_id_from_a_file():
+    for number in range(4):
+        np.save(f"ids{number}.npy", [number, 1234567 if number == 3 else 0])
+    for batch in DataLoader(Files(), batch_size=2):
+        torch.embedding(out, batch.cuda())
+
+
+@case
 def id_from_a_file():
     for number in range(4):
         np.save(f"ids{number}.npy", [number, 9, 12 if number == 3 else 0])
@@ -102,14 +110,6 @@ def two_races():
 def bfloat_rate():
     rates = torch.tensor([1, -2], dtype=torch.bfloat16).cuda()
     assert ctypes.CDLL(sys.argv[1]).launch_require_positive(pointer(rates), 2) == 0
-
-
-@case
-def large_id_from_a_file():
-    for number in range(4):
-        np.save(f"ids{number}.npy", [number, 1234567 if number == 3 else 0])
-    for batch in DataLoader(Files(), batch_size=2):
-        torch.embedding(out, batch.cuda())
 
 
 run_each(CASES)

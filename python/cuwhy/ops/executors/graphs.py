@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from typing import Any, Sequence
 
 import torch
@@ -31,12 +32,12 @@ class Place:
         self.address, self.span = tensor.data_ptr(), memory.span(tensor) if tensor.numel() else 0
         self.dtype, self.shape, self.stride = tensor.dtype, tensor.shape, tensor.stride()
 
-    def view(self, operator: str) -> Tensor:
+    def view(self, operator: str, writes: bool = False) -> Tensor:
         view = torch.empty(0, dtype=self.dtype, device=memory.CPU)
         if self.span == 0:
             return view.as_strided_(self.shape, self.stride)
         storage = memory.checked_storage(
-            fact("memory.in-graph", operator=operator), self.address, self.span, writes=False
+            fact("memory.in-graph", operator=operator), self.address, self.span, writes
         )
         return view.set_(storage, 0, self.shape, self.stride)
 
@@ -101,20 +102,36 @@ def refuse(name: str, reason: Fact) -> Exception:
     return errors.cuda_error(errors.NOT_SUPPORTED, fact("unchecked.because", name=name, reason=reason))
 
 
+def stream_for(host: HostOperator, call: OpCall) -> Any:
+    """PyTorch copies between two GPUs in the source's stream."""
+    source: Any = None if host.launches else call.arguments["src"]
+    return torch.cuda.current_stream(
+        source.device if getattr(source, "is_cuda", False) else devices.device_of(call)
+    )
+
+
 def replayer(
     host: HostOperator, observers: Sequence[Observer], call: OpCall, result: Any, forecast: Forecast
 ) -> Any:
     """It holds no tensor of the device's."""
     schema, device, stack = host.schema, devices.device_of(call), core.stack()
+    gpu = stream_for(host, call).device.index
     frozen, computation = map_tensors(freeze, call.arguments), host.computation(call.arguments)
     outputs = [] if schema.declared_written else [Place(tensor) for tensor in tensors_in(result)]
 
     def compute() -> None:
-        on_host = map_tensors(lambda place: place.view(schema.name), frozen, Place)
+        on_host = {
+            name: map_tensors(
+                functools.partial(Place.view, operator=schema.name, writes=name in schema.written),
+                value,
+                Place,
+            )
+            for name, value in frozen.items()
+        }
         for observe in observers:
             observe(OpCall(schema, on_host, None, stack))
         for output, value in zip(outputs, tensors_in(computation(host.for_cpu(on_host, device), forecast))):
-            output.view(schema.name).copy_(value)
+            output.view(schema.name, writes=True).copy_(value)
 
     @untraced
     def replay(_: Any) -> None:
@@ -126,7 +143,7 @@ def replayer(
             code = getattr(error, "error_code", None)
             if code is None:
                 core.log_unchecked(schema.name, fact("graph.replay-failed", error=str(error)))
-            core.raise_fault(device.index, code or errors.NOT_SUPPORTED)
+            core.raise_fault(gpu, code or errors.NOT_SUPPORTED)
 
     return HostFunction(replay)
 
@@ -146,9 +163,7 @@ def capture(host: HostOperator, observers: Sequence[Observer], call: OpCall) -> 
     if not _host_functions:
         finish_replays_at_once()
     _host_functions.append(replayer(host, observers, call, result, forecast))
-    # PyTorch copies between two GPUs in the source's stream.
-    source: Any = call.arguments.get("src") if not host.launches else None
-    stream = torch.cuda.current_stream(source.device if getattr(source, "is_cuda", False) else device)
+    stream = stream_for(host, call)
     if (
         ctypes.CDLL(None).cudaLaunchHostFunc(ctypes.c_void_p(stream.cuda_stream), _host_functions[-1], None)
         != 0

@@ -20,6 +20,7 @@ READ, WRITE = 0, 2
 OTHER, RETURNED, MULTIPLIED = range(3)
 # A convolution's backward pass reads its input only for some of its results.
 MULTIPLYING = PRODUCTS - {"convolution_backward"}
+OVERWRITING = ("copy_", "fill_", "zero_")
 
 # PyTorch's own copy keeps a pinned source from being reused until it is done.
 _sources_in_flight: list[Tensor] = []
@@ -64,7 +65,7 @@ class Work:
         self._multiplies = schema.base_name in MULTIPLYING
         # It only reads its arguments and writes its result, which `transfer` can note faster.
         self.is_plain = not (schema.declared_written or core.checks_init())
-        self._only_written = {"self"} if self._copies else set(schema.outputs)
+        self._only_written = {"self"} if schema.short_name in OVERWRITING else set(schema.outputs)
 
     def note(
         self,
