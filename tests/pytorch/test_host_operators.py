@@ -47,6 +47,14 @@ def test_refusals_are_explained_and_dry_launches_are_not_counted(torch_run):
     assert (causes, run.report["coverage"].get("launches", 0)) == ({}, 0)
 
 
+def test_what_the_cpu_cannot_compute_is_named_with_advice_for_a_pip_user(torch_run):
+    run = torch_run("torch-release", "auto", "beyond_the_cpu.py")
+    refused, without_ptx = (entry for entry in run.report["unchecked"] if not entry["executed"])
+    assert (run.stdout, run.verdict) == ("[1]\n", "incomplete")
+    assert "jagged" in refused["name"] and "CUDA would launch" in refused["reason"]
+    assert "no PTX" in without_ptx["reason"] and "conda-forge" in without_ptx["help"]
+
+
 def test_a_seeded_sample_of_opinfo_is_refused_as_by_the_kernels(root, cuwhy_path, torch_python):
     options = ["--python", torch_python("torch-2.10"), "--cuwhy", cuwhy_path, "--operators", "40"]
     comparison = subprocess.run(

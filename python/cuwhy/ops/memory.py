@@ -112,7 +112,7 @@ def is_dense(tensor: torch.Tensor) -> bool:
 
 def upload(tensor: torch.Tensor, device: torch.device) -> tuple[torch.Tensor, bool]:
     """A new CUDA tensor with a CPU tensor's values and order in memory, and whether it holds a NaN."""
-    if tensor.layout is not torch.strided or tensor.is_nested:
+    if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
         return tensor.to(device), False
     if tensor.is_conj() or tensor.is_neg():
         tensor = tensor.resolve_conj().resolve_neg()

@@ -17,7 +17,7 @@ def compute(name, forecast=NO_FORECAST, **arguments):
 
 
 def accepted(model):
-    return Forecast(Layout(model.shape, model.stride(), model.dtype, is_cuda=True), True, False, 0)
+    return Forecast(Layout(model.shape, model.stride(), model.dtype, is_cuda=True), True, True, False, 0)
 
 
 def test_what_cuda_accepts_is_computed_in_a_wider_type():
@@ -35,8 +35,7 @@ def test_without_a_forecast_the_cpus_refusal_stands():
 def test_a_widened_argument_is_written_back():
     halves = tensor([-3.0, 2.0]).half()
     assert (
-        compute("aten::clamp_", NO_FORECAST._replace(accepts_types=True), self=halves, min=0, max=1e9)
-        is halves
+        compute("aten::clamp_", NO_FORECAST._replace(is_accepted=True), self=halves, min=0, max=1e9) is halves
     )
     assert halves.tolist() == [0, 2]
 

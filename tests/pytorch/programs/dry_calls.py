@@ -108,6 +108,15 @@ def the_last_half_of_an_odd_number_takes_a_gradient():
 
 
 @case
+def halves_are_summed_in_float32():
+    table, ids = ones(2, 4).bfloat16().requires_grad_(), ones(1024).long()
+    for rows in (F.embedding(ids, table), table[ids]):
+        assert torch.autograd.grad(rows.sum(), table)[0][1].tolist() == [1024] * 4
+    assert F.adaptive_avg_pool3d(ones(1, 8, 8, 8).bfloat16(), 1).item() == 1
+    assert F.nll_loss(ones(1024, 2).half() * -100, ids).item() == 100
+
+
+@case
 def casts_saturate():
     values = torch.tensor([math.nan, math.inf, -math.inf, 300.0]).cuda()
     assert values.int().tolist() == [0, 2**31 - 1, -(2**31), 300]

@@ -67,8 +67,11 @@ def released_in_graph():
 
 @case
 def misaligned_attention():
-    query = torch.ones(72).half().cuda()[8 if FIXED else 1 :][:64].view(1, 1, 4, 16)
-    F.scaled_dot_product_attention(query, query, query)  # misaligned_attention
+    query, mask = (
+        torch.ones(1, 1, 8, 8).cuda(),
+        torch.ones(68).cuda()[4 if FIXED else 1 :][:64].view(1, 1, 8, 8),
+    )
+    F.scaled_dot_product_attention(query, query, query, mask)  # misaligned_attention
 
 
 run_each(CASES)

@@ -10,6 +10,7 @@ from torch import Tensor
 from cuwhy.ops.call import Arguments, map_tensors
 from cuwhy.ops.executors.coverage import PRODUCTS
 from cuwhy.ops.executors.forecast import Forecast, Layout
+from cuwhy.ops.executors.implementations.table import find
 from cuwhy.ops.schema import Schema
 
 Compute = Callable[[Arguments], Any]
@@ -17,8 +18,17 @@ Widening = Dict[torch.dtype, torch.dtype]
 
 HALVES = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 SIGNED_OR_BYTE = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-# CUDA computes these in float32 from half inputs. The CPU does so slowly, or not at all.
-COMPUTED_WIDE = {*PRODUCTS, "_fft_r2c", "_fft_c2r", "_fft_c2c", "sparse_sampled_addmm"}
+SUMMING = {
+    *PRODUCTS,
+    "_fft_r2c",
+    "_fft_c2r",
+    "_fft_c2c",
+    "sparse_sampled_addmm",
+    "segment_reduce",
+    "col2im",
+    "trace",
+}
+SUMMING_FAMILIES = ("_backward", "loss", "entropy", "avg_pool")
 # Neither side has half kernels for these.
 NO_HALVES = ("linalg_", "_linalg_", "cholesky", "_cholesky", "geqrf", "ormqr", "triangular_solve")
 INTEGER_DIVISIONS = {"div", "floor_divide", "remainder", "fmod"}
@@ -110,8 +120,19 @@ def without_division_traps(schema: Schema, arguments: Arguments) -> Arguments:
     return {**arguments, "other": torch.where((divisor == 0) | overflows, torch.ones_like(divisor), divisor)}
 
 
+def sums_in_float32(schema: Schema) -> bool:
+    """CUDA does so for half inputs. The CPU is slow at them, lacks them, or loses the sum to rounding."""
+    if schema.base_name in SUMMING:
+        return True
+    is_plain = (
+        schema.keeps_shape or find(schema.full_name) is not None or not schema.name.startswith("aten::")
+    )
+    return not is_plain and any(word in schema.base_name for word in SUMMING_FAMILIES)
+
+
 def as_cuda_computes(schema: Schema, compute: Compute) -> Callable[[Arguments, Forecast], Any]:
-    divides, is_product = schema.base_name in INTEGER_DIVISIONS, schema.base_name in COMPUTED_WIDE
+    divides, is_summing = schema.base_name in INTEGER_DIVISIONS, sums_in_float32(schema)
+    may_accumulate = "accumulate" in schema.parameters
     may_have_halves = not schema.base_name.startswith(NO_HALVES)
 
     def compute_as_cuda(arguments: Arguments, forecast: Forecast) -> Any:
@@ -119,11 +140,13 @@ def as_cuda_computes(schema: Schema, compute: Compute) -> Callable[[Arguments, F
             arguments = schema.wrap_numbers(arguments)
         if divides:
             arguments = without_division_traps(schema, arguments)
-        elif is_product:
-            types = types_in(schema, arguments)
+        elif is_summing or (may_accumulate and arguments.get("accumulate")):
+            floats = [
+                each for each in types_in(schema, arguments) if each.is_floating_point or each.is_complex
+            ]
             # Widening must not hide the error that a mix of half and float32 gives.
-            if len(types) == 1 and types[0] in HALVES:
-                wide = Widened(schema, arguments, {types[0]: HALVES[types[0]]})
+            if len(floats) == 1 and floats[0] in HALVES:
+                wide = Widened(schema, arguments, {floats[0]: HALVES[floats[0]]})
                 return wide.narrow(compute(wide.arguments), forecast)
         try:
             return compute(arguments)
@@ -131,7 +154,7 @@ def as_cuda_computes(schema: Schema, compute: Compute) -> Callable[[Arguments, F
             # CUDA launches nothing for it, and so reads no value.
             if type(forecast.layouts) is Layout and 0 in forecast.layouts.shape:
                 return torch.empty(forecast.layouts.shape, dtype=forecast.layouts.dtype, device="cpu")
-            may_widen = forecast.accepts_types or (may_have_halves and lacks_half_kernel(error))
+            may_widen = forecast.is_accepted or (may_have_halves and lacks_half_kernel(error))
             if not may_widen or "not resizable" in str(error):
                 raise
             for widening in widenings(types_in(schema, arguments)):

@@ -8,10 +8,11 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
+from cuwhy.boot import failures
 from cuwhy.compat import dispatcher, transfer
 from cuwhy.compat.tensors import share_storage
 from cuwhy.native import core
-from cuwhy.native.facts import fact
+from cuwhy.native.facts import error_text, fact
 from cuwhy.ops import errors, memory
 from cuwhy.ops.call import Arguments, OpCall, tensors_in
 from cuwhy.ops.executors import arithmetic, casts, coverage, devices, dry, generators, work
@@ -26,7 +27,7 @@ Computation = Callable[[Arguments, Forecast], Any]
 GPUS = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
 
 
-def raise_if_too_large(error: RuntimeError, device: torch.device) -> None:
+def raise_if_too_large(error: Exception, device: torch.device) -> None:
     """Turns the host's refusal of an allocation into the device's."""
     refusal = re.search(r"DefaultCPUAllocator: .* allocate (\d+) bytes", str(error))
     if refusal:
@@ -73,10 +74,11 @@ class HostOperator:
                 return self._finish_plain(result, arguments, views, device, forecast)
             arguments = self.for_cpu(arguments, device)
             return self._run(compute, arguments, device, forecast, copy_outputs=False)
-        except RuntimeError as error:
+        except (RuntimeError, IndexError) as error:
             raise_if_too_large(error, device)
             # A view cannot grow. Operators resize their outputs before they write anything.
             if views is not None or "not resizable" not in str(error):
+                self._tell_if_only_the_cpu_refuses(call, device, forecast, error)
                 raise
         return self._run(compute, arguments, device, forecast, copy_outputs=True)
 
@@ -86,6 +88,18 @@ class HostOperator:
             devices.require_one_device(call, device)
             return NO_FORECAST
         return NO_FORECAST if call.original is None else self._dry_calls.forecast(call, device, digest)
+
+    def _tell_if_only_the_cpu_refuses(
+        self, call: OpCall, device: torch.device, forecast: Forecast, error: Exception
+    ) -> None:
+        # A CUDA error is the device's own, as when a result finds no room.
+        if self._dry_calls is None or not forecast.is_complete or failures.kind_of(error) != "other":
+            return
+        # A signature does not tell whether tensors overlap, so CUDA is asked again.
+        self._dry_calls.judge(call, device)
+        core.log_unchecked(
+            self.schema.name, fact("host.refused", error=error_text(error)), fact("host.use-kernels")
+        )
 
     def computation(self, arguments: Arguments) -> Computation:
         """For a call with these arguments, as they are on the device."""

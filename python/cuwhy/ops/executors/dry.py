@@ -110,12 +110,12 @@ class DryCalls:
         if forecast is None:
             if len(self._known) >= MOST_SIGNATURES:
                 self._known.clear()
-            forecast = self._known[signature] = self._judge(call, device)
+            forecast = self._known[signature] = self.judge(call, device)
         elif forecast.bytes_to_reserve and not core.borrow_scratch(device.index, forecast.bytes_to_reserve):
             torch.empty(forecast.bytes_to_reserve, dtype=torch.uint8, device=device)
         return forecast
 
-    def _judge(self, call: OpCall, device: torch.device) -> Forecast:
+    def judge(self, call: OpCall, device: torch.device) -> Forecast:
         generator = None
         if self._draws_numbers and core.thread_mode() != core.CAPTURING:
             generator = call.arguments.get("generator") or torch.cuda.default_generators[device.index]
@@ -147,9 +147,7 @@ class DryCalls:
             layouts, result_bytes = None, 0
         peak = outcome.peak_bytes - outcome.kept_bytes
         is_worth_it = peak > result_bytes or peak >= WORTH_RESERVING
-        return Forecast(
-            layouts, not (outcome.stopped and outcome.waits), outcome.waits, peak if is_worth_it else 0
-        )
+        return Forecast(layouts, True, not outcome.stopped, outcome.waits, peak if is_worth_it else 0)
 
     def _spare(self, name: str, value: Any) -> Any:
         """The call may resize an empty output, and really write to a tensor on the CPU."""

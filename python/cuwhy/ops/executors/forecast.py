@@ -41,6 +41,8 @@ def layouts_of(result: Any) -> Any:
         return [layouts_of(item) for item in result]
     if not isinstance(result, Tensor) or result.layout is not torch.strided or result.is_nested:
         return None
+    if result.is_quantized:
+        return None
     strides = result.stride() if memory.is_dense(result) else torch.empty_like(result, device="meta").stride()
     return Layout(result.shape, strides, result.dtype, result.is_cuda)
 
@@ -59,10 +61,11 @@ def conform(result: Any, layouts: Any, marks_cpu: bool = True) -> Any:
 
 
 class Forecast(NamedTuple):
-    layouts: Any  # None if the call did not get to its end.
-    accepts_types: bool  # Whether it got as far as its kernels.
+    layouts: Any  # None if the call did not get to its end, or writes to its arguments.
+    is_accepted: bool  # As far as it got.
+    is_complete: bool
     waits: bool  # Whether the host waits for the stream.
     bytes_to_reserve: int  # At its peak; 0 if making its results asks enough of the device.
 
 
-NO_FORECAST = Forecast(None, accepts_types=False, waits=False, bytes_to_reserve=0)
+NO_FORECAST = Forecast(None, is_accepted=False, is_complete=False, waits=False, bytes_to_reserve=0)
