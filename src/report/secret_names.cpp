@@ -40,7 +40,7 @@ Secrecy secrecy_of(std::string_view name) {
       "|input|output|target|source|src|tgt|pred|per|max|min|num|n)_token$"
       "|_(?:label|image|img|mask|text|input|output|target|data|metric|model|cache|sort|column|dict|rng|prng"
       "|primary|public)_key$");
-  static const RE2 variable_of_a_key("[A-Z0-9_]+_KEY", RE2::Latin1);
+  static const RE2 variable_of_a_key("[A-Z0-9_]+_(?:KEY|PASS)", RE2::Latin1);
   static const RE2 perhaps("_(?:key|auth|sig|signature|pass|pwd|pat|key_?id|awsaccesskeyid)$");
   // Only as an option: the variable PWD is a folder.
   static const RE2 short_option("--?(?:pass|pwd?)");

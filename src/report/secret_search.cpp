@@ -230,6 +230,10 @@ class Search {
     for (re2::StringPiece user; token_as_user.take_from(rest, &user);) {
       if (looks_random(user)) add(user);
     }
+    // On the web, a user with no password is most often a token.
+    static const Pattern lone_user(R"(https?://([\w.~%-]+)@)");
+    rest = text_;
+    for (re2::StringPiece user; lone_user.take_from(rest, &user);) add(user);
     // A message that was cut within the password.
     static const Pattern cut(R"(://[\w.-]*:([A-Za-z][^\s/'"@]*)(?: \.\.\.)?$)");
     if (re2::StringPiece part; cut.is_in(text_, &part) && !is_reference(part)) add(part);

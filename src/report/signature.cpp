@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "report/pattern.h"
 
@@ -35,8 +36,10 @@ bool is_report_file(const std::string& path) {
   std::string tail(size, '\0');
   file.seekg(-size, std::ios::end).read(tail.data(), size);
   file.seekg(0).read(head.data(), size);
-  return std::ranges::any_of(
+  const bool is_signed = std::ranges::any_of(
       signatures, [&](const Signature& each) { return each.head.starts(head) && each.tail.is_in(tail); });
+  // Someone may have gathered several in one file.
+  return is_signed && (!head.starts_with('{') || nlohmann::json::accept(file.seekg(0)));
 }
 
 }  // namespace cuwhy::report

@@ -27,6 +27,7 @@ SHAPES = [
 # `@@` stands for the secret, and `##` for one that looks like a git hash.
 COMMANDS = [
     "WANDB_API_KEY=@@ PGPASSWORD=@@ MY_SERVICE_KEY=@@ AWS_SECRET_ACCESS_KEY=@@",
+    "MY_PASS=@@ git clone https://@@@git.invalid/a.git",
     "--hf_token @@ --token @@ --api-key=@@ -password @@ --authToken @@ --key ##",
     "+logger.wandb.token=@@ db.password=@@ --pass @@ --export=ALL,HF_TOKEN=@@,SEED=2",
     "sh -c 'HF_TOKEN=@@ python train.py --password \"@@\"; echo --token @@|cat'",

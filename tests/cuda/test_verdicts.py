@@ -118,6 +118,15 @@ def test_a_refused_launch_that_nobody_checks_is_an_error(program):
     )
 
 
+def test_a_launch_is_unchecked_if_a_later_error_took_its_place(program):
+    run = program.run("launch_error_replaced")
+    assert (run.status, run.first["code"]) == (66, "invalid-launch")
+
+
+def test_a_rewritten_source_needs_no_second_stream(program):
+    program.assert_blamed("pinned_rewritten_in_one_stream", "stream-race")
+
+
 @pytest.mark.parametrize(
     ("name", "severity"), [("unchecked_empty_launch", "warning"), ("launch_tried_again", "note")]
 )

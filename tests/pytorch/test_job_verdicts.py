@@ -108,3 +108,20 @@ def test_a_suite_that_skips_its_gpu_tests_is_not_clean(cuwhy_run, torch_python, 
     assert (run.status, run.verdict) == (0, "incomplete")
     assert "skipped 1 test" in run.report["why_incomplete"]
     cuwhy_run(*command, options=["--gpus", "2"], cwd=tmp_path).assert_clean()
+
+
+def test_a_unittest_suite_that_only_prepared_and_skipped_is_incomplete(cuwhy_run, torch_python, tmp_path):
+    (tmp_path / "test_two.py").write_text(
+        "import torch, unittest\n"
+        "class Two(unittest.TestCase):\n"
+        "    def setUp(self): self.values = torch.ones(2, device='cuda')\n"
+        "    def test_it(self): self.skipTest('needs two GPUs')\n"
+    )
+    run = cuwhy_run(torch_python("torch-release"), "-m", "unittest", cwd=tmp_path)
+    assert run.verdict == "incomplete" and "skipped 1 test" in run.report["why_incomplete"]
+
+
+def test_a_tensor_that_cannot_be_shared_is_named_as_our_limit(cuwhy_run, torch_python):
+    program = "import torch; torch.multiprocessing.reductions.reduce_tensor(torch.ones(2, device='cuda'))"
+    run = cuwhy_run(torch_python("torch-release"), "-c", program)
+    assert run.status == 125 and "caching allocator" in run.report["unchecked"][0]["reason"]

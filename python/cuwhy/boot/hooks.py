@@ -27,6 +27,7 @@ AFTER_IMPORT = [
     ("torch", "cuwhy.boot.failures"),
     ("torch.cuda.nccl", "cuwhy.integrations.distributed.data_parallel"),
     ("torch.distributed.distributed_c10d", "cuwhy.integrations.distributed.groups"),
+    ("unittest.runner", "cuwhy.integrations.unittest"),
     ("pytest", "cuwhy.integrations.pytest"),
     ("IPython.core.interactiveshell", "cuwhy.integrations.ipython"),
     ("torchvision.extension", "cuwhy.integrations.torchvision"),

@@ -60,10 +60,7 @@ def pytest_collection_finish() -> None:
 
 @hook
 def pytest_sessionfinish() -> None:
-    """A suite may try the GPU to decide what to skip, and that checks nothing."""
-    if suite.skipped:
-        probing = suite.work_before if suite.ran else journal.work_so_far()
-        journal.append({"skipped_tests": suite.skipped, "work_outside_tests": probing})
+    journal.append_suite(suite.ran, suite.skipped, suite.work_before)
 
 
 def install() -> None:

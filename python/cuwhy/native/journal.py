@@ -43,6 +43,12 @@ def append_unchecked(
     append({"unchecked": {"name": name, "reason": reason, "help": help, "executed": executed}})
 
 
+def append_suite(ran: int, skipped: int, work_before: int) -> None:
+    """A suite of tests may try the GPU to decide what to skip, and that checks nothing."""
+    if skipped:
+        append({"skipped_tests": skipped, "work_outside_tests": work_before if ran else work_so_far()})
+
+
 def tell_of_lost_entry() -> None:
     """As in src/core/session/folder.cpp."""
     host, _, parent = os.environ.get("CUWHY_PARENT", "").rpartition("-")

@@ -81,6 +81,13 @@ def explain_mixed_devices(error: BaseException) -> None:
         core.log_finding({**finding, "stack": stack})
 
 
+def explain_allocator(error: BaseException) -> None:
+    """Sharing a tensor between processes, for one, works on a GPU and fails for our choice of allocator."""
+    text = str(error).partition("\n")[0]
+    if isinstance(error, RuntimeError) and text.startswith("cudaMallocAsync does not"):
+        core.log_unchecked(text.partition(".")[0], fact("allocator.replaced"), fact("allocator.avoid"))
+
+
 def word_out_of_memory_as_usual() -> None:
     """Programs that retry with a smaller batch look for the default allocator's words, which ours lacks."""
 
@@ -95,4 +102,4 @@ def word_out_of_memory_as_usual() -> None:
 
 def install() -> None:
     word_out_of_memory_as_usual()
-    failures.explainers.append(explain_mixed_devices)
+    failures.explainers += [explain_mixed_devices, explain_allocator]

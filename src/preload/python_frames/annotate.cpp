@@ -12,10 +12,16 @@ namespace cuwhy::python {
 namespace {
 
 std::atomic<Annotator> annotator = nullptr;
+std::atomic<bool> had_annotator = false;
 
 }  // namespace
 
-void set_annotator(Annotator function) { annotator = function; }
+void set_annotator(Annotator function) {
+  annotator = function;
+  had_annotator = true;
+}
+
+bool was_set_up() { return had_annotator; }
 
 bool can_annotate() { return annotator != nullptr; }
 

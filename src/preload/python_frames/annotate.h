@@ -11,6 +11,8 @@ using Annotator = const char* (*)(const char* finding, u64 thread);
 // Null withdraws it.
 void set_annotator(Annotator annotator);
 bool can_annotate();
+// Also true once the interpreter has begun to end, when a daemon thread may still be at work.
+bool was_set_up();
 
 // What src/report/wording/tensors.h takes; empty if Python has no answer. Call it on the thread that
 // launched the kernel, with none of our locks held. See `with_gil`.

@@ -42,7 +42,7 @@ std::string binary_at(u64 address) { return frame_at(address).binary; }
 
 void check_caller(const std::string& binary, bool is_stream_ordered) {
   const bool is_torch = binary.ends_with(kTorchAllocator);
-  if (is_torch && !python::can_annotate()) {
+  if (is_torch && !python::was_set_up()) {
     session::log(Unchecked{
         .name = "PyTorch's operators and tensors",
         .reason = "it ran without cuwhy's Python layer, which checks their arguments and exact bounds",
@@ -64,7 +64,7 @@ void check_caller(const std::string& binary, bool is_stream_ordered) {
 }  // namespace
 
 void check_allocator(bool is_stream_ordered) {
-  if (like_hardware() || (is_stream_ordered && python::can_annotate())) return;
+  if (like_hardware() || (is_stream_ordered && python::was_set_up())) return;
   static auto& known_callers = *new std::unordered_set<u64>;
   // A pool may reach CUDA through bindings in another file.
   constexpr size_t kDepth = 4;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "core/session/journal.h"
@@ -22,7 +23,8 @@ struct Refusal {
   Status status = Status::Success;
   Finding finding;
   u64 entry = 0;
-  std::vector<u64> untold;  // The entries of this and earlier launches that the program has not heard of.
+  // By their entries, this and earlier launches that the program has not heard of.
+  std::map<u64, Status> untold;
 };
 
 // Never destroyed: static destructors make CUDA calls after the thread's own objects are gone.
@@ -93,13 +95,16 @@ Status refuse_argument(const std::string& complaint, Status status) {
 
 void await_question() {
   session::note_told(last_refusal->entry, false);
-  if (std::ranges::count(last_refusal->untold, last_refusal->entry) == 0)
-    last_refusal->untold.push_back(last_refusal->entry);
+  last_refusal->untold[last_refusal->entry] = last_refusal->status;
 }
 
 void recall_refusal(Status status) {
   if (!failed(status) || last_refusal == nullptr) return;
-  for (const u64 entry : std::exchange(last_refusal->untold, {})) session::note_told(entry, true);
+  const std::map<u64, Status> untold = std::exchange(last_refusal->untold, {});
+  // A later call's error may have taken the place of theirs.
+  if (std::ranges::any_of(untold, [status](const auto& launch) { return launch.second == status; })) {
+    for (const auto& launch : untold) session::note_told(launch.first, true);
+  }
   if (last_refusal->status != status) return;
   last_refusal->status = Status::Success;
   last_refusal->finding.count = 0;

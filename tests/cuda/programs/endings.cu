@@ -80,6 +80,24 @@ CASE(unchecked_launch) {
   std::exit(0);
 }
 
+CASE(launch_error_replaced) {
+  int* out = zeros(2048);
+  void* huge = nullptr;
+  number<<<1, 2048>>>(out);
+  if (cudaMalloc(&huge, size_t{1} << 36) != cudaSuccess) cudaGetLastError();
+}
+
+CASE(pinned_rewritten_in_one_stream) {
+  int* out = zeros(1);
+  int* staged = nullptr;
+  OK(cudaMallocHost(&staged, sizeof(int)));
+  for (int step = 0; step < 2; ++step) {
+    *staged = step;
+    OK(cudaMemcpyAsync(out, staged, sizeof(int), cudaMemcpyHostToDevice));  // pinned_rewritten_in_one_stream
+    if (fixed) OK(cudaStreamSynchronize(nullptr));
+  }
+}
+
 CASE(unchecked_empty_launch) {
   work();
   number<<<0, 32>>>(nullptr);

@@ -79,7 +79,23 @@ def check_coalescing(rank):
     assert lists([first, second, received]) == [[2], [4, 6], [51 - rank]]
 
 
+def check_graph(rank):
+    value, graph = gpu([0, 0]), torch.cuda.CUDAGraph()
+    work = dist.all_reduce(value, async_op=True)
+    while not work.is_completed():
+        pass
+    value += 1
+    with torch.cuda.graph(graph):
+        dist.all_reduce(value, async_op=True).wait()
+        doubled = value * 2
+    for step in range(2):
+        value.fill_(rank + step)
+        graph.replay()
+        assert doubled.tolist() == [2 + 4 * step] * 2
+
+
 def check_all(rank):
+    check_graph(rank)
     check_reductions(rank)
     check_movements(rank)
     check_pairs(rank)

@@ -32,7 +32,10 @@ def fill(view: Tensor, data: Tensor) -> None:
 
 
 class Channel:
-    """One collective call on one group. Except where it says otherwise, a method returns when it is done."""
+    """One collective call on one group. Except where it says otherwise, a method returns when it is done.
+
+    In a graph's replay, the tensors are views on the host already.
+    """
 
     def __init__(self, name: str, boxed_group: Any) -> None:
         self._name = name
@@ -53,11 +56,11 @@ class Channel:
 
     def source(self, tensor: Tensor) -> Tensor:
         self._touched.append((tensor, work.READ))
-        return self._views.of(tensor)
+        return self._views.of(tensor) if tensor.is_cuda else tensor
 
     def target(self, tensor: Tensor) -> Tensor:
         self._touched.append((tensor, work.WRITE))
-        return self._views.of(tensor, writes=True)
+        return self._views.of(tensor, writes=True) if tensor.is_cuda else tensor
 
     def shares(self, view: Tensor, share: Tensor) -> list[Tensor]:
         """One part of the view for each rank, as large as `share`."""

@@ -17,8 +17,11 @@ from cuwhy.compat.dynamo import untraced
 from cuwhy.compat.tensors import without_torch_function
 from cuwhy.integrations.distributed import cleanup
 from cuwhy.integrations.distributed.channel import NOTHING, Channel, bytes_of, fill
-from cuwhy.integrations.distributed.communicator import communicators
-from cuwhy.ops.call import tensors_in
+from cuwhy.integrations.distributed.communicator import communicators, count_polls_as_waits
+from cuwhy.native.facts import fact
+from cuwhy.ops import memory
+from cuwhy.ops.call import map_tensors, tensors_in
+from cuwhy.ops.executors import host_functions
 
 Tensors = List[Tensor]
 Collective = Callable[..., Any]
@@ -144,6 +147,7 @@ def all_to_all_tensor(
 
 
 # These do not wait: two ranks may each start a send and then receive.
+POINT_TO_POINT = ("send", "recv_", "recv_any_source_")
 
 
 @operator("send")
@@ -207,6 +211,22 @@ def kernel(name: str, collective: Collective) -> Collective:
             work = result
         return work.boxed() if len(schema.returns) == 1 else (result, work.boxed())
 
+    def capture(args: Any, device: torch.device) -> Any:
+        # A replay would have to wait for each, and two ranks may both start with a receive.
+        if name in POINT_TO_POINT:
+            raise host_functions.refuse(schema.name, fact("graph.cannot-capture"))
+        frozen = map_tensors(host_functions.freeze, args)
+
+        def replay() -> None:
+            views = host_functions.thaw(frozen, schema.name)
+            collective(*views[:group_at], Channel(schema.name, views[group_at]), *views[group_at + 1 :])
+
+        host_functions.add_to_graph(schema.name, torch.cuda.current_stream(device), replay)
+        for output in tensors_in(args[0]):
+            memory.note_written(output)
+        work = finished_work(args[0]).boxed()
+        return work if len(schema.returns) == 1 else (args[0], work)
+
     @untraced
     def run(*args: Any) -> Any:
         cleanup.refuse_while_handling_fault()
@@ -219,6 +239,8 @@ def kernel(name: str, collective: Collective) -> Collective:
             if nccl is None:
                 return run_collective(channel, args, device)
             nccl.check(name, arguments, device)
+            if torch.cuda.is_current_stream_capturing():
+                return capture(args, device)
             # The dispatcher leaves out an `async_op` that has its default, true.
             is_asynchronous = arguments.get("async_op", "async_op" in parameters)
             in_own_stream = is_asynchronous and channel.backend not in _open_blocks
@@ -233,6 +255,7 @@ def install() -> None:
     # Without `boxed`, Python cannot answer for these operators, and Gloo's own CUDA code does.
     if not hasattr(torch.distributed.Work, "boxed"):
         return
+    count_polls_as_waits()
     replace_coalescing(start_coalescing, end_coalescing)
     with dispatcher.registrar("c10d") as register:
         for name, collective in OPERATORS.items():

@@ -8,6 +8,7 @@ from typing import Any, Iterator
 import torch
 
 from cuwhy.integrations.distributed import nccl_rules
+from cuwhy.native import core
 
 # By the Gloo backend that stands in.
 communicators: dict[Any, Communicator] = {}
@@ -52,6 +53,20 @@ class Communicator:
     def synchronize(self) -> None:
         for stream in self._streams.values():
             stream.synchronize()
+
+
+def count_polls_as_waits() -> None:
+    """NCCL's answer comes from an event, so the host has seen the work of its stream."""
+    is_completed = torch.distributed.Work.is_completed
+
+    def query(work: Any) -> bool:
+        if not is_completed(work):
+            return False
+        for communicator in communicators.values() if core.thread_mode() == core.EAGER else ():
+            communicator.synchronize()
+        return True
+
+    torch.distributed.Work.is_completed = query
 
 
 def synchronize_all() -> None:

@@ -116,7 +116,8 @@ class HostOperator:
 
     def _plain_views(self, arguments: Arguments) -> tuple[Arguments, torch.device] | None:
         """Most calls have only ordinary tensors on one GPU. Also gives that."""
-        views, gpus = arguments.copy(), set()
+        views = arguments.copy()
+        gpus: set[int] = set()
         for name in self.schema.tensors:
             value = arguments.get(name)
             kind = type(value)
@@ -198,7 +199,10 @@ class HostForeach(HostOperator):
         if len({tensor.device for _, tensor in self.schema.tensors_in(call.arguments)}) == 1:
             return super().run(call)
         # Its form for any device only calls the plain operator for each tensor.
-        return self.schema.call_at_key(dispatcher.Key.CompositeExplicitAutograd, **call.arguments)
+        # Early releases file that under the CPU.
+        key = "CompositeExplicitAutograd"
+        key = key if dispatcher.has_kernel(self.schema.full_name, key) else "CPU"
+        return self.schema.call_at_key(getattr(dispatcher.Key, key), **call.arguments)
 
 
 def host_operator(schema: Schema, is_dense: bool) -> HostOperator:

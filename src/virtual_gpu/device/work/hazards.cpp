@@ -187,8 +187,8 @@ void check_hazards(Work work, const Stream& stream) {
   } else {
     check_early_frees(stream);
     if (const auto conflict = find_conflict(work, stream)) report_conflict(*conflict, *actor);
-    watch_pinned_sources(work, actor->moment);
   }
+  watch_pinned_sources(work, actor->moment);
   // The host may poll for what a kernel stores in its memory, and we would not see that.
   const bool signals_host =
       work.kernel != nullptr && std::ranges::any_of(work.touches, [](const Touch& touch) {

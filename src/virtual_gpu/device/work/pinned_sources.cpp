@@ -14,17 +14,20 @@ namespace {
 
 // The Python layer keeps these alive, so a program that never waits must not pile them up.
 constexpr size_t kMostWatched = 16;
+// With one stream, the start of a source stands for all of it.
+constexpr u64 kSampledBytes = 4096;
 
 struct Source {
   memory::Extent extent;
   ByteSet bytes;
   Moment moment;
   SharedStack stack;
+  u64 hashed_bytes = 0;
   size_t hash = 0;
 
   size_t current_hash() const {
     const char* text = reinterpret_cast<const char*>(extent.data);
-    return std::hash<std::string_view>{}({text + bytes.begin(), text + bytes.end()});
+    return std::hash<std::string_view>{}({text + bytes.begin(), hashed_bytes});
   }
 };
 
@@ -63,6 +66,8 @@ void watch_pinned_sources(const Work& work, Moment moment) {
     });
     if (work.kernel != nullptr || writes(touch.use) || touch.bytes.has_gaps()) continue;
     Source& source = sources.emplace_back(Source{touch.extent, touch.bytes, moment, current_stack()});
+    source.hashed_bytes =
+        std::min(touch.bytes.end() - touch.bytes.begin(), checks_streams() ? ~u64{0} : kSampledBytes);
     source.hash = source.current_hash();
     if (sources.size() <= kMostWatched) continue;
     reports_change(sources.front());
