@@ -81,7 +81,7 @@ def test_a_link_to_a_report_stays_a_link(cuwhy, earlier, read_report, tmp_path):
     assert read_report(tmp_path / "r.json")["program"]["command"] == ["true"]
 
 
-@pytest.mark.parametrize("name", ["r.md", "r.html"])
+@pytest.mark.parametrize("name", ["r.md", "r.html", "r.json"])
 def test_a_report_with_someones_notes_is_theirs(cuwhy, earlier, name):
     path = earlier(name)
     text = path.read_text() + "\nIt happens only on Mondays.\n"

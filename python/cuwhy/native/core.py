@@ -50,7 +50,7 @@ follow_autograd = _declare("follow_autograd", None, c_void_p, c_void_p, c_uint64
 enter_backward = _declare("enter_backward", None)
 leave_backward = _declare("leave_backward", None)
 wants_bundles = _declare("wants_bundles", c_bool)
-thread_mode = _declare("thread_mode", c_int)
+thread_mode = _declare("thread_mode", c_int, library=_library_with_gil)
 begin_dry_call = _declare("begin_dry_call", None, c_int)
 stop_dry_call = _declare("stop_dry_call", None)
 _end_dry_call = _declare("end_dry_call", None, c_void_p)

@@ -1,6 +1,7 @@
 #include "virtual_gpu/device/capture.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "preload/python_frames/annotate.h"
@@ -11,6 +12,7 @@ namespace cuwhy::device {
 namespace {
 
 auto& captures = *new std::vector<std::shared_ptr<Capture>>;
+std::atomic<size_t> open_captures = 0;
 
 thread_local CaptureMode thread_mode = CaptureMode::Global;
 
@@ -86,6 +88,7 @@ Status begin_capture(Handle stream, CaptureMode mode) {
                                                               .graph_handle = graphs().add(graph),
                                                               .graph = graph,
                                                               .streams = {origin}}));
+  open_captures = captures.size();
   return Status::Success;
 }
 
@@ -113,6 +116,7 @@ Status end_capture(Handle stream, Handle* graph) {
     member->captured.clear();
   }
   std::erase(captures, capture);
+  open_captures = captures.size();
   if (failed(status) || graph == nullptr) graphs().remove(capture->graph_handle);
   if (graph != nullptr) *graph = failed(status) ? 0 : capture->graph_handle;
   return status;
@@ -154,6 +158,8 @@ Status describe_capture(Handle stream, int* state, u64* id, Handle* graph) {
   if (graph != nullptr) *graph = capture == nullptr ? 0 : capture->graph_handle;
   return Status::Success;
 }
+
+bool is_any_stream_capturing() { return open_captures > 0; }
 
 Capture* active_capture() { return captures.empty() ? nullptr : captures.back().get(); }
 

@@ -48,6 +48,8 @@ Status describe_capture(Handle stream, int* state, u64* id, Handle* graph);
 
 // The latest capture in progress; null if there is none.
 Capture* active_capture();
+// Needs no lock.
+bool is_any_stream_capturing();
 
 Status capture_operation(Stream& stream, SharedOperation operation);
 Status join_capture(Stream& stream, const std::shared_ptr<Capture>& capture, const CaptureOrder& after);

@@ -48,9 +48,7 @@ const memory::AddressSpace& address_space() { return machine().memory; }
 
 Mode thread_mode() {
   if (is_dry()) return Mode::Dry;
-  if (in_forked_child()) return Mode::Eager;
-  const std::lock_guard lock(machine().mutex);
-  return active_capture() != nullptr ? Mode::Capturing : Mode::Eager;
+  return is_any_stream_capturing() && !in_forked_child() ? Mode::Capturing : Mode::Eager;
 }
 
 void raise_fault(int device, int cuda_error) {

@@ -1,4 +1,4 @@
-// What the Python layer needs of the device. Each function takes the machine's lock itself.
+// What the Python layer needs of the device. Each function takes the machine's lock itself, if it must.
 #pragma once
 
 #include <span>

@@ -16,7 +16,7 @@ from cuwhy.native.facts import error_text, fact
 from cuwhy.ops import errors, memory
 from cuwhy.ops.call import Arguments, OpCall, tensors_in
 from cuwhy.ops.executors import arithmetic, casts, coverage, devices, dry, generators, work
-from cuwhy.ops.executors.forecast import NO_FORECAST, Forecast, conform
+from cuwhy.ops.executors.forecast import NO_FORECAST, Forecast, StaysOnCpu, conform
 from cuwhy.ops.executors.implementations.table import find, implementation_of
 from cuwhy.ops.executors.openmp import teams
 from cuwhy.ops.executors.views import HostViews
@@ -143,11 +143,33 @@ class HostOperator:
             return arguments["self"]
         result = conform(result, forecast.layouts)
         given = tensors_in(list(views.values())) if self.schema.takes_lists else views.values()
-        if type(result) is Tensor and self._work.is_plain and not forecast.waits:
-            moved = transfer.move_to_device(result, device.index, given, self._work.name)
+        if self._work.is_plain and not forecast.waits:
+            if type(result) is Tensor:
+                moved: Any = transfer.move_to_device(result, device.index, given, self._work.name)
+            else:
+                moved = self._move_each(result, device, given) if type(result) is tuple else None
             if moved is not None:
                 return moved
         return self._finish(HostViews(self.schema, device, given), result, arguments, device, forecast)
+
+    def _move_each(
+        self, results: tuple[Any, ...], device: torch.device, given: Any
+    ) -> tuple[Any, ...] | None:
+        """None if one of them must take the long way."""
+        moved = []
+        for result in results:
+            if type(result) is StaysOnCpu:
+                result = result.tensor
+            elif type(result) is list:
+                return None
+            elif type(result) is Tensor and result.numel() == 0:
+                result = torch.empty_like(result, device=device)
+            elif type(result) is Tensor:
+                result = transfer.move_to_device(result, device.index, given, self._work.name)
+                if result is None:
+                    return None
+            moved.append(result)
+        return tuple(moved)
 
     def _run(
         self,

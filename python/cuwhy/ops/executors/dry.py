@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from cuwhy.compat import dispatcher
+from cuwhy.compat.cuda import is_deterministic
 from cuwhy.native import core
 from cuwhy.ops import errors
 from cuwhy.ops.call import Arguments, OpCall, map_tensors, tensors_in
@@ -103,8 +104,7 @@ class DryCalls:
                 for value in call.arguments.values()
             ],
             *call.arguments,
-            torch.are_deterministic_algorithms_enabled()
-            and 1 + torch.is_deterministic_algorithms_warn_only_enabled(),
+            is_deterministic() and 1 + torch.is_deterministic_algorithms_warn_only_enabled(),
         )
         forecast = self._known.get(signature)
         if forecast is None:
