@@ -2,16 +2,14 @@
 """Checks that host operators refuse exactly the calls that PyTorch's own kernels refuse.
 
 The calls are OpInfo's error inputs, and a sample of each operator in every type, with its backward pass.
-Exits with 0 if each difference is listed in exceptions.toml.
+Exits with 0 if none differs.
 """
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -53,19 +51,16 @@ def main() -> int:
     options = parse_arguments()
     with ThreadPoolExecutor() as pool:
         kernels, host = pool.map(lambda ops: outcomes(options, ops), ("kernels", "host"))
-    exceptions = tomllib.loads((HERE / "exceptions.toml").read_text()).get("refusal", [])
-    differences = unexplained = 0
+    differences = 0
     for call in dict.fromkeys([*kernels, *host]):
         theirs, ours = kernels.get(call, "absent"), host.get(call, "absent")
         if theirs.partition(":")[0] == ours.partition(":")[0] != "crashes":
             continue
-        reason = next((each["reason"] for each in exceptions if re.fullmatch(each["calls"], call)), None)
         differences += 1
-        unexplained += reason is None
-        print(f"{call}: {reason or 'UNEXPLAINED'}\n    kernels: {theirs}\n    host:    {ours}")
+        print(f"{call}\n    kernels: {theirs}\n    host:    {ours}")
     refused = sum(outcome.startswith("fails") for outcome in kernels.values())
     print(f"{differences} of {len(kernels)} calls differ; the kernels refuse {refused}")
-    return int(unexplained > 0 or not kernels)
+    return int(differences > 0 or not kernels)
 
 
 if __name__ == "__main__":

@@ -117,6 +117,17 @@ def halves_are_summed_in_float32():
 
 
 @case
+def statistics_of_halves_are_float32():
+    values, parameter = ones(3, 2).half().requires_grad_(), ones(2).half()
+    statistics = parameter.clone(), parameter.clone()
+    result, mean, _ = torch._native_batch_norm_legit(
+        values, parameter, parameter, *statistics, True, 0.1, 1e-5
+    )
+    result.sum().backward()
+    assert mean.dtype is torch.float32
+
+
+@case
 def casts_saturate():
     values = torch.tensor([math.nan, math.inf, -math.inf, 300.0]).cuda()
     assert values.int().tolist() == [0, 2**31 - 1, -(2**31), 300]

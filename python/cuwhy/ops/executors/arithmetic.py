@@ -81,7 +81,7 @@ def types_in(schema: Schema, arguments: Arguments) -> list[torch.dtype]:
     return list(dict.fromkeys(tensor.dtype for _, tensor in schema.tensors_in(arguments)))
 
 
-def widenings(types: list[torch.dtype]) -> Iterator[Widening]:
+def widenings(types: list[torch.dtype], of_integers: bool) -> Iterator[Widening]:
     """The least first."""
     common = torch.float64 if torch.float64 in types else torch.float32
     floats = {each: common for each in types if each.is_floating_point and each is not common}
@@ -89,6 +89,8 @@ def widenings(types: list[torch.dtype]) -> Iterator[Widening]:
         floats[torch.complex32] = torch.complex64
     if floats:
         yield floats
+    if not of_integers:
+        return
     integers = [each for each in types if not (each.is_floating_point or each.is_complex)]
     if any(each is not torch.int64 for each in integers):
         yield {**floats, **dict.fromkeys(integers, torch.int64)}
@@ -157,7 +159,9 @@ def as_cuda_computes(schema: Schema, compute: Compute) -> Callable[[Arguments, F
             may_widen = forecast.is_accepted or (may_have_halves and lacks_half_kernel(error))
             if not may_widen or "not resizable" in str(error):
                 raise
-            for widening in widenings(types_in(schema, arguments)):
+            # An operator that reads a value back may come to its choice of kernel only after that.
+            has_kernel = forecast.is_accepted and (forecast.is_complete or not forecast.waits)
+            for widening in widenings(types_in(schema, arguments), of_integers=has_kernel):
                 wide = Widened(schema, arguments, widening)
                 try:
                     result = compute(wide.arguments)

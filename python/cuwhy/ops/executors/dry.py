@@ -18,7 +18,7 @@ from cuwhy.native import core
 from cuwhy.ops import errors
 from cuwhy.ops.call import Arguments, OpCall, map_tensors, tensors_in
 from cuwhy.ops.executors import coverage, devices
-from cuwhy.ops.executors.forecast import Forecast, layouts_of
+from cuwhy.ops.executors.forecast import Forecast, bytes_in, layouts_of
 from cuwhy.ops.schema import Schema
 
 MOST_SIGNATURES = 4096
@@ -129,12 +129,9 @@ class DryCalls:
     def _call(self, call: OpCall, arguments: Arguments) -> Forecast:
         core.begin_dry_call(core.FROM_START)
         try:
-            result = call.original({name: self._spare(name, value) for name, value in arguments.items()})
-            layouts = None if self._schema.declared_written else layouts_of(result)
-            result_bytes = (
-                sum(each.numel() * each.element_size() for each in tensors_in(result)) if layouts else 0
+            layouts = self._layouts(
+                call, {name: self._spare(name, value) for name, value in arguments.items()}
             )
-            del result
         except BaseException as error:
             if dispatcher.could_not_reach_python(error):
                 core.stop_dry_call()
@@ -144,10 +141,15 @@ class DryCalls:
         else:
             outcome = core.end_dry_call()
         if outcome.stopped:
-            layouts, result_bytes = None, 0
+            layouts = None
         peak = outcome.peak_bytes - outcome.kept_bytes
-        is_worth_it = peak > result_bytes or peak >= WORTH_RESERVING
+        is_worth_it = peak > bytes_in(layouts) or peak >= WORTH_RESERVING
         return Forecast(layouts, True, not outcome.stopped, outcome.waits, peak if is_worth_it else 0)
+
+    def _layouts(self, call: OpCall, arguments: Arguments) -> Any:
+        """The results end with this call, and give their memory back."""
+        written = tensors_in([arguments.get(name) for name in self._schema.declared_written])
+        return layouts_of(call.original(arguments), written)
 
     def _spare(self, name: str, value: Any) -> Any:
         """The call may resize an empty output, and really write to a tensor on the CPU."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import torch
 from torch import Tensor
@@ -35,13 +35,13 @@ class StaysOnCpu(NamedTuple):
     tensor: Tensor
 
 
-def layouts_of(result: Any) -> Any:
-    """In the result's own structure, with None for all but dense tensors."""
+def layouts_of(result: Any, given: Sequence[Tensor] = ()) -> Any:
+    """In the result's own structure, with None for all but dense tensors that are not among the `given`."""
     if isinstance(result, (tuple, list)):
-        return [layouts_of(item) for item in result]
+        return [layouts_of(item, given) for item in result]
     if not isinstance(result, Tensor) or result.layout is not torch.strided or result.is_nested:
         return None
-    if result.is_quantized:
+    if result.is_quantized or any(result is each for each in given):
         return None
     strides = result.stride() if memory.is_dense(result) else torch.empty_like(result, device="meta").stride()
     return Layout(result.shape, strides, result.dtype, result.is_cuda)
@@ -60,8 +60,14 @@ def conform(result: Any, layouts: Any, marks_cpu: bool = True) -> Any:
     return items if isinstance(result, list) else tuple(items)
 
 
+def bytes_in(layouts: Any) -> int:
+    if type(layouts) is Layout:
+        return layouts.shape.numel() * torch.empty(0, dtype=layouts.dtype, device=memory.CPU).element_size()
+    return sum(map(bytes_in, layouts or ()))
+
+
 class Forecast(NamedTuple):
-    layouts: Any  # None if the call did not get to its end, or writes to its arguments.
+    layouts: Any  # None if the call did not get to its end.
     is_accepted: bool  # As far as it got.
     is_complete: bool
     waits: bool  # Whether the host waits for the stream.

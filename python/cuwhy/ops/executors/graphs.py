@@ -68,7 +68,8 @@ def replayer(
     """It holds no tensor of the device's."""
     schema, device, stack = host.schema, devices.device_of(call), core.stack()
     frozen, computation = map_tensors(freeze, call.arguments), host.computation(call.arguments)
-    outputs = [] if schema.declared_written else [Place(tensor) for tensor in tensors_in(result)]
+    given = set(map(id, tensors_in(list(call.arguments.values()))))
+    outputs = [None if id(tensor) in given else Place(tensor) for tensor in tensors_in(result)]
 
     def replay() -> None:
         host.count()
@@ -76,7 +77,8 @@ def replayer(
         for observe in observers:
             observe(OpCall(schema, on_host, None, stack))
         for output, value in zip(outputs, tensors_in(computation(host.for_cpu(on_host, device), forecast))):
-            output.view(schema.name, writes=True).copy_(value)
+            if output is not None:
+                output.view(schema.name, writes=True).copy_(value)
 
     return replay
 
