@@ -206,7 +206,7 @@ def test_links_and_anchors_resolve():
 
 def test_every_page_and_source_folder_is_listed():
     listed = set(re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES["README.md"], re.MULTILINE))
-    assert listed == {page for page in PAGES if page.startswith(("docs/", "examples/", "CHANGELOG"))}
+    assert listed == {"CHANGELOG.md", *(page for page in PAGES if page.startswith(("docs/", "examples/")))}
     folders = {str(path.parent.relative_to(ROOT)) for path in ROOT.glob("src/**/CMakeLists.txt")}
     folders = {folder for folder in folders if folder.count("/") <= 2}
     assert folders <= set(spans(PAGES["docs/architecture.md"]))

@@ -35,10 +35,10 @@ Result<Report> replay_file(const ReplayRequest& request) {
   if (!saved) return saved.error();
   if (saved->kind == bundle::Kind::Batch)
     return error("it holds batches, which need their program: `cuwhy run --batch BUNDLE -- COMMAND`");
-  Result<Report> report = saved->kind == bundle::Kind::Kernel
-                              ? replay_kernel(std::move(*contents), *saved)
-                              : replay_in_python(std::move(*contents), saved->machine, request.python,
-                                                 "cuwhy.bundles.replaying");
+  Result<Report> report =
+      saved->kind == bundle::Kind::Kernel
+          ? replay_kernel(std::move(*contents), *saved)
+          : replay_in_python(std::move(*contents), saved->machine, request.python, "cuwhy.bundles.replaying");
   if (!report) return report;
   report->program.command = {"cuwhy", "replay", request.bundle};
   report->quotes_source = false;

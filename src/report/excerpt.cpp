@@ -88,9 +88,9 @@ std::vector<Span> secrets_in(std::string_view text, std::string_view bytes, bool
 // The underline keeps to its expression, and takes in the whole of a mask that it touches.
 void mask(std::u32string& line, const std::vector<Span>& secrets, Span& underline) {
   const std::u32string word(kMask.begin(), kMask.end());
-  for (auto secret = secrets.rbegin(); secret != secrets.rend(); ++secret) {
-    const size_t begin = secret->begin;
-    const size_t end = std::min(secret->end, line.size());
+  for (size_t number = secrets.size(); number-- > 0;) {
+    const size_t begin = secrets[number].begin;
+    const size_t end = std::min(secrets[number].end, line.size());
     if (begin >= end) continue;
     line.replace(begin, end - begin, word);
     const size_t new_end = begin + word.size();

@@ -57,7 +57,7 @@ void tell_of_lost_entry() {
 void announce_process(const std::string& session_folder) {
   std::string words = contents_of("/proc/self/cmdline");
   words.erase(words.find_last_not_of('\0') + 1);
-  append_line(session_folder, json_text({{"command", split(words, std::string_view("", 1))}}));
+  append_line(session_folder, json_text({{"command", split(words, std::string(1, '\0'))}}));
 }
 
 }  // namespace cuwhy::session

@@ -210,10 +210,12 @@ class Sorter {
     }
     // Failing hardware matters to its owner in any case, so it is listed first.
     std::vector<const Entry*> others;
-    for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-      if (!entry->objection.empty()) others.push_back(&*entry);
+    for (const Entry& entry : entries_) {
+      if (!entry.objection.empty()) others.push_back(&entry);
     }
-    std::ranges::stable_partition(others, [](const Entry* entry) { return entry->xid->is_of_hardware(); });
+    std::reverse(others.begin(), others.end());
+    std::stable_partition(others.begin(), others.end(),
+                          [](const Entry* entry) { return entry->xid->is_of_hardware(); });
     size_t listed = 0;
     for (const Entry* entry : others) {
       const std::string note =

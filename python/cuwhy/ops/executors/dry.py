@@ -156,12 +156,12 @@ class DryCalls:
         if name not in self._schema.declared_written:
             return value
 
-        def stand_in(tensor: Tensor) -> Tensor:
+        def substitute(tensor: Tensor) -> Tensor:
             if not tensor.is_cuda:
                 return tensor.clone()
             return torch.empty_like(tensor) if tensor.numel() == 0 else tensor
 
-        return map_tensors(stand_in, value)
+        return map_tensors(substitute, value)
 
     def _blame_device(self, call: OpCall, device: torch.device, refusal: RuntimeError) -> None:
         """A tensor's device is to blame if the call is accepted once it has moved."""

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "preload/python_frames/annotate.h"
@@ -42,8 +41,8 @@ ByteSet bytes_of_grid(u64 offset, u64 width, std::span<const Axis> given, u64 si
 
 // How many bytes follow one another from the grid's first.
 u64 first_run(u64 width, std::span<const Axis> axes) {
-  for (const Axis& axis : axes | std::views::reverse) {
-    if (axis.step == width) width *= axis.count;
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    if (axes[axis].step == width) width *= axes[axis].count;
   }
   return width;
 }
