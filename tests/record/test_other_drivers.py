@@ -84,6 +84,21 @@ def test_markers_work_where_a_file_cannot_be_pinned(library, record):
     assert (report["findings"][0]["kernel"], report["unchecked"]) == ("kernel_2", [])
 
 
+@pytest.mark.parametrize(
+    ("number", "name", "causes"),
+    [
+        (214, "cudaErrorECCUncorrectable", ["hardware"]),
+        (226, "cudaErrorContained", ["kernel-bug", "hardware"]),
+        (810, "cudaErrorMpsClientTerminated", []),
+        (911, "cudaErrorExternalDevice", []),
+    ],
+)
+def test_each_error_that_ends_a_process_has_its_own_causes(library, record, number, name, causes):
+    _, report = record(sys.executable, "-c", LAUNCH, library("libcuda.so.1", f"-DSTICKY_ERROR={number}"))
+    (finding,) = report["findings"]
+    assert (finding["error"], [cause["id"] for cause in finding["causes"]]) == (name, causes)
+
+
 def test_a_library_call_keeps_its_arguments_and_is_marked_on_its_stream(library, record, tmp_path):
     library("libcuda.so.1")
     compiler = ["cc", Path(__file__).parent / "programs/closed_library.c", "-o"]

@@ -108,6 +108,11 @@ def test_without_room_the_program_runs_unrecorded_and_the_report_says_so(recorde
     assert any("no room" in entry["reason"] for entry in run.report["unchecked"])
 
 
+def test_the_launch_is_named_after_the_markers_file_was_deleted(recorded, program, marked, place):
+    script = '"$0" through_a_table; rm "$CUWHY_RECORDING"/markers/*'
+    assert place(recorded("sh", "-c", script, program).first) == marked(SOURCE, "through_a_table")
+
+
 def test_a_captured_launch_replays_to_the_value(recorded, replayed, program, marked, place):
     run = recorded(program, "through_a_table", options=["--capture", "look_up"])
     fault, capture = run.findings

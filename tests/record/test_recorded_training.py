@@ -253,3 +253,11 @@ def test_a_triton_kernel_is_named_and_captured(recorded, replayed, torch_python,
     (finding,) = replayed(capture)["findings"]
     assert (finding["code"], finding["access"]["allocation_size"]) == ("out-of-bounds", "16")
     recorded(*command, "3").assert_clean()
+
+
+def test_a_compiled_kernel_is_named_and_captured(recorded, replayed, torch_python, marked, place):
+    command = [torch_python("torch-release"), PROGRAMS / "with_inductor.py"]
+    fault, capture = recorded(*command, "9", options=["--capture", "triton_"]).findings
+    assert fault["kernel"].startswith("triton_") and place(fault) == marked("with_inductor.py", "compiled")
+    assert replayed(capture)["findings"][0]["code"] == "device-assert"
+    recorded(*command, "3").assert_clean()

@@ -131,16 +131,18 @@ struct Ring {
 
 // The errors after which a context can no longer be used. The runtime and the driver number them alike.
 struct StickyError {
+  enum class Source : u8 { Work, Hardware, PeerOrHardware, Outside };
+
   int number;
   std::string_view name;
   std::string_view deed;
-  bool of_hardware = false;
+  Source source = Source::Work;
 };
 
 inline constexpr auto kStickyErrors = std::to_array<StickyError>({
-    {214, "cudaErrorECCUncorrectable", "met an uncorrectable ECC error", true},
-    {220, "cudaErrorNvlinkUncorrectable", "met an uncorrectable NVLink error", true},
-    {226, "cudaErrorContained", "met an error that the GPU contained", true},
+    {214, "cudaErrorECCUncorrectable", "met an uncorrectable ECC error", StickyError::Source::Hardware},
+    {220, "cudaErrorNvlinkUncorrectable", "met an uncorrectable NVLink error", StickyError::Source::Hardware},
+    {226, "cudaErrorContained", "met an error that the GPU contained", StickyError::Source::PeerOrHardware},
     {700, "cudaErrorIllegalAddress", "accessed an illegal address"},
     {702, "cudaErrorLaunchTimeout", "ran into the time limit"},
     {710, "cudaErrorAssert", "failed an assertion"},
@@ -151,6 +153,9 @@ inline constexpr auto kStickyErrors = std::to_array<StickyError>({
     {718, "cudaErrorInvalidPc", "jumped to an invalid address"},
     {719, "cudaErrorLaunchFailure", "failed for an unspecified reason"},
     {721, "cudaErrorTensorMemoryLeak", "left tensor memory allocated"},
+    {810, "cudaErrorMpsClientTerminated", "was ended by the MPS server", StickyError::Source::Outside},
+    {911, "cudaErrorExternalDevice", "was ended by an error in a device outside CUDA",
+     StickyError::Source::Outside},
 });
 
 // Null for any other result.

@@ -99,9 +99,9 @@ std::optional<u64> Snapshot::progress(size_t lane) const {
   const Lane& state = ring_->lanes.at(lane);
   if (state.last == 0) return std::nullopt;
   u32 marker = state.copy;
-  if (context_of(lane).page_is_in_file) {
-    const size_t offset = state.context * sizeof(MarkerPage) + lane * sizeof marker;
-    if (offset >= markers_.size()) return std::nullopt;
+  const size_t offset = state.context * sizeof(MarkerPage) + lane * sizeof marker;
+  // systemd deletes a user's files in /dev/shm at logout. The ring has a copy from the time of a fault.
+  if (context_of(lane).page_is_in_file && offset < markers_.size()) {
     marker = object_in<u32>(markers_, offset);
   } else if (ring_->fault.error == 0) {
     return std::nullopt;

@@ -166,14 +166,25 @@ void name_last_launch(Verdict& verdict, const Snapshot& snapshot) {
   verdict.finding.notes.push_back(launch_text(snapshot, *last, place.kind));
 }
 
+void add_source(Finding& finding, StickyError::Source source) {
+  using enum StickyError::Source;
+  if (source == Outside)
+    finding.notes.emplace_back("the error came from outside this process's work, which only met it");
+  if (source == PeerOrHardware) {
+    finding.causes.push_back({.id = CauseId::KernelBug,
+                              .confidence = Confidence::Likely,
+                              .message = "it made an invalid access to another GPU's memory, over NVLink"});
+  }
+  if (source != Hardware && source != PeerOrHardware) return;
+  finding.causes.push_back({.id = CauseId::Hardware,
+                            .confidence = source == Hardware ? Confidence::Likely : Confidence::Possible,
+                            .message = "the GPU itself is at fault, and this work only met it"});
+  finding.help.emplace_back("look for Xid lines in `dmesg`, and run `nvidia-smi -q -d ECC`");
+}
+
 void add_error(Finding& finding, const Snapshot& snapshot, const StickyError& error) {
   finding.error = error.name;
-  if (error.of_hardware) {
-    finding.causes.push_back({.id = CauseId::Hardware,
-                              .confidence = Confidence::Likely,
-                              .message = "the GPU itself is at fault, and this work only met it"});
-    finding.help.emplace_back("look for Xid lines in `dmesg`, and run `nvidia-smi -q -d ECC`");
-  }
+  add_source(finding, error.source);
   Place told = snapshot.place(snapshot.ring().fault.site);
   if (told.name.empty()) {
     finding.notes.push_back(fmt::format("the error is {}; cuwhy found it as the program ended", error.name));

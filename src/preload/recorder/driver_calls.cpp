@@ -81,6 +81,12 @@ CUWHY_ENDS_CONTEXT(cuCtxDestroy_v2)
 CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxReset_v2)
 CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxRelease_v2)
 
+CUWHY_HOOK(cuModuleLoad, (Handle * module, const char* path)) {
+  const int result = realcuModuleLoad(module, path);
+  if (result == 0) note_loaded_file(*module, path);
+  return result;
+}
+
 CUWHY_HOOK(cuModuleLoadData, (Handle * module, const void* image)) {
   const int result = realcuModuleLoadData(module, image);
   if (result == 0) note_loaded_module(*module, image);
@@ -140,6 +146,7 @@ std::span<const Hook> hooks() {
       CUWHY_ROW(cuCtxDestroy_v2, "cuCtxDestroy", 4000, kLater),
       CUWHY_ROW(cuDevicePrimaryCtxReset_v2, "cuDevicePrimaryCtxReset", 11000, kLater),
       CUWHY_ROW(cuDevicePrimaryCtxRelease_v2, "cuDevicePrimaryCtxRelease", 11000, kLater),
+      CUWHY_ROW(cuModuleLoad, "cuModuleLoad", 2000, kLater),
       CUWHY_ROW(cuModuleLoadData, "cuModuleLoadData", 2000, kLater),
       CUWHY_ROW(cuModuleLoadDataEx, "cuModuleLoadDataEx", 2010, kLater),
       CUWHY_ROW(cuModuleUnload, "cuModuleUnload", 2000, kLater),

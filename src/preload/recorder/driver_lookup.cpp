@@ -13,7 +13,15 @@ namespace {
 
 using LookUp = void* (*)(void*, const char*);
 
+// Inductor's launcher and PyTorch's kernels that are compiled at run time get the driver's functions from it.
+bool is_torch_loader(u64 caller) {
+  Dl_info function{};
+  return dladdr(pointer_to<void>(caller), &function) != 0 && function.dli_sname != nullptr &&
+         std::string_view(function.dli_sname).starts_with("_ZN2at14DynamicLibrary");
+}
+
 bool keeps_real_functions(u64 caller) {
+  if (is_torch_loader(caller)) return false;
   const std::string_view path = object_at(caller).path;
   const std::string_view file = file_name_of(path);
   return shims::closed_library(path) != nullptr || file.starts_with("libcudart") ||

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/binary/elf.h"
+#include "core/support/files.h"
 #include "preload/recorder/capture.h"
 #include "preload/recorder/objects.h"
 
@@ -104,6 +105,11 @@ void note_loaded_module(Handle module, const void* image) noexcept {
   if (!captures_kernels()) return;
   // The oldest architecture's PTX runs on any.
   with_registry([&](Registry& known) { known.modules[module].ptx = ptx_in(image, 0); });
+}
+
+void note_loaded_file(Handle module, const char* path) noexcept {
+  if (!captures_kernels()) return;
+  with_registry([&](Registry& known) { known.modules[module].ptx = ptx_in(contents_of(path).c_str(), 0); });
 }
 
 void forget_module(Handle module) noexcept {

@@ -20,6 +20,7 @@ struct Kernel {
 // may need it.
 void note_registered_module(Handle module, const void* image, u64 owner) noexcept;
 void note_loaded_module(Handle module, const void* image) noexcept;
+void note_loaded_file(Handle module, const char* path) noexcept;
 void forget_module(Handle module) noexcept;
 void note_registered_kernel(const void* function, Handle module, const char* name, u64 owner) noexcept;
 void note_loaded_kernel(const void* function, Handle module, const char* name) noexcept;

@@ -6,7 +6,11 @@
 #ifdef LAUNCH_RESULT
 int cudaLaunchKernel(void) { return LAUNCH_RESULT; }
 #else
-int cudaDeviceSynchronize(void) { return 700; }
+#ifndef STICKY_ERROR
+#define STICKY_ERROR 700
+#endif
+
+int cudaDeviceSynchronize(void) { return STICKY_ERROR; }
 
 // The third launch starts and never ends.
 int cuStreamWriteValue32_v2(void* stream, uint32_t* address, uint32_t value) {
