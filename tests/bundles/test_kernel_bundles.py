@@ -152,7 +152,7 @@ def test_tensor_names_come_back_without_python(cuwhy_run, torch_python, nvcc, re
     findings = [
         each for each in cuwhy_run(*command, options=["--bundle", folder]).findings if "kernel" in each
     ]
-    assert len(findings) == 6
+    assert len(findings) == 7
     assert "`self.table`" in findings[0]["message"]
     for finding in findings:
         replay(finding["bundle"]["path"], "--python", "no-such-python").assert_reproduces(finding)
