@@ -212,8 +212,7 @@ class HostCopy(HostOperator):
         )
 
     def computation(self, arguments: Arguments) -> Computation:
-        is_dense = self._may_be_plain
-        return casts.copy if is_dense and casts.saturates(arguments) else self._compute
+        return casts.copy if self._may_be_plain and casts.saturates(arguments) else self._compute
 
 
 class HostForeach(HostOperator):

@@ -90,8 +90,11 @@ class DryCalls:
         self._by_magnitude = schema.keeps_shape or schema.base_name.startswith(
             ("_foreach_", "_fused_ada", "_fused_sgd")
         )
-        self._draws_numbers = "generator" in schema.parameters or any(
-            word in f"{schema.name} {schema.tags}" for word in ("seeded", "dropout", "attention")
+        self._draws_numbers = (
+            "generator" in schema.parameters
+            or "nondeterministic_seeded" in schema.tags
+            # Early releases do not tag these.
+            or any(word in schema.name for word in ("dropout", "attention"))
         )
 
     def forecast(self, call: OpCall, device: torch.device, digest: int | None) -> Forecast:
