@@ -56,14 +56,29 @@ struct PointerAttributes {
 
 struct Location {
   static constexpr int kDevice = 1;
+  static constexpr int kHost = 2;
+  static constexpr int kHostNode = 3;
 
   int type;
   int id;
 };
 
+enum AccessFlags : int { kNoAccess, kReadAccess, kReadWriteAccess = 3 };
+
 struct AccessDescription {
   Location location;
   int flags;
+};
+
+struct AllocationProperties {
+  static constexpr int kPinned = 1;
+  static constexpr int kFileDescriptor = 1;
+
+  int type;
+  int handle_types;
+  Location location;
+  void* windows_only;
+  std::array<u8, 8> flags;
 };
 
 struct PoolProperties {

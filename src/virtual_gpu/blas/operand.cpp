@@ -5,6 +5,7 @@
 #include "virtual_gpu/checks/api_memory.h"
 #include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/copy.h"
+#include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/work/written.h"
 
@@ -48,8 +49,9 @@ std::optional<Finding> find_fault(const Matrix& matrix, i64 batch, AccessKind ki
   const memory::AddressSpace& memory = machine().memory;
   const memory::Extent extent = memory.extent_at(address);
   const u64 offset = address - extent.address;
-  if (offset >= extent.size || size > extent.size - offset) {
-    auto finding = checks::check_range(memory, actor_for(matrix), kind, address, size);
+  const bool is_mapped = extent.kind == memory::Kind::Reserved;
+  if (offset >= extent.size || size > extent.size - offset || is_mapped) {
+    auto finding = checks::check_range(memory, actor_for(matrix), kind, address, size, u64{1} << device);
     if (finding && finding->code == Code::OutOfBounds) {
       finding->causes = {
           {.id = CauseId::BadLayout, .confidence = Confidence::Likely, .message = spelled(matrix, batch)}};
@@ -58,10 +60,10 @@ std::optional<Finding> find_fault(const Matrix& matrix, i64 batch, AccessKind ki
             "cuBLAS is column-major: a leading dimension is the distance between columns, in elements"};
       }
     }
-    return finding;
+    if (finding) return finding;
   }
   const device::Gpu& gpu = machine().gpus[device];
-  const bool reachable = memory::has_host_address(extent.kind) || extent.device == device ||
+  const bool reachable = is_mapped || memory::has_host_address(extent.kind) || extent.device == device ||
                          ((gpu.peers | gpu.pool_peers) >> extent.device & 1) != 0;
   if (!reachable) return on_other_device(matrix, *memory.nearest(address), device);
   if (const u64 alignment = size_of(matrix.type); address % alignment != 0) {
@@ -172,6 +174,7 @@ std::optional<View> checked_view(const Matrix& matrix, i64 batch, AccessKind kin
   const u128 across = reach(matrix.columns, matrix.column_step);
   if (auto finding = find_fault(matrix, batch, kind, device, address, (down + across + 1) * element)) {
     device::report(std::move(*finding));
+    device::fault_if_reserved(device, address);
     return std::nullopt;
   }
   note_matrix(matrix, address, kind);

@@ -89,6 +89,8 @@ Result<Draft> draft_launch(const engine::Launch& launch, const engine::Module& m
 
   json["allocations"] = Json::array();
   for (const auto& [address, allocation] : allocations) {
+    if (allocation.kind == memory::Kind::Reserved)
+      return error("the launch used addresses from cuMemAddressReserve, which a bundle cannot hold");
     Json entry = allocation_json(allocation);
     if (const auto copy = (*reached)->find(address); copy != (*reached)->end() && !allocation.freed) {
       const bool was_written = copy->second.size() == allocation.size;

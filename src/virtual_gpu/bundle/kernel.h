@@ -11,8 +11,8 @@
 namespace cuwhy::bundle {
 
 // By memory::Kind. The format fixes these names.
-inline constexpr auto kMemoryKinds =
-    std::to_array<std::string_view>({"device", "variable", "constant", "managed", "pinned", "registered"});
+inline constexpr auto kMemoryKinds = std::to_array<std::string_view>(
+    {"device", "variable", "constant", "reserved", "managed", "pinned", "registered"});
 
 // For a launch that gave this finding. The draft points into the arguments, and into the program's memory.
 Result<Draft> draft_launch(const engine::Launch& launch, const engine::Module& module,

@@ -3,17 +3,21 @@
 #include <fmt/core.h>
 
 #include "virtual_gpu/checks/placement.h"
+#include "virtual_gpu/checks/reserved_memory.h"
 
 namespace cuwhy::checks {
 
 std::optional<Finding> check_range(const memory::AddressSpace& memory, std::string_view actor,
-                                   engine::AccessKind kind, u64 address, u64 size) {
+                                   engine::AccessKind kind, u64 address, u64 size, u64 devices) {
   if (size == 0) return std::nullopt;
   const memory::Extent extent = memory.extent_at(address);
   const u64 offset = address - extent.address;
-  if (offset < extent.size && size <= extent.size - offset) return std::nullopt;
-  return BadAccess(std::string(actor), kind, "global", address, size)
-      .in_global_memory(memory.nearest(address));
+  if (offset < extent.size && size <= extent.size - offset && extent.kind != memory::Kind::Reserved)
+    return std::nullopt;
+  const auto owner = memory.nearest(address);
+  if (owner && owner->reservation)
+    return check_reserved(*owner, std::string(actor), kind, address, size, devices);
+  return BadAccess(std::string(actor), kind, "global", address, size).in_global_memory(owner);
 }
 
 Finding describe_bad_free(const memory::AddressSpace& memory, std::string_view call, u64 address) {
@@ -25,7 +29,11 @@ Finding describe_bad_free(const memory::AddressSpace& memory, std::string_view c
     return finding;
   }
   const Object object = object_for(*allocation);
-  if (address != allocation->address) {
+  if (allocation->reservation) {
+    finding.message = fmt::format("{} cannot free memory in {}", call, object.description);
+    finding.memory = place_in(object, address);
+    finding.help.emplace_back("give it back with cuMemUnmap, cuMemRelease and cuMemAddressFree");
+  } else if (address != allocation->address) {
     finding.message = fmt::format("{} was given a pointer that is not the start of its allocation", call);
     finding.memory = place_in(object, address);
     finding.help.emplace_back("free the pointer that the allocation returned, before any arithmetic on it");

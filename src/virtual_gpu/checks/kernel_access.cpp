@@ -4,6 +4,7 @@
 
 #include "core/support/text.h"
 #include "virtual_gpu/checks/placement.h"
+#include "virtual_gpu/checks/reserved_memory.h"
 #include "virtual_gpu/engine/windows.h"
 
 namespace cuwhy::checks {
@@ -52,6 +53,11 @@ Finding on_other_device(const BadAccess& access, const memory::Allocation& owner
 
 Finding in_global_memory(const std::string& actor, const LaunchConfig& config, const Fault& fault, u64 base) {
   const auto owner = config.memory->nearest(base);
+  if (owner && owner->reservation) {
+    const u64 device = u64{1} << config.device;
+    if (auto finding = check_reserved(*owner, actor, fault.access, fault.address, fault.size, device))
+      return *finding;
+  }
   const bool is_constant = owner && owner->kind == memory::Kind::Constant;
   const BadAccess access(actor, fault.access, is_constant ? "constant" : "global", fault.address, fault.size);
   if (!owner || owner->freed || !owner->contains(fault.address, fault.size))
@@ -59,7 +65,7 @@ Finding in_global_memory(const std::string& actor, const LaunchConfig& config, c
   Finding finding;
   if (fault.kind == Fault::Kind::Misaligned) {
     finding = access.misaligned(object_for(*owner), fault.alignment);
-  } else if (owner->device != config.device && !has_host_address(owner->kind) &&
+  } else if (owner->device != config.device && !owner->reservation && !has_host_address(owner->kind) &&
              (config.peers >> owner->device & 1) == 0) {
     finding = on_other_device(access, *owner, config.device);
   } else {

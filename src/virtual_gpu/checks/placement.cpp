@@ -16,8 +16,9 @@ constexpr u64 kNullPages = 1 << 22;
 constexpr u64 kHostAddressEnd = u64{1} << 47;
 
 std::string_view noun_for(Kind kind) {
-  constexpr std::array kNouns = {"device allocation",  "__device__ variable",    "__constant__ variable",
-                                 "managed allocation", "pinned host allocation", "registered host buffer"};
+  constexpr std::array kNouns = {"device allocation",      "__device__ variable", "__constant__ variable",
+                                 "reserved address range", "managed allocation",  "pinned host allocation",
+                                 "registered host buffer"};
   return kNouns.at(static_cast<size_t>(kind));
 }
 

@@ -230,6 +230,8 @@ Status reset_device() {
     const bool of_module =
         allocation.kind == Kind::Variable || allocation.kind == Kind::Constant || !allocation.name.empty();
     if (allocation.device != device || of_module || books.holds.contains(allocation.address)) continue;
+    // It belongs to no context.
+    if (allocation.kind == Kind::Reserved) continue;
     release(allocation.address, {allocation.kind});
   }
   current_gpu() = {.slot = current_gpu().slot};

@@ -9,6 +9,7 @@
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/host_memory.h"
+#include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/written.h"
@@ -129,22 +130,38 @@ Status skip_copy(Region to, Completion completion) {
   return reads_back ? stop_dry_call() : Status::Success;
 }
 
-}  // namespace
+int working_device() {
+  const Executing* executing = Executing::current();
+  return executing != nullptr ? executing->stream.device : this_thread().device;
+}
 
-u8* checked_bytes(std::string_view actor, AccessKind kind, u64 address, u64 size) {
-  if (auto finding = checks::check_range(machine().memory, actor, kind, address, size)) {
+// A copy between GPUs needs no peer access, since the GPU that has the memory can do its half.
+u64 copying_devices(u64 address) {
+  const memory::Extent extent = allocation_at(address);
+  return u64{1} << working_device() | (extent.size != 0 ? u64{1} << extent.device : 0);
+}
+
+u8* bytes_for(u64 devices, std::string_view actor, AccessKind kind, u64 address, u64 size) {
+  if (auto finding = checks::check_range(machine().memory, actor, kind, address, size, devices)) {
     report(std::move(*finding));
+    fault_if_reserved(working_device(), address);
     return nullptr;
   }
   const memory::Extent extent = machine().memory.extent_at(address);
   return extent.data + (address - extent.address);
 }
 
+}  // namespace
+
+u8* checked_bytes(std::string_view actor, AccessKind kind, u64 address, u64 size) {
+  return bytes_for(u64{1} << working_device(), actor, kind, address, size);
+}
+
 u8* checked_bytes_or_host(std::string_view actor, AccessKind kind, u64 address, u64 size) {
   constexpr u64 kNearNull = 1 << 16;
   // Only part of a host buffer may have been registered.
   const bool on_host = is_pageable(address) || allocation_at(address).kind == memory::Kind::Registered;
-  if (!on_host || address < kNearNull) return checked_bytes(actor, kind, address, size);
+  if (!on_host || address < kNearNull) return bytes_for(copying_devices(address), actor, kind, address, size);
   if (is_accessible(address, size, kind != AccessKind::Read)) return host_pointer(address);
   report(bad_host_memory(actor, kind, address, size));
   return nullptr;

@@ -99,7 +99,7 @@ void note_written_by_host(u64 address, u64 size) {
 
 // Each piece is searched while it is in the cache.
 bool fill_fresh(u64 address, std::span<const u8> values, Elements elements) {
-  u8* target = machine().memory.extent_at(address).data;
+  u8* target = machine().memory.extent_at(address).bytes_at(address, 0);
   return any_piece(values, [&](std::span<const u8> piece) {
     std::memcpy(target + (piece.data() - values.data()), piece.data(), piece.size());
     return holds_nan(piece, elements);

@@ -60,6 +60,10 @@ u64 mapped_size(u64 size) {
   return like_hardware() ? round_up(size, size < kLargePage / 2 ? kSmallPage : kLargePage) : size;
 }
 
+void fault_if_reserved(int device, u64 address) {
+  if (like_hardware() && machine().memory.reservation_at(address)) keep_fault(device, Status::IllegalAddress);
+}
+
 Status sticky_fault(int device) {
   return like_hardware() ? machine().gpus.at(device).fault : Status::Success;
 }

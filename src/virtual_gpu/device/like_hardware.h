@@ -18,6 +18,10 @@ bool is_due_in_background();
 // What a device allocation of this size really maps.
 u64 mapped_size(u64 size);
 
+// For work other than a kernel's that was denied an access here. Only a reserved address gets as far as the
+// GPU, and faults there.
+void fault_if_reserved(int device, u64 address);
+
 // Success, unless the device has had a fault that sticks.
 Status sticky_fault(int device);
 

@@ -15,6 +15,8 @@ namespace {
 constexpr int kNoAttribute = 0;
 // Attributes that we do not list describe features that the virtual GPU lacks, so they are 0.
 constexpr int kLastAttribute = 255;
+// It has no field in cudaDeviceProp.
+constexpr int kVirtualMemorySupported = 102;
 
 struct Field {
   int attribute;
@@ -129,7 +131,7 @@ Status device_attribute(int* out, int attribute, int device) {
   if (attribute <= kNoAttribute || attribute > kLastAttribute) {
     return refuse_argument(fmt::format("was given the unknown attribute {}", attribute));
   }
-  *out = 0;
+  *out = attribute == kVirtualMemorySupported ? 1 : 0;
   for (const Field& field : fields_of(machine().gpus[device].slot)) {
     if (field.attribute == attribute) *out = static_cast<int>(field.value);
   }

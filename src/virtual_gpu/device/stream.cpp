@@ -179,6 +179,7 @@ Status execute_and_wait(Stream& stream, const std::function<Status()>& work) {
   CUWHY_TRY(drain(stream));
   const Status status = execute_in(stream, work);
   host_waits_for(clock_of(stream));
+  CUWHY_TRY(sticky_fault(stream.device));
   return status;
 }
 

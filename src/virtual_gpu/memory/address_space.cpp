@@ -37,6 +37,7 @@ u8* host_pointer(const Allocation& allocation) {
 void mark_freed(Allocation& allocation, SharedStack at) {
   allocation.freed = true;
   allocation.data = nullptr;
+  allocation.reservation = nullptr;
   allocation.freed_at = std::move(at);
 }
 
@@ -51,7 +52,7 @@ AddressSpace::AddressSpace() {
 
 AddressSpace::~AddressSpace() {
   for (Allocation& allocation : ranges_) {
-    if (!allocation.freed && !allocation.adopted) release_data(allocation);
+    if (allocation.data != nullptr && !allocation.adopted) release_data(allocation);
   }
   for (const auto& [address, allocation] : host_) {
     if (allocation.kind != Kind::Registered && !allocation.adopted)
@@ -88,6 +89,33 @@ std::optional<Extent> AddressSpace::allocate_device(Allocation allocation) {
   return extents_[*range] = extent_of(ranges_[*range]);
 }
 
+std::optional<u64> AddressSpace::reserve(int device, u64 size, u64 alignment, SharedStack at) {
+  if (size > kLargestAllocation) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  const auto range = take_range();
+  if (!range) return std::nullopt;
+  const u64 address = kFirstDeviceAddress + *range * kRangeSize +
+                      round_up(offset_in_range(size, ++allocations_made_), alignment);
+  auto reservation = Reservation::create(address, size);
+  if (!reservation) {
+    ranges_[*range].freed = true;
+    freed_ranges_.push_back(*range);
+    return std::nullopt;
+  }
+  ranges_[*range] = {.address = address,
+                     .size = size,
+                     .kind = Kind::Reserved,
+                     .device = device,
+                     .allocated_at = std::move(at),
+                     .reservation = std::move(reservation)};
+  extents_[*range] = {.kind = Kind::Reserved};
+  return address;
+}
+
+std::shared_ptr<PhysicalMemory> AddressSpace::create_physical(int device, u64 size) {
+  return PhysicalMemory::create(device, size, in_use_.at(device));
+}
+
 std::optional<u32> AddressSpace::take_range() {
   if (freed_ranges_.size() <= kQuarantine && ranges_.size() < kRanges) {
     ranges_.emplace_back();
@@ -111,7 +139,7 @@ bool AddressSpace::take_over(u64 address, std::span<u8> bytes, std::shared_ptr<v
   const u64 range = range_of(address);
   if (range >= ranges_.size()) return false;
   Allocation& allocation = ranges_[range];
-  if (allocation.freed || allocation.adopted || allocation.address != address ||
+  if (allocation.data == nullptr || allocation.adopted || allocation.address != address ||
       allocation.size != bytes.size())
     return false;
   release_data(allocation);
@@ -131,6 +159,7 @@ bool AddressSpace::adopt(Allocation allocation) {
   const u64 address = allocation.address;
   if (allocation.size > kLargestAllocation || allocation.device < 0 || allocation.device >= kMostDevices)
     return false;
+  if (allocation.kind == Kind::Reserved) return false;
   allocation.adopted = true;
   const std::lock_guard lock(mutex_);
   if (has_host_address(allocation.kind)) {
@@ -168,8 +197,10 @@ bool AddressSpace::free(u64 address, SharedStack at) {
   Allocation& allocation = ranges_[range];
   if (allocation.freed || allocation.adopted || allocation.address != address) return false;
   extents_[range] = {};
-  release_data(allocation);
-  in_use_[allocation.device] -= allocation.size;
+  if (allocation.kind != Kind::Reserved) {
+    release_data(allocation);
+    in_use_[allocation.device] -= allocation.size;
+  }
   mark_freed(allocation, std::move(at));
   freed_ranges_.push_back(range);
   return true;
@@ -207,10 +238,27 @@ const Allocation* AddressSpace::nearest_host(u64 address) const {
 }
 
 Extent AddressSpace::extent_at(u64 address) const {
-  if (const u64 range = range_of(address); range < kRanges) return extents_[range];
+  if (const u64 range = range_of(address); range < kRanges) {
+    if (extents_[range].kind == Kind::Reserved) [[unlikely]]
+      return mapped_extent_at(address);
+    return extents_[range];
+  }
   const std::lock_guard lock(mutex_);
   const Allocation* allocation = nearest_host(address);
   return allocation == nullptr || allocation->freed ? Extent{} : extent_of(*allocation);
+}
+
+[[gnu::noinline]] Extent AddressSpace::mapped_extent_at(u64 address) const {
+  const auto reservation = reservation_at(address);
+  const Run stretch = reservation ? reservation->stretch_at(address) : Run{};
+  if (stretch.size == 0) return {};
+  return {stretch.address, stretch.size, stretch.data, Kind::Reserved, stretch.device};
+}
+
+std::shared_ptr<Reservation> AddressSpace::reservation_at(u64 address) const {
+  const std::lock_guard lock(mutex_);
+  const u64 range = range_of(address);
+  return range < ranges_.size() ? ranges_[range].reservation : nullptr;
 }
 
 std::optional<Allocation> AddressSpace::nearest(u64 address) const {

@@ -51,6 +51,14 @@ SAME_VALUE(ours::kManagedMemory, cudaMemoryTypeManaged);
 
 SAME_SIZE(AccessDescription, cudaMemAccessDesc);
 SAME_VALUE(ours::Location::kDevice, cudaMemLocationTypeDevice);
+SAME_SIZE(AccessDescription, CUmemAccessDesc);
+SAME_VALUE(ours::kReadAccess, CU_MEM_ACCESS_FLAGS_PROT_READ);
+SAME_VALUE(ours::kReadWriteAccess, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+SAME_SIZE(AllocationProperties, CUmemAllocationProp);
+SAME_PLACE(AllocationProperties, location, CUmemAllocationProp, location);
+SAME_PLACE(AllocationProperties, flags, CUmemAllocationProp, allocFlags);
+SAME_VALUE(ours::AllocationProperties::kPinned, CU_MEM_ALLOCATION_TYPE_PINNED);
+SAME_VALUE(ours::AllocationProperties::kFileDescriptor, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
 SAME_PLACE(PoolProperties, location, cudaMemPoolProps, location);
 SAME_VALUE(ours::kFirstReusePolicy, cudaMemPoolReuseFollowEventDependencies);
 SAME_VALUE(ours::kReleaseThreshold, cudaMemPoolAttrReleaseThreshold);
@@ -84,6 +92,8 @@ SAME_VALUE(ours::LaunchAttribute::kCompletionEvent, cudaLaunchAttributeLaunchCom
 static_assert(sizeof(cuwhy::shims::LtLayout) <= sizeof(cublasLtMatrixLayoutOpaque_t));
 static_assert(sizeof(cuwhy::shims::LtProduct) <= sizeof(cublasLtMatmulDescOpaque_t));
 static_assert(sizeof(cuwhy::shims::LtHeuristic) == sizeof(cublasLtMatmulHeuristicResult_t));
+SAME_VALUE(ours::Location::kHost, CU_MEM_LOCATION_TYPE_HOST);
+SAME_VALUE(ours::Location::kHostNode, CU_MEM_LOCATION_TYPE_HOST_NUMA);
 SAME_VALUE(cuwhy::shims::kBlasInvalidValue, CUBLAS_STATUS_INVALID_VALUE);
 SAME_VALUE(cuwhy::shims::kBlasExecutionFailed, CUBLAS_STATUS_EXECUTION_FAILED);
 SAME_VALUE(cuwhy::shims::kBlasNotSupported, CUBLAS_STATUS_NOT_SUPPORTED);

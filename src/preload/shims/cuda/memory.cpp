@@ -6,6 +6,7 @@
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/copy.h"
 #include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/device/virtual_memory.h"
 
 namespace cuwhy::shims {
 namespace {
@@ -63,9 +64,21 @@ Status host_flags(unsigned* flags, u64 host) {
 }
 BOTH_ARE(Context, cudaHostGetFlags, cuMemHostGetFlags, host_flags);
 
+// In a reservation, the one mapping that holds the address, whoever has access to it.
+memory::Extent allocation_or_mapping_at(u64 address) {
+  const memory::Extent extent = allocation_at(address);
+  if (extent.size != 0 && extent.kind != Kind::Reserved) return extent;
+  const auto mapping = mapping_at(address);
+  if (!mapping) return {};
+  return {.address = mapping->address,
+          .size = mapping->size,
+          .kind = Kind::Reserved,
+          .device = mapping->memory->device()};
+}
+
 RUNTIME(Gpu, cudaPointerGetAttributes, (abi::PointerAttributes * out, u64 address)) {
   constexpr int kNoDevice = -2;
-  const memory::Extent extent = allocation_at(address);
+  const memory::Extent extent = allocation_or_mapping_at(address);
   if (extent.size == 0) return give(out, abi::PointerAttributes{abi::kUnregistered, kNoDevice, 0, address});
   const abi::MemoryType on_gpu = extent.kind == Kind::Managed ? abi::kManagedMemory : abi::kDeviceMemory;
   return give(out, abi::PointerAttributes{is_pinned(extent) ? abi::kHostMemory : on_gpu, extent.device,
@@ -85,16 +98,20 @@ Status pointer_attribute(void* out, int attribute, u64 address, const memory::Ex
     kDevice,
     kStart = 11,
     kSize,
-    kMapped
+    kMapped,
+    kMappingSize = 18,
+    kMappingStart
   };
   const bool known = extent.size != 0;
+  const memory::Extent mapping = extent.kind == Kind::Reserved ? allocation_or_mapping_at(address) : extent;
+  const int device = mapping.size != 0 ? mapping.device : extent.device;
   const auto wide = [&](u64 value) { return give(static_cast<u64*>(out), known ? value : 0); };
   const auto narrow = [&](auto value) {
     return give(static_cast<int*>(out), known ? value : decltype(value){});
   };
   switch (attribute) {
     case kContext:
-      return wide(context_of(extent.device));
+      return wide(context_of(device));
     case kType:
       return narrow(is_pinned(extent) ? abi::kHostMemory : abi::kDeviceMemory);
     case kDevicePointer:
@@ -102,17 +119,23 @@ Status pointer_attribute(void* out, int attribute, u64 address, const memory::Ex
     case kHostPointer:
       return wide(memory::has_host_address(extent.kind) ? address : 0);
     case kId:
+      return wide(mapping.size != 0 ? mapping.address : extent.address);
     case kStart:
       return wide(extent.address);
     case kManaged:
       return narrow(extent.kind == Kind::Managed);
     case kDevice:
-      return narrow(extent.device);
+      return narrow(device);
     case kSize:
       return wide(extent.size);
     case kSyncs:
-    case kMapped:
       return narrow(true);
+    case kMapped:
+      return narrow(mapping.size != 0);
+    case kMappingSize:
+      return wide(mapping.size);
+    case kMappingStart:
+      return wide(mapping.address);
     default:
       return unsupported(fmt::format("for attribute {}", attribute));
   }
@@ -140,7 +163,7 @@ DRIVER(Gpu, cuPointerGetAttributes, (unsigned count, const int* attributes, void
 }
 
 DRIVER(Gpu, cuMemGetAddressRange_v2, (u64 * start, u64* size, u64 address)) {
-  const memory::Extent extent = allocation_at(address);
+  const memory::Extent extent = allocation_or_mapping_at(address);
   if (extent.size == 0) return Status::SymbolNotFound;
   if (start != nullptr) *start = extent.address;
   if (size != nullptr) *size = extent.size;

@@ -54,7 +54,9 @@ Region BlockMemory::global_region(u64 address, AccessKind kind) {
   Recent& recent = recent_[range % recent_.size()];
   const bool is_recent = recent.region.address >> memory::kRangeBits == range;
   if (is_recent && (recent.kinds & kind_bit) != 0) return recent.region;
+  if ((recent.kinds_inside & kind_bit) != 0 && recent.region.contains(address, 1)) return recent.region;
   const memory::Extent extent = config_->memory->extent_at(address);
+  if (extent.kind == memory::Kind::Reserved) return mapped_region(extent, address, kind, recent);
   if (has_host_address(extent.kind)) {
     used_host_memory_ = true;
   } else if ((extent.device != config_->device && (config_->peers >> extent.device & 1) == 0) ||
@@ -67,6 +69,18 @@ Region BlockMemory::global_region(u64 address, AccessKind kind) {
   if (extent.address >= memory::kFirstDeviceAddress)
     recent = {region, (is_recent ? recent.kinds : 0) | kind_bit};
   return region;
+}
+
+// Peer access counts for nothing here.
+[[gnu::noinline]] Region BlockMemory::mapped_region(const memory::Extent& stretch, u64 address,
+                                                    AccessKind kind, Recent& recent) {
+  const memory::Run run = config_->memory->reservation_at(address)->run_at(address);
+  if (!run.grants.allow(u64{1} << config_->device, kind != AccessKind::Read)) return {};
+  if (config_->observer != nullptr) config_->observer->reaching(stretch, kind, address);
+  const u32 earlier_kinds = recent.region.address == run.address ? recent.kinds_inside : 0;
+  recent = {.region = {run.address, run.size, run.data},
+            .kinds_inside = earlier_kinds | 1U << static_cast<u32>(kind)};
+  return recent.region;
 }
 
 Region BlockMemory::local_region(u64 address) {

@@ -45,9 +45,11 @@ class BlockMemory {
   struct Recent {
     Region region;
     u32 kinds = 0;
+    u32 kinds_inside = 0;  // Instead, for a run of mappings: other addresses of its range are not its own.
   };
 
   Region global_region(u64 address, AccessKind kind);
+  Region mapped_region(const memory::Extent& stretch, u64 address, AccessKind kind, Recent& recent);
   Region local_region(u64 address);
 
   const Program* program_ = nullptr;
