@@ -6,6 +6,7 @@
 #include "virtual_gpu/bundle/kernel.h"
 #include "virtual_gpu/checks/kernel_faults.h"
 #include "virtual_gpu/checks/launch_checks.h"
+#include "virtual_gpu/device/exception_log.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/native_stack.h"
@@ -133,6 +134,7 @@ class KernelOperation final : public Operation {
         unfinished.skipped_work = true;
         session::log(unfinished);
       }
+      log_exception(config_, *running_->fault());
       keep_fault(config_.device, status_of(running_->fault()->kind));
     }
     running_.reset();
