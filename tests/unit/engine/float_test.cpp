@@ -169,6 +169,8 @@ TEST(Approximations, StayWithinPtxsBounds) {
       {"rr", "lg2.approx.f32 %D, %A", {kOne | kMinus}, kNan},
       {"rr", "rsqrt.approx.f32 %D, %A", {kMinus}, kInfinity | kMinus},
       {"rr", "sin.approx.f32 %D, %A", {kInfinity}, kNan},
+      {"rr", "cos.approx.f32 %D, %A", {0}, kOne},
+      {"rr", "tanh.approx.f32 %D, %A", {kInfinity}, kOne},
   });
 }
 

@@ -36,6 +36,7 @@ TEST(Integer, ProductsKeepTheHalfThatIsAskedFor) {
       {"drrd", "mad.wide.u32 %D, %A, %B, %C", {0xFFFFFFFF, 2, 3}, 0x200000001},
       {"rrr", "mul24.lo.s32 %D, %A, %B", {0x12FFFFFF, 5}, 0xFFFFFFFB},
       {"rrr", "mul24.hi.u32 %D, %A, %B", {0xFFFFFF, 0x10000}, 0xFFFFFF},
+      {"rrrr", "mad24.lo.u32 %D, %A, %B, %C", {0x1000002, 3, 4}, 10},
       {"rrrr", "dp4a.s32.s32 %D, %A, %B, %C", {0xFF020304, 0x02020202, 1}, 17},
       {"rrrr", "dp4a.u32.u32 %D, %A, %B, %C", {0xFF000000, 0xFF000000, 0}, 65025},
       {"rrrr", "dp2a.hi.s32.s32 %D, %A, %B, %C", {0xFFFF0003, 0x05070000, 0}, 16},
@@ -114,6 +115,7 @@ TEST(Bits, CountsAndSearches) {
       {"rrrr", "lop3.b32 %D, %A, %B, %C, 0x1A", {0xF0, 0xCC, 0xAA}, 0x1A},
       {"rrrr", "prmt.b32 %D, %A, %B, %C", {0x33221180, 0x77665544, 0x8740}, 0xFF774480},
       {"rrrr", "prmt.b32.b4e %D, %A, %B, %C", {0x33221100, 0x77665544, 0}, 0x55667700},
+      {"rrr", "or.b32 %r3, %A, %B; cnot.b32 %D, %r3", {0, 4}, 0},
       {"ppp", "xor.pred %p1, %A, %B; not.pred %D, %p1", {1, 1}, 1},
   });
 }

@@ -160,6 +160,14 @@ TEST(Movmatrix, TransposesEachWarpsTile) {
     ASSERT_EQ(words[at / 2] >> at % 2 * 16 & 0xFFFF, at / 64 * 64 + at % 8 * 8 + at / 8 % 8) << at;
 }
 
+TEST(Stmatrix, WritesFourLanesWordsToEachRow) {
+  Rig rig(R"(.shared .align 16 .b32 tile[32]; mov.u32 %r1, tile; and.b32 %r2, %t, 7; xor.b32 %r2, %r2, 7;
+             mad.lo.u32 %r2, %r2, 16, %r1; stmatrix.sync.aligned.x1.m8n8.shared.b16 [%r2], {%t}; bar.sync 0;
+             mad.lo.u32 %r1, %t, 4, %r1; ld.shared.u32 %r3, [%r1]; add.u64 %d1, %a0, %t4; st.u32 [%d1], %r3;)");
+  const std::vector<u32> words = rig.words(32);
+  for (u32 at = 0; at < 32; ++at) ASSERT_EQ(words[at], (7 - at / 4) * 4 + at % 4) << at;
+}
+
 TEST(Ldmatrix, ReadsRowsThatCpAsyncBrought) {
   for (const bool transposed : {false, true}) {
     // The last row is copied only in part, and lanes past the sixteenth give no address at all.

@@ -21,12 +21,34 @@ TEST(Loads, ExtendAsTheirTypeSays) {
       {"rr", "ld.global.nc.L1::no_allocate.s16 %D, [%d2]", {0x8000}, 0xFFFF8000},
       {"hr", "ld.v4.u8 {%h1, _, %D, %h2}, [%d2]", {0x44332211}, 0x33},
       {"ddd", "ld.relaxed.gpu.u64 %D, [%d2+8]", {1, 2}, 2},
+      {"rr", "ldu.global.u32 %D, [%a1]", {7}, 7},
+  });
+}
+
+TEST(Loads, AreUnmovedByHintsAndFences) {
+  expect_edges({
+      {"rr", "prefetch.global.L2 [%d2]; prefetchu.L1 [%d2]; ld.u32 %D, [%d2]", {7}, 7},
+      {"rr", "fence.sc.gpu; membar.gl; nanosleep.u32 1; griddepcontrol.wait; ld.u32 %D, [%d2]", {7}, 7},
+      {"rr",
+       "createpolicy.fractional.L2::evict_last.b64 %d5; ld.global.L2::cache_hint.u32 %D, [%d2], %d5",
+       {7},
+       7},
+  });
+}
+
+TEST(Loads, TellTheirSpaceByAGenericAddress) {
+  expect_edges({
+      {"pr", ".shared .u32 cell; cvta.shared.u64 %d5, cell; isspacep.shared %D, %d5", {}, 1},
+      {"pr", ".local .u32 own; cvta.local.u64 %d5, own; isspacep.global %D, %d5", {}, 0},
+      {"pr", "isspacep.global %D, %d2", {}, 1},
   });
 }
 
 // The cell's value after one atomic on `old`.
-u64 updated(const std::string& operation, u64 old, const std::string& operands) {
-  Rig rig(fmt::format("red.global.{} [%a0], {};", operation, operands));
+u64 updated(const std::string& operation, u64 old, const std::string& operand, int width = 32) {
+  // ptxas takes halves only from registers.
+  Rig rig(
+      fmt::format(".reg .b{0} %B; mov.b{0} %B, {1}; red.global.{2} [%a0], %B;", width, operand, operation));
   const u64 cell = rig.upload(std::vector{old});
   EXPECT_EQ(rig.run(1, 1, {cell}), LaunchState::Finished) << operation;
   return rig.download<u64>(cell)[0];
@@ -90,8 +112,8 @@ TEST(Atomics, FollowTheirDefinitions) {
   EXPECT_EQ(updated("min.s32", 1, "-1"), 0xFFFFFFFF);
   EXPECT_EQ(updated("min.u32", 1, "-1"), 1);
   EXPECT_EQ(updated("add.f32", 1, "0f00000001"), 0);
-  EXPECT_EQ(updated("add.f64", bits(1.5), "0d3FF0000000000000"), bits(2.5));
-  EXPECT_EQ(updated("add.noftz.f16", 0x12343C00, "0x3C00"), 0x12344000);
+  EXPECT_EQ(updated("add.f64", bits(1.5), "0d3FF0000000000000", 64), bits(2.5));
+  EXPECT_EQ(updated("add.noftz.f16", 0x12343C00, "0x3C00", 16), 0x12344000);
   EXPECT_EQ(updated("add.noftz.bf16x2", 0x3F803F80, "0xBF803F80"), 0x4000);
 }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "launch_log.h"
 #include "virtual_gpu/checks/kernel_faults.h"
 #include "virtual_gpu/engine/compiler/machine_code.h"
 
@@ -19,13 +20,14 @@ void allow_races([[maybe_unused]] const memory::Extent& extent) {
 }
 
 Rig::Rig(std::string body, std::string declarations, int target) {
-  const std::string text = ".version 8.8\n.target sm_" + std::to_string(target) + "\n.address_size 64\n" +
-                           std::move(declarations) + R"(
+  text = ".version 8.8\n.target sm_" + std::to_string(target) + "\n.address_size 64\n" +
+         std::move(declarations) + R"(
     .visible .entry test(.param .u64 a0, .param .u64 a1, .param .u64 a2, .param .u64 a3) {
     .reg .pred %p<10>; .reg .b16 %h<10>; .reg .b32 %r<64>, %t; .reg .b64 %d<64>, %a<4>, %t4, %t8;
     ld.param.u64 %a0, [a0]; ld.param.u64 %a1, [a1]; ld.param.u64 %a2, [a2]; ld.param.u64 %a3, [a3];
     mov.u32 %t, %tid.x; mul.wide.u32 %t4, %t, 4; mul.wide.u32 %t8, %t, 8;
-  )" + std::move(body) + "\nret;\n}\n";
+  )" + std::move(body) +
+         "\nret;\n}\n";
   auto loaded = engine::Module::load(text, memory, 0);
   if (!loaded) throw std::runtime_error(loaded.error().message);
   module = std::move(*loaded);
@@ -44,7 +46,9 @@ engine::LaunchState Rig::run(u32 blocks, u32 threads, std::vector<u64> arguments
   std::memcpy(config.parameters.data(), arguments.data(), config.parameters.size());
   launch = std::make_unique<engine::Launch>(config);
   const u64 refusals = engine::assembler_refusals();
+  const std::string entry = launch_log_entry(*this, arguments);
   const engine::LaunchState state = launch->run();
+  if (state == engine::LaunchState::Finished && launch->dead_reads().empty()) append_to_launch_log(entry);
   EXPECT_EQ(engine::assembler_refusals(), refusals);
   return state;
 }
@@ -89,6 +93,7 @@ std::vector<u64> evaluate_with_stride(const Snippet& snippet, const std::vector<
     }
   }
   Rig rig(body + snippet.code + ";" + finish + "mad.lo.u64 %d1, %d1, 8, %a0; st.u64 [%d1], %d3;");
+  rig.snippet = snippet;
   rig.config.vectors = unit;
   std::vector<Operands> padded = operands;
   padded.resize(round_up(padded.size(), 64));

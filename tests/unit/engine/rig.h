@@ -15,6 +15,13 @@ namespace cuwhy::test {
 // Tells ThreadSanitizer. Some kernels race on purpose, and others are ordered by PTX's fences.
 void allow_races(const memory::Extent& extent);
 
+// Instructions that compute %D from %A, %B and %C. `widths` has a letter for D and each input:
+// p for a predicate, h for 16 bits, r for 32 and d for 64.
+struct Snippet {
+  std::string widths;
+  std::string code;
+};
+
 class Rig {
  public:
   // `body` may use %p0-9, %h0-9, %r0-63 and %d0-63, the pointers or numbers %a0 to %a3, and %t, the
@@ -44,18 +51,13 @@ class Rig {
   Finding finding() const;
   Unchecked unchecked() const;
 
+  std::string text;
+  Snippet snippet;  // If the kernel was made from one.
   memory::AddressSpace memory;
   std::unique_ptr<engine::Module> module;
   engine::LaunchConfig config;
   std::unique_ptr<engine::Launch> launch;
   std::string printed;
-};
-
-// Instructions that compute %D from %A, %B and %C. `widths` has a letter for D and each input:
-// p for a predicate, h for 16 bits, r for 32 and d for 64.
-struct Snippet {
-  std::string widths;
-  std::string code;
 };
 
 using Operands = std::array<u64, 3>;

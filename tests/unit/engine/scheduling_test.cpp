@@ -71,6 +71,8 @@ TEST(Warp, VotesCountTheMembers) {
       32, "setp.lt.u32 %p1, %t, 16; selp.b32 %r1, 0xFFFF, 0xFFFF0000, %p1; redux.sync.add.s32 %r0, %t, %r1;",
       [](u32 t) { return t < 16 ? 120 : 376; });
   expect_threads(64, "elect.sync _|%p1, -1; selp.u32 %r0, 1, 0, %p1;", [](u32 t) { return t % 32 == 0; });
+  expect_threads(32, "setp.ge.u32 %p1, %t, 8; @%p1 exit; bar.warp.sync 0xFF; activemask.b32 %r0;",
+                 [](u32 t) { return t < 8 ? 0xFF : 0; });
   expect_threads(32, "mov.u32 %r0, %lanemask_gt;", [](u32 t) { return ~1U << t; });
 }
 
