@@ -9,7 +9,7 @@ ADDRESS_SANITIZERS := address,undefined
 FUZZ_SANITIZERS := fuzzer-no-link,$(ADDRESS_SANITIZERS)
 FUZZ_SECONDS ?= 900
 
-.PHONY: build configure setup demo test test-sanitized test-slow test-crashes fuzz benchmark lint format clean
+.PHONY: build configure setup demo test test-sanitized test-slow test-crashes fuzz benchmark hardware-pack lint format clean
 
 build: configure
 	cmake --build "$(BUILD)" -j $(JOBS)
@@ -62,6 +62,9 @@ test-crashes: setup build
 benchmark: build
 	@scripts/setup nvcc peers torch-2.10 torch-release
 	PATH="$$PATH:$(ENVS)/nvcc/bin" python3 benchmarks/all.py "$(BUILD)/bin/cuwhy" $(DEMO_PYTHON) "$(ENVS)/torch-release/bin/python"
+
+hardware-pack: build
+	scripts/pack_hardware "$(BUILD)" dist
 
 lint: configure
 	@scripts/setup tools

@@ -2,7 +2,6 @@
 
 import signal
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -230,19 +229,6 @@ def test_a_captured_operator_comes_with_a_script_that_repeats_it(recorded, cuwhy
         "strides": [48, 1, 12, 3],
         "offset": 12,
     }
-
-
-@pytest.mark.slow
-def test_the_hardware_checks_pass_on_the_test_bed(torch_python, cuwhy_path, root):
-    command = [
-        torch_python("torch-2.10"),
-        root / "tools/hardware/check.py",
-        "--cuwhy",
-        cuwhy_path,
-        "--test-bed",
-    ]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=900)
-    assert (result.returncode, result.stdout.count("ok  ")) == (0, 7), result.stdout + result.stderr
 
 
 @pytest.mark.slow

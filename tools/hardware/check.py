@@ -1,111 +1,124 @@
-"""Checks `cuwhy record` on a real GPU. It needs a built cuwhy and this Python's PyTorch, and no network.
+"""The hardware suite: tries `cuwhy record` on a real GPU, and asks the GPU what cuwhy has to imitate.
 
-It makes the GPU fault on purpose, so the kernel's log will show Xid 31 and 43. With --test-bed it runs small
-workloads under `cuwhy run --like-hardware`, which tests only this script's own logic.
+It needs a built cuwhy, nvcc, compute-sanitizer and this Python's PyTorch, and no network. It makes the GPU
+fault on purpose, so the kernel's log will show Xid errors. See docs/hardware.md.
 """
 
 from __future__ import annotations
 
 import argparse
+import functools
 import json
-import statistics
-import subprocess
+import os
+import re
 import sys
-import tempfile
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
-HERE = Path(__file__).resolve().parent
-WORKLOADS = HERE / "workloads.py"
-GOAL_PERCENT = 2.0
+import cases
+import driver
+import instructions
+import recorder
+from answers import Answers, Item
+from machine import HERE, ROOT, Failure, Machine
+from programs import find_tool
 
-# What is checked, the workload, and words of the finding's message.
-FAULTS = [
-    ("markers survive an assertion", "bad_label", "kernel `nll_loss"),
-    ("markers survive an illegal address, on a second stream", "bad_address", "elementwise_kernel` accessed"),
-    ("a fault in cuBLAS", "in_cublas", "library call `cublas"),
-    ("a fault in cuDNN", "in_cudnn", "library call `cudnn"),
-    ("graph capture, and a fault in its replay", "in_a_graph", "a CUDA graph failed"),
-    ("markers survive SIGKILL", "killed", "had not finished"),
-]
-# The virtual device has no cuDNN, and does not run a kernel that nobody waits for.
-ON_TEST_BED = {"in_cudnn": ("in_cudnn", "`im2col_kernel`"), "killed": ("small_killed", "was the last launch")}
+# In order, with the share of the time that is kept for each. What a part leaves goes to the next.
+SHARES = {"self-test": 6, "record": 6, "overheads": 40, "instructions": 6, "calls": 12, "faults": 30}
 
 
-class Checks:
-    def __init__(self, cuwhy: str, on_test_bed: bool, folder: str) -> None:
-        self._cuwhy = cuwhy
-        self._on_test_bed = on_test_bed
-        self._folder = folder
-
-    def run(self, workload: str, recorded: bool) -> tuple[subprocess.CompletedProcess[str], dict[str, Any]]:
-        report = Path(self._folder, f"{workload}.json")
-        command = [sys.executable, str(WORKLOADS), workload]
-        if recorded:
-            command = [self._cuwhy, "record", "--report", str(report), "--", *command]
-        if self._on_test_bed:
-            command = [self._cuwhy, "run", "--like-hardware", "--", *command, "small"]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=self._folder)
-        return result, json.loads(report.read_text()) if recorded and report.exists() else {}
-
-    def fault(self, workload: str, words: str) -> str | None:
-        """What went wrong, if anything did."""
-        mark, words = ON_TEST_BED.get(workload, (workload, words)) if self._on_test_bed else (workload, words)
-        lines = enumerate(WORKLOADS.read_text().splitlines(), 1)
-        line = next(number for number, text in lines if text.endswith(f"  # {mark}"))
-        result, report = self.run(workload, recorded=True)
-        finding = (report.get("findings") or [{}])[0]
-        is_right = words in finding.get("message", "") and finding.get("location", {}).get("line") == line
-        has_cause = workload != "bad_label" or "is 9" in str(finding.get("causes"))
-        return (
-            None if is_right and has_cause else f"wanted `{words}` at line {line}, and got:\n{result.stderr}"
-        )
-
-    def cost(self) -> tuple[str, str | None]:
-        seconds: dict[bool, list[float]] = {False: [], True: []}
-        losses = []
-        # In turns, so that a GPU that warms up slows both alike.
-        for recorded in (False, True) * (1 if self._on_test_bed else 3):
-            result, report = self.run("resnet_step", recorded)
-            if result.returncode != 0 or report.get("unchecked"):
-                return "", f"it did not run, or not with markers:\n{result.stderr}"
-            step, loss = map(float, result.stdout.split())
-            seconds[recorded].append(step)
-            losses.append(loss)
-        if max(losses) - min(losses) > 1e-3:
-            return "", f"the first losses differ: {losses}"
-        if self._on_test_bed:
-            return " (it ran; times here say nothing of a GPU)", None
-        bare, watched = (statistics.median(seconds[each]) for each in (False, True))
-        percent = 100 * (watched / bare - 1)
-        figure = f" ({bare * 1e3:.2f} ms bare, {watched * 1e3:.2f} ms recorded: {percent:+.1f}%)"
-        return figure, None if percent < GOAL_PERCENT else f"the goal is under {GOAL_PERCENT:g}%"
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--output", type=Path, default="hardware-results", help="the folder for answers.json")
+    add("--parts", nargs="+", choices=SHARES, default=list(SHARES))
+    add("--only", default="", metavar="PATTERN", help="run only the items whose names match")
+    add("--seconds", type=float, help="for the whole run: 570, or 3600 on the test bed")
+    add("--jobs", type=int, default=min(12, len(os.sched_getaffinity(0))), help="programs at a time")
+    add("--test-bed", action="store_true", help="ask `cuwhy run --like-hardware` in place of a GPU")
+    add("--cuwhy", type=Path, default=ROOT / "build/bin/cuwhy")
+    add("--nvcc", type=Path, default=find_tool("nvcc"))
+    add("--sanitizer", type=Path, help="compute-sanitizer, if it is not on the path")
+    arguments = parser.parse_args()
+    arguments.seconds = arguments.seconds or (3600 if arguments.test_bed else 570)
+    if not arguments.test_bed:
+        arguments.sanitizer = arguments.sanitizer or find_tool("compute-sanitizer")
+    for tool in ("cuwhy", "nvcc", "sanitizer"):
+        path = getattr(arguments, tool)
+        setattr(arguments, tool, path and path.absolute())
+    return arguments
 
 
-def passed(title: str, problem: str | None) -> bool:
-    print(f"ok      {title}" if problem is None else f"FAILED  {title}: {problem}", flush=True)
-    return problem is None
+def describe(machine: Machine, arguments: argparse.Namespace) -> dict[str, Any]:
+    def version(tool: Path | None, *words: str) -> str | None:
+        said = machine.on_host([tool, *words], 20).stdout if tool else ""
+        return max(re.findall(r"\d+(?:\.\d+)+", said), key=len, default=None)
+
+    smi = None if machine.is_test_bed else find_tool("nvidia-smi")
+    return {
+        # By the name, so that the suite cannot be fooled by running it under cuwhy.
+        "source": "test bed" if "cuwhy" in machine.device["gpu"] else "GPU",
+        "device": machine.device,
+        "driver": version(smi, "--query-gpu=driver_version", "--format=csv,noheader"),
+        "toolkit": version(arguments.nvcc, "--version"),
+        "sanitizer": version(arguments.sanitizer, "--version"),
+    }
+
+
+def run_parts(machine: Machine, answers: Answers, arguments: argparse.Namespace, end: float) -> None:
+    def programs(part: str) -> None:
+        if arguments.nvcc is None:
+            raise Failure("nvcc was not found")
+        cases.ask(part, machine, answers, arguments.nvcc, arguments.sanitizer, arguments.jobs)
+        if part == "faults" and not (arguments.sanitizer or machine.is_test_bed):
+            raise Failure("compute-sanitizer was not found, so the programs ran without it")
+
+    parts: dict[str, Callable[[], None]] = {
+        "self-test": lambda: recorder.self_test(machine, answers),
+        "record": lambda: recorder.faults(machine, answers, arguments.jobs),
+        "overheads": lambda: recorder.overheads(machine, answers),
+        "instructions": lambda: instructions.ask(machine, answers),
+        "calls": lambda: programs("calls"),
+        "faults": lambda: programs("faults"),
+    }
+
+    def run(part: str, item: Item) -> None:
+        start, before = time.monotonic(), answers.passed + answers.failed
+        parts[part]()
+        item["figure"] = f"{answers.passed + answers.failed - before} items, {time.monotonic() - start:.0f} s"
+
+    shares = {part: share for part, share in SHARES.items() if part in arguments.parts}
+    total = later = sum(shares.values())
+    for part, share in shares.items():
+        later -= share
+        machine.deadline = end - arguments.seconds * later / total
+        answers.attempt(f"the part `{part}` ran", functools.partial(run, part))
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cuwhy", default=str(HERE.parent.parent / "build/bin/cuwhy"))
-    parser.add_argument("--test-bed", action="store_true")
-    arguments = parser.parse_args()
-    name_gpu = (
-        "import torch; print(torch.cuda.get_device_name(), 'with PyTorch', torch.__version__, flush=True)"
-    )
-    if not arguments.test_bed and subprocess.call(
-        [sys.executable, "-c", name_gpu], stderr=subprocess.DEVNULL
-    ):
-        print(f"{sys.executable} has no PyTorch that sees a GPU, so nothing was checked", file=sys.stderr)
+    arguments = parse_arguments()
+    end = time.monotonic() + arguments.seconds
+    # One GPU, as `cuwhy run` has.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    machine = Machine(arguments.cuwhy, arguments.test_bed)
+    described = machine.on_device([sys.executable, HERE / "driver.py"], 60)
+    if described.status != 0:
+        print(f"no GPU answers, so nothing was checked: {described.stderr.splitlines()[-1]}", file=sys.stderr)
         return 2
-    with tempfile.TemporaryDirectory() as folder:
-        checks = Checks(arguments.cuwhy, arguments.test_bed, folder)
-        results = [passed(title, checks.fault(workload, words)) for title, workload, words in FAULTS]
-        figure, problem = checks.cost()
-        results.append(passed("the cost on a ResNet-50 step" + figure, problem))
-    return int(not all(results))
+    machine.device = json.loads(described.stdout)
+    if not machine.is_test_bed:
+        # While one process holds the driver open, the others need not wait for the GPU to start.
+        driver.call("cuInit", 0)
+    origin = describe(machine, arguments)
+    print(json.dumps(origin), flush=True)
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    path = arguments.output / "answers.json"
+    answers = Answers(path, origin, arguments.only)
+    run_parts(machine, answers, arguments, end)
+    print(f"{answers.passed} passed and {answers.failed} failed; see {path}")
+    only_parts_ran = answers.passed == len(set(arguments.parts))
+    return int(answers.failed > 0 or only_parts_ran)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""workloads.py NAME [small]: what check.py runs on the GPU. A line that must be blamed ends in its name."""
+"""workloads.py NAME [small]: faults for `cuwhy record`. A line that must be blamed ends in its name."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import time
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 SMALL = sys.argv[2:] == ["small"]
@@ -63,11 +63,11 @@ def in_a_graph() -> None:
     table, ids = torch.arange(4.0).cuda(), torch.tensor([3]).cuda()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        picked = table.index_select(0, ids) * 2
+        picked = table.index_select(0, ids) * 2  # in_a_graph
     graph.replay()
     assert picked.item() == 6
     ids.fill_(99)
-    graph.replay()  # in_a_graph
+    graph.replay()
     launch_after_the_fault()
 
 
@@ -79,56 +79,6 @@ def killed() -> None:
         torch.cuda._sleep(1 << 36)  # killed
         time.sleep(1)
     os.kill(os.getpid(), signal.SIGKILL)
-
-
-def convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)
-    )
-
-
-class Bottleneck(nn.Module):
-    def __init__(self, inputs: int, width: int, stride: int) -> None:
-        super().__init__()
-        self.narrow = convolution(inputs, width, 1)
-        self.middle = convolution(width, width, 3, stride)
-        self.widen = convolution(width, 4 * width, 1)
-        self.shortcut = nn.Identity() if inputs == 4 * width else convolution(inputs, 4 * width, 1, stride)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.relu(self.widen(F.relu(self.middle(F.relu(self.narrow(x))))) + self.shortcut(x))
-
-
-def resnet(depths: tuple[int, ...], width: int) -> nn.Module:
-    layers = [convolution(3, width, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
-    channels = width
-    for stage, depth in enumerate(depths):
-        for block in range(depth):
-            layers.append(Bottleneck(channels, width << stage, 2 if stage and not block else 1))
-            channels = 4 * width << stage
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 1000))
-
-
-def resnet_step() -> None:
-    """Prints the seconds that a step of ResNet-50 takes, and the first loss."""
-    batch, size, warm_up, steps = (2, 16, 1, 2) if SMALL else (64, 224, 20, 100)
-    torch.manual_seed(0)
-    model = (resnet((1,), 4) if SMALL else resnet((3, 4, 6, 3), 64)).cuda()
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
-    ready = [(torch.randn(batch, 3, size, size).pin_memory(), torch.randint(1000, (batch,)).pin_memory())]
-    losses: list[Tensor] = []
-    start = 0.0
-    for images, labels in DataLoader(ready * (warm_up + steps), batch_size=None):
-        if len(losses) == warm_up:
-            torch.cuda.synchronize()
-            start = time.perf_counter()
-        loss = F.cross_entropy(model(images.cuda(non_blocking=True)), labels.cuda(non_blocking=True))
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        losses.append(loss.detach())
-    torch.cuda.synchronize()
-    print((time.perf_counter() - start) / steps, losses[0].item())
 
 
 if __name__ == "__main__":
