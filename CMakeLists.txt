@@ -27,6 +27,7 @@ foreach(folder
     preload/process
     preload/shims
     preload/recorder
+    preload/exercises
     report
     inspect/recording
     inspect/triage

@@ -30,6 +30,7 @@ def main() -> None:
         "origins, on a release wheel": inside("auto", release, "origins.py"),
         "all checks": [sys.executable, str(HERE / "checks.py"), with_ptx],
         "the recorder": [sys.executable, str(HERE / "recorder/cost.py"), cuwhy],
+        "the recorder, on a step": [sys.executable, str(HERE / "recorder/step.py"), cuwhy, release],
     }
     for title, command in commands.items():
         print(f"\n# {title}", flush=True)

@@ -39,9 +39,10 @@ MAY_INCLUDE = {
     },
     # It takes only declarations and limits from these, and knows nothing of the engine.
     "recorder": BASE | {"session", "ring", "binary", "ptx", "python_frames", "memory", "bundle", "shims"},
+    "exercises": {"support", "recorder"},
     # In the cuwhy process.
     "report": BASE | {"session", "wording"},
-    "recording": BASE | {"session", "ring", "bundle"},
+    "recording": BASE | {"session", "ring", "bundle", "knowledge"},
     "doctor": BASE | {"binary", "knowledge", "report"},
     "data": BASE | {"knowledge", "report"},
     "triage": BASE | {"knowledge", "report"},

@@ -121,7 +121,7 @@ def test_a_command_runs(users_folder, line):
     result = subprocess.run(
         ["bash", "-c", line], cwd=users_folder, env=env, input="", capture_output=True, text=True, timeout=120
     )
-    assert result.returncode in STATUSES.get(command, {0}), result.stderr
+    assert result.returncode in ({0} if "--self-test" in line else STATUSES.get(command, {0})), result.stderr
     for name in re.findall(r"--report (\S+)", line):
         assert "cuwhy" in (users_folder / name).read_text()
 

@@ -13,7 +13,7 @@ HERE = Path(__file__).resolve().parent
 LAUNCHES = 500_000
 ROUNDS = 5
 PYTHON_FRAMES = 40
-GOAL = 2.0
+GOAL = 1.0
 
 
 def microseconds_each(library: ctypes.CDLL, depth: int) -> float:

@@ -10,6 +10,22 @@ IDLE void __cudaRegisterFunction(void) {}
 IDLE void* __cudaRegisterFatBinary(void* image) { return image; }
 IDLE int cuMemHostRegister_v2(void* host, size_t size) { return host == NULL || size == 0; }
 
+IDLE int cuModuleLoadData(void) { return 0; }
+IDLE int cuModuleGetFunction(void) { return 0; }
+IDLE int cuLaunchKernel(void) { return 0; }
+
+IDLE int cuDeviceGetAttribute(int* value, int attribute) {
+  enum { kMajor = 75 };
+  *value = attribute == kMajor ? 8 : 0;
+  return 0;
+}
+
+IDLE int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* is_active) {
+  *flags = 0;
+  *is_active = device == 0;
+  return 0;
+}
+
 IDLE int cuCtxGetCurrent(uintptr_t* context) {
   *context = 1;
   return 0;

@@ -73,7 +73,7 @@ Job::Job(StatusLine& status) : status_(status) {
 }
 
 void Job::start(const std::vector<std::string>& command, const SessionFolder& session,
-                const Variables& variables) {
+                const Variables& variables, int standard_error) {
   session_folder_ = session.path();
   program_.command = command;
   std::array<int, 2> failure_pipe{};
@@ -85,6 +85,7 @@ void Job::start(const std::vector<std::string>& command, const SessionFolder& se
     // SIGKILL is the one signal that we cannot pass on.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
+    dup2(standard_error, STDERR_FILENO);
     become(command, variables);
     failure = errno;
     std::ignore = write(failure_pipe[1], &failure, sizeof failure);

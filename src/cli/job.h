@@ -1,7 +1,7 @@
 // The user's command and all that it starts.
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -21,7 +21,7 @@ class Job {
 
   // A command that cannot be started has ended at once, with the status that a shell gives.
   void start(const std::vector<std::string>& command, const SessionFolder& session,
-             const Variables& variables);
+             const Variables& variables, int standard_error = STDERR_FILENO);
 
   // Returns after `time`, or sooner if a process ends or a signal comes.
   void wait(std::chrono::milliseconds time);

@@ -182,8 +182,24 @@ CLI::App& add_record(CLI::App& app, RecordRequest& request) {
   add_value(record, "--from-step", "N", "Capture from the Nth batch on; each capture waits for the GPU",
             parse_count, &request.from_step);
   record.get_option("--from-step")->needs("--capture");
+  record.add_flag("--guard", request.guard,
+                  "Catch overruns and uses after free in the kernel that makes them");
+  add_value(record, "--guard-memory", "SIZE",
+            "What --guard may add to the job's peak (default 1/8 of the GPU's)", parse_gpu_memory,
+            &request.guard_memory);
+  record.get_option("--guard-memory")->needs("--guard");
+  record.add_flag("--exception-log", request.exception_log,
+                  "Have the driver name the kernel, also inside a closed library");
+  add_value(record, "--without", "LIST", "Leave out some of: rules, graph-markers, guard-pages",
+            parse_mechanisms, &request.without);
   add_report_option(record, request.report_paths);
   add_require_clean(record, request.require_clean);
+  const std::vector<CLI::Option*> others = record.get_options();
+  CLI::Option* self_test = record.add_flag(
+      "--self-test", request.self_test, "Try each mechanism on this machine's GPU, which faults on purpose");
+  for (CLI::Option* other : others) {
+    if (other != record.get_help_ptr()) self_test->excludes(other);
+  }
   record.formatter(std::make_shared<RunFormatter>());
   record.footer(
       "It has been tested on the virtual device only, and its cost on a GPU is not yet measured.\n"
@@ -313,7 +329,10 @@ int dispatch(std::vector<std::string> words) {
   if (is_record) record_request.command = take_command(words, record_app);
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
-    if ((is_run || is_record) && request.command.empty() && record_request.command.empty())
+    if (record_request.self_test && !record_request.command.empty())
+      throw CLI::ValidationError("--self-test takes no command");
+    if ((is_run || is_record) && !record_request.self_test && request.command.empty() &&
+        record_request.command.empty())
       throw CLI::ValidationError("name the command to run");
   } catch (const CLI::ParseError& failure) {
     if (failure.get_exit_code() == 0) return app.exit(failure);

@@ -1,14 +1,20 @@
 // `cuwhy record`: start the program on its own GPUs with the recorder in it, and report at its end.
 #include "cli/record.h"
 
+#include <fmt/format.h>
+#include <unistd.h>
+
 #include <filesystem>
 #include <memory>
 
 #include "cli/bundle_folder.h"
 #include "cli/commands.h"
+#include "cli/driver_log.h"
+#include "cli/gpu_watch.h"
 #include "cli/job.h"
 #include "cli/recorded_report.h"
 #include "cli/report_files.h"
+#include "cli/self_test.h"
 #include "core/ring/ring.h"
 
 namespace cuwhy::cli {
@@ -32,28 +38,38 @@ std::unique_ptr<PrivateFolder> make_markers_folder(const fs::path& session_folde
 
 }  // namespace
 
+report::Report record_job(const RecordRequest& request) {
+  StatusLine status;
+  Job job(status);
+  const SessionFolder session("", {});
+  const auto markers = make_markers_folder(session.path());
+  fs::create_directory(fs::path(session.path()) / recorder::kRingsFolder);
+  Variables settings = {{recorder::kGuardVariable, request.guard ? std::to_string(request.guard_memory) : ""},
+                        {recorder::kWithoutVariable, fmt::to_string(fmt::join(request.without, ","))}};
+  Variables variables = session.recorder_variables(std::move(settings));
+  variables[recorder::kCaptureVariable] = request.capture;
+  variables[recorder::kFromStepVariable] = std::to_string(request.from_step);
+  std::optional<DriverLog> log;
+  if (request.exception_log) variables.merge(log.emplace(session.path()).variables());
+
+  job.start(request.command, session, variables, log ? log->input() : STDERR_FILENO);
+  GpuWatch gpus;
+  while (job.command_running()) job.wait(1s);
+  const auto deadline = std::chrono::steady_clock::now() + kPatienceForHelpers;
+  while (job.any_running() && std::chrono::steady_clock::now() < deadline) job.wait(100ms);
+  return report_recording(request, job, session.path(),
+                          {recorder::read_exception_log(log ? log->finish() : ""), gpus.finish()});
+}
+
 int record(const RecordRequest& request) {
+  if (request.self_test) return self_test();
   if (!request.bundle_folder.empty()) {
     if (const Result<> usable = prepare_bundle_folder(request.bundle_folder); !usable) {
       complain(usable.error().message);
       return kCouldNotRun;
     }
   }
-  StatusLine status;
-  Job job(status);
-  const SessionFolder session("", {});
-  const auto markers = make_markers_folder(session.path());
-  fs::create_directory(fs::path(session.path()) / recorder::kRingsFolder);
-  Variables variables = session.recorder_variables();
-  variables[recorder::kCaptureVariable] = request.capture;
-  variables[recorder::kFromStepVariable] = std::to_string(request.from_step);
-
-  job.start(request.command, session, variables);
-  while (job.command_running()) job.wait(1s);
-  const auto deadline = std::chrono::steady_clock::now() + kPatienceForHelpers;
-  while (job.any_running() && std::chrono::steady_clock::now() < deadline) job.wait(100ms);
-  return conclude(report_recording(request, job, session.path()), request.report_paths,
-                  request.require_clean);
+  return conclude(record_job(request), request.report_paths, request.require_clean);
 }
 
 }  // namespace cuwhy::cli

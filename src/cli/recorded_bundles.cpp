@@ -61,28 +61,6 @@ class MemoryFile {
   bool whole_;
 };
 
-void try_preconditions(Finding& finding, const recorder::BatchDraft& draft, const std::string& python) {
-  bundle::Contents contents{draft.manifest};
-  for (const std::string& data : draft.data)
-    contents.data.insert(contents.data.end(), data.begin(), data.end());
-  Result<report::Report> tried;
-  try {
-    tried = replay_in_python(std::move(contents), {}, python, "cuwhy.bundles.recorded_call");
-  } catch (const std::exception& failure) {
-    tried = Error{failure.what()};
-  }
-  if (!tried) {
-    return finding.notes.push_back("the batch was not tested for bad labels or ids: " +
-                                   tried.error().message);
-  }
-  if (tried->findings.empty()) return;
-  const Finding& found = tried->findings.front();
-  finding.code = found.code;
-  finding.causes = found.causes;
-  finding.notes.insert(finding.notes.begin(), found.notes.begin(), found.notes.end());
-  finding.help = found.help;
-}
-
 // A leading dash would make it an option.
 std::string as_argument(const std::string& path) {
   const std::string shown = report::short_path(path);
@@ -90,6 +68,39 @@ std::string as_argument(const std::string& path) {
 }
 
 }  // namespace
+
+u64 explain_broken_rule(Finding& finding, const recorder::Snapshot& snapshot,
+                        const recorder::Verdict& verdict) {
+  const recorder::BatchDraft draft = recorder::draft_broken_rule(snapshot, verdict);
+  bundle::Contents contents{draft.manifest};
+  for (const std::string& data : draft.data)
+    contents.data.insert(contents.data.end(), data.begin(), data.end());
+  Result<report::Report> worded;
+  try {
+    worded = replay_in_python(std::move(contents), {}, std::string(snapshot.text(snapshot.ring().python)),
+                              "cuwhy.bundles.broken_rule");
+  } catch (const std::exception& failure) {
+    worded = Error{failure.what()};
+  }
+  if (!worded || worded->findings.empty()) {
+    finding.notes.push_back(
+        fmt::format("element {} of an argument broke its rule, which could not be put in words{}",
+                    verdict.rule->first, worded ? "" : ": " + worded.error().message));
+    return verdict.step;
+  }
+  const Finding& found = worded->findings.front();
+  std::vector<std::string> notes = found.notes;
+  notes.push_back(finding.error.empty()
+                      ? "the GPU let it pass, so it may have spoiled results or other tensors"
+                      : "on the GPU, " + finding.message);
+  finding.notes.insert(finding.notes.begin(), notes.begin(), notes.end());
+  finding.code = found.code;
+  finding.message = found.message;
+  finding.operator_name = found.operator_name;
+  finding.causes = found.causes;
+  finding.help = found.help;
+  return recorder::step_with_sample(snapshot, found.causes.at(0).evidence.at(0).sample, verdict.step);
+}
 
 std::string RecordedBundles::with_command(std::string_view purpose, std::vector<std::string> words) const {
   words.emplace_back("--");
@@ -127,10 +138,23 @@ void RecordedBundles::save(Finding& finding, std::string_view name, std::string_
   finding.notes.push_back(bundle::kNotSaved + first_failure);
 }
 
-void RecordedBundles::advise_capture(Finding& finding, u64 step) const {
+void RecordedBundles::advise_next_recording(Finding& finding, const recorder::Verdict& verdict,
+                                            u64 step) const {
+  if (verdict.hides_kernel && !request_.exception_log)
+    finding.help.push_back(
+        with_command("to have the driver name the kernel", {"cuwhy", "record", "--exception-log"}));
+  if (finding.error == "cudaErrorIllegalAddress" && !request_.guard) {
+    finding.help.push_back(
+        with_command("if this is only the victim of an earlier overrun, find that on the GPU",
+                     {"cuwhy", "record", "--guard"}));
+  }
   const std::string name =
       finding.operator_name.empty() ? short_function_name(finding.kernel) : finding.operator_name;
-  if (name.empty() || !request_.capture.empty()) return;
+  // Calls in a graph are not captured, nor a library's own kernels.
+  const bool is_in_graph = std::ranges::count(finding.related, "replay", &Related::role) > 0;
+  if (name.empty() || !request_.capture.empty() || is_in_graph ||
+      (verdict.hides_kernel && finding.operator_name.empty()))
+    return;
   std::vector<std::string> words = {"cuwhy", "record", "--capture", name};
   if (step > 1) words.insert(words.end(), {"--from-step", std::to_string(step)});
   finding.help.push_back(
@@ -138,33 +162,45 @@ void RecordedBundles::advise_capture(Finding& finding, u64 step) const {
 }
 
 void RecordedBundles::save_batches(Finding& finding, const recorder::Snapshot& snapshot,
-                                   const recorder::Verdict& verdict, const session::Options& machine) const {
+                                   const recorder::Verdict& verdict, u64 step,
+                                   const session::Options& machine) const {
   const bool is_fault = finding.severity == Severity::Error;
-  const auto draft = recorder::draft_batches(snapshot, verdict);
+  const auto draft = recorder::draft_batches(snapshot, step);
   if (draft) finding.notes.insert(finding.notes.end(), draft->notes.begin(), draft->notes.end());
   if (draft && !draft->manifest.empty()) {
-    if (is_fault && draft->has_call && finding.causes.empty())
-      try_preconditions(finding, *draft, std::string(snapshot.text(snapshot.ring().python)));
     u64 bytes = 0;
     for (const std::string& data : draft->data) bytes += data.size();
-    save(finding, fmt::format("batch-step-{}", verdict.step), draft->manifest, MemoryFile(draft->data).path(),
-         bytes, machine);
+    save(finding, fmt::format("batch-step-{}", step), draft->manifest, MemoryFile(draft->data).path(), bytes,
+         machine);
   }
   if (finding.bundle) {
     finding.help.push_back(
         with_command("to feed that batch to the program on a checked virtual GPU, on any machine",
                      {"cuwhy", "run", "--batch", as_argument(finding.bundle->path)}));
-  } else if (is_fault) {
+  } else if (is_fault && verdict.rule == nullptr) {
     finding.help.push_back(
         with_command("to run the program on a checked virtual GPU, on any machine", {"cuwhy", "run"}));
   }
-  if (is_fault && finding.causes.empty()) advise_capture(finding, verdict.step);
+  if (is_fault && finding.causes.empty()) advise_next_recording(finding, verdict, step);
 }
 
 void RecordedBundles::save_capture(Finding& finding, const recorder::Snapshot& snapshot,
+                                   const std::vector<recorder::Verdict>& verdicts,
                                    const session::Options& machine) const {
   const auto captured = recorder::draft_capture(snapshot);
   if (!captured || !*captured) return;
+  // If the GPU then failed in this very call, a clean replay says something.
+  for (const recorder::Verdict& verdict : verdicts) {
+    const Finding& fault = verdict.finding;
+    const Finding& call = (*captured)->finding;
+    const auto same_line = [](const Frame& a, const Frame& b) {
+      return std::tie(a.location.file, a.location.line, a.offset) ==
+             std::tie(b.location.file, b.location.line, b.offset);
+    };
+    if (std::ranges::equal(fault.stack, call.stack, same_line) &&
+        (call.kernel.empty() || call.kernel == fault.kernel))
+      finding.error = fault.error;
+  }
   const BundleFile& draft = *(*captured)->finding.bundle;
   const std::string data_path = draft.path + bundle::kDataSuffix;
   save(finding, "capture-" + file_name_for(finding), contents_of(draft.path + bundle::kManifestSuffix),

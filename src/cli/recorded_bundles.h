@@ -7,21 +7,25 @@
 
 namespace cuwhy::cli {
 
+// Puts the verdict's rule in words, in the recorded process's Python. Returns the step of the batch that has
+// the bad value, else the verdict's.
+u64 explain_broken_rule(Finding& finding, const recorder::Snapshot& snapshot,
+                        const recorder::Verdict& verdict);
+
 class RecordedBundles {
  public:
   explicit RecordedBundles(const RecordRequest& request) : request_(request) {}
 
-  // Also tries the failed call's preconditions on them, which may give the finding its cause.
   void save_batches(Finding& finding, const recorder::Snapshot& snapshot, const recorder::Verdict& verdict,
-                    const session::Options& machine) const;
+                    u64 step, const session::Options& machine) const;
   void save_capture(Finding& finding, const recorder::Snapshot& snapshot,
-                    const session::Options& machine) const;
+                    const std::vector<recorder::Verdict>& verdicts, const session::Options& machine) const;
 
  private:
   void save(Finding& finding, std::string_view name, std::string_view draft, const std::string& data_path,
             u64 user_bytes, const session::Options& machine) const;
   std::string with_command(std::string_view purpose, std::vector<std::string> words) const;
-  void advise_capture(Finding& finding, u64 step) const;
+  void advise_next_recording(Finding& finding, const recorder::Verdict& verdict, u64 step) const;
 
   const RecordRequest& request_;
 };

@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "cli/recorded_bundles.h"
+#include "inspect/recording/guarded.h"
+#include "inspect/recording/suspects.h"
 #include "report/merge.h"
 
 namespace cuwhy::cli {
@@ -26,11 +28,13 @@ session::Options machine_of(const Snapshot& snapshot, size_t lane) {
   return machine;
 }
 
-// A finding carries its process's stem in `bundle` through the merge, which keeps the first of its repeats.
+// A finding carries its process's stem and its number there in `bundle` through the merge, which keeps the
+// first of its repeats.
 class Reader {
  public:
-  Reader(const RecordRequest& request, const Job& job, const std::string& session_folder)
-      : request_(request), job_(job), journals_(job.read_journals()) {
+  Reader(const RecordRequest& request, const Job& job, const std::string& session_folder,
+         const DriverReports& driver)
+      : request_(request), job_(job), driver_(driver), journals_(job.read_journals()) {
     for (const std::string& stem : recorder::recording_stems(session_folder)) read(stem);
   }
 
@@ -46,22 +50,30 @@ class Reader {
     report::Report report = report::merge(job_.program(), machine_, std::move(journals_));
     RecordedBundles bundles(request_);
     for (Finding& finding : report.findings) {
-      const std::string path = std::exchange(finding.bundle, std::nullopt).value().path;
-      const bool is_capture = path.ends_with(recorder::kCaptureSuffix);
-      const auto snapshot = Snapshot::read(is_capture ? path.substr(0, path.rfind('.')) : path);
+      const std::optional<BundleFile> source = std::exchange(finding.bundle, std::nullopt);
+      if (!source) continue;
+      const bool is_capture = source->path.ends_with(recorder::kCaptureSuffix);
+      const auto snapshot =
+          Snapshot::read(is_capture ? source->path.substr(0, source->path.rfind('.')) : source->path);
       if (!snapshot) continue;
-      for (const Unchecked& gap : report.unchecked) {
-        if (gap.executed && !is_capture) finding.notes.push_back(fmt::format("{}: {}", gap.name, gap.reason));
-      }
+      const std::vector<recorder::Verdict> verdicts = recorder::find_verdicts(*snapshot, driver_.exceptions);
       if (is_capture) {
-        bundles.save_capture(finding, *snapshot, machine_of(*snapshot, 0));
+        bundles.save_capture(finding, *snapshot, verdicts, machine_of(*snapshot, 0));
         continue;
       }
       // A job that was told to stop has not crashed, and leaves no files.
-      if (finding.severity != Severity::Error && job_.program().interrupted) continue;
-      if (const auto verdict = recorder::find_suspects(*snapshot)) {
-        bundles.save_batches(finding, *snapshot, *verdict, machine_of(*snapshot, verdict->lane));
+      if (source->size >= verdicts.size() ||
+          (finding.severity != Severity::Error && job_.program().interrupted))
+        continue;
+      const recorder::Verdict& verdict = verdicts[source->size];
+      const u64 step =
+          verdict.rule != nullptr ? explain_broken_rule(finding, *snapshot, verdict) : verdict.step;
+      for (const Unchecked& gap : report.unchecked) {
+        if (gap.executed && finding.code == Code::GpuFault)
+          finding.notes.push_back(fmt::format("{}: {}", gap.name, gap.reason));
       }
+      if (source->size == 0)
+        bundles.save_batches(finding, *snapshot, verdict, step, machine_of(*snapshot, verdict.lane));
     }
     if (!request_.capture.empty() && !met_capture_) {
       unchecked_.push_back(
@@ -69,6 +81,13 @@ class Reader {
            .reason = request_.from_step > last_step_ ? fmt::format("the program ended in step {}", last_step_)
                                                      : "no such kernel or operator was called",
            .help = "give part of a kernel's name, or an operator's as in `aten::convolution`"});
+    }
+    if (request_.guard && guarded_ == 0 && report.processes != 0) {
+      unchecked_.push_back({.name = "--guard",
+                            .reason = "no allocation was guarded",
+                            .help =
+                                "it needs a program that allocates with cudaMalloc, cudaMallocAsync or their "
+                                "counterparts in the driver, and room in `--guard-memory`"});
     }
     report.unchecked.insert(report.unchecked.begin(), unchecked_.begin(), unchecked_.end());
     return report;
@@ -100,22 +119,28 @@ class Reader {
     process.counters[session::Counter::Launches] +=
         ring.launches - ring.library_calls - ring.refused_launches;
     process.counters[session::Counter::LibraryCalls] += ring.library_calls;
+    process.counters[session::Counter::Copies] += ring.copies;
     last_step_ = std::max(last_step_, ring.step);
     if (!has_fault_ && ring.launches != 0) machine_ = machine_of(*snapshot, 0);
     note_gaps(process, *snapshot);
     read_capture(process, *snapshot);
 
-    auto verdict = recorder::find_suspects(*snapshot);
-    if (!verdict) return;
-    verdict->finding.bundle = BundleFile{.path = stem};
-    if (ring.fault.error == 0)
-      return unfinished_.push_back({index, {std::move(verdict->finding), false, now()}});
-    if (process.rank)
-      verdict->finding.notes.emplace_back(
-          "NCCL's kernels pass the recorder unseen, and may have been running too");
-    process.entries.push_back({std::move(verdict->finding), false, ring.fault.time});
-    machine_ = machine_of(*snapshot, verdict->lane);
-    has_fault_ = true;
+    if (ring.fault.error == 0) {
+      if (auto warning = recorder::warn_of_gpu_events(*snapshot, driver_.events))
+        process.entries.push_back({std::move(*warning), false, now()});
+    }
+    u64 number = 0;
+    for (recorder::Verdict& verdict : recorder::find_verdicts(*snapshot, driver_.exceptions)) {
+      verdict.finding.bundle = BundleFile{.path = stem, .size = number++};
+      if (verdict.finding.severity != Severity::Error) {
+        unfinished_.push_back({index, {std::move(verdict.finding), false, now()}});
+        continue;
+      }
+      if (!verdict.finding.error.empty()) recorder::add_gpu_events(verdict, *snapshot, driver_.events);
+      process.entries.push_back({std::move(verdict.finding), false, verdict.time});
+      machine_ = machine_of(*snapshot, verdict.lane);
+      has_fault_ = true;
+    }
   }
 
   void note_gaps(Journal& process, const Snapshot& snapshot) {
@@ -127,6 +152,16 @@ class Reader {
           .help = "they need a driver for CUDA 11.7 or later",
           .executed = true}});
     }
+    if (ring.own_kernels_refused != 0) {
+      process.entries.push_back(
+          {Unchecked{.name = "the rules, the red zones, and the kernels inside graphs",
+                     .reason = fmt::format("the driver refused the recorder's own kernels, with error {}",
+                                           ring.own_kernels_refused),
+                     .help = "they are PTX, so the driver's compiler must be installed and not switched off",
+                     .executed = !request_.guard}});
+    }
+    for (Unchecked& gap : recorder::gaps_of_guard(ring.guard)) process.entries.push_back({std::move(gap)});
+    guarded_ += ring.guard.with_pages + ring.guard.with_zones_only;
     if (ring.refused_launches != 0) {
       process.entries.push_back(
           {Unchecked{.name = "refused launches",
@@ -165,11 +200,13 @@ class Reader {
 
   const RecordRequest& request_;
   const Job& job_;
+  const DriverReports& driver_;
   std::vector<Journal> journals_;
   std::vector<std::pair<size_t, report::Entry>> unfinished_;
   std::vector<Unchecked> unchecked_;
   session::Options machine_{.recorded = true};
   u64 last_step_ = 0;
+  u64 guarded_ = 0;
   bool has_fault_ = false;
   bool met_capture_ = false;
 };
@@ -177,8 +214,8 @@ class Reader {
 }  // namespace
 
 report::Report report_recording(const RecordRequest& request, const Job& job,
-                                const std::string& session_folder) {
-  return Reader(request, job, session_folder).report();
+                                const std::string& session_folder, const DriverReports& driver) {
+  return Reader(request, job, session_folder, driver).report();
 }
 
 }  // namespace cuwhy::cli

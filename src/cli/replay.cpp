@@ -28,6 +28,26 @@ Result<Report> replay_kernel(bundle::Contents contents, const bundle::Summary& s
   return report;
 }
 
+// For a call that failed on a GPU, and passes here.
+Finding acquittal(const bundle::Summary& saved) {
+  const bool is_kernel = saved.kind == bundle::Kind::Kernel;
+  return {
+      .code = Code::GpuFault,
+      .severity = Severity::Note,
+      .message =
+          fmt::format("this call met {} on the GPU, but {}", saved.finding.error,
+                      is_kernel ? "runs clean here on the same inputs" : "its arguments keep all its rules"),
+      .location = saved.finding.location,
+      .kernel = saved.finding.kernel,
+      .operator_name = saved.finding.operator_name,
+      .causes = {{.id = CauseId::KnownFrameworkBug,
+                  .message = is_kernel
+                                 ? "not this kernel's data: a race, the compiler or the driver"
+                                 : "not your arguments: a fault in PyTorch, or in the library that it calls"},
+                 {.id = CauseId::Hardware, .message = "the GPU itself"}},
+      .help = {"repeat it on another GPU: if it fails there too, it is not the hardware"}};
+}
+
 Result<Report> replay_file(const ReplayRequest& request) {
   Result<bundle::Contents> contents = bundle::read_file(request.bundle);
   if (!contents) return contents.error();
@@ -47,6 +67,8 @@ Result<Report> replay_file(const ReplayRequest& request) {
     if (!finding.location) finding.location = report::kernel_line(finding);
   }
   if (report->findings.empty() && !report->left_work_undone() && !report->program.interrupted) {
+    if (saved->finding.code == Code::GpuFault && !saved->finding.error.empty())
+      report->findings.push_back(acquittal(*saved));
     const bool was_captured = saved->finding.code == Code::GpuFault;
     report->unchecked.push_back({.name = was_captured ? "the captured call" : "the saved fault",
                                  .reason = was_captured

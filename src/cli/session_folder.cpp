@@ -25,10 +25,6 @@ fs::path temporary_folder() {
   return !unusable && loader_can_read(chosen) ? chosen : "/tmp";
 }
 
-fs::path installed_libraries() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/cuwhy";
-}
-
 std::string in_front_of(const char* name, const std::string& ours) {
   const std::string theirs = environment_variable(name);
   return theirs.empty() ? ours : ours + ':' + theirs;
@@ -49,6 +45,10 @@ Variables with_inheritance(Variables ours, const fs::path& libraries) {
 }
 
 }  // namespace
+
+fs::path installed_libraries() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/cuwhy";
+}
 
 SessionFolder::SessionFolder(const std::string& parent, const session::Options& options)
     : folder_(parent.empty() ? temporary_folder() : fs::absolute(parent), "cuwhy-session") {
@@ -79,7 +79,7 @@ std::string SessionFolder::libraries() const {
   return libraries;
 }
 
-Variables SessionFolder::recorder_variables() const {
+Variables SessionFolder::recorder_variables(Variables settings) const {
   const fs::path folder = libraries();
   const fs::path recorder = folder / "libcuwhy_recorder.so";
   if (!fs::exists(recorder)) {
@@ -87,9 +87,9 @@ Variables SessionFolder::recorder_variables() const {
         fmt::format("the recorder is missing from `{}`; build all of cuwhy", installed_libraries().string()));
   }
   const fs::path process = folder / "preload/libcuwhy_process.so";
-  return with_inheritance(
-      {{"LD_PRELOAD", recorder.string() + ':' + process.string()}, {recorder::kFolderVariable, path()}},
-      folder);
+  settings["LD_PRELOAD"] = recorder.string() + ':' + process.string();
+  settings[recorder::kFolderVariable] = path();
+  return with_inheritance(std::move(settings), folder);
 }
 
 Variables SessionFolder::variables() const {

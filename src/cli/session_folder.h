@@ -1,6 +1,7 @@
 // The parent's side of a session: its folder, and the environment that leads a program to it.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 
@@ -10,6 +11,8 @@
 namespace cuwhy::cli {
 
 using Variables = std::map<std::string, std::string>;
+
+std::filesystem::path installed_libraries();
 
 class SessionFolder {
  public:
@@ -22,7 +25,7 @@ class SessionFolder {
   // missing.
   Variables variables() const;
   // The same for a program that runs on its own GPUs, with the recorder.
-  Variables recorder_variables() const;
+  Variables recorder_variables(Variables settings) const;
 
  private:
   std::string libraries() const;

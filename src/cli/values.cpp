@@ -1,5 +1,11 @@
 #include "cli/values.h"
 
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "core/ring/ring.h"
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -107,6 +113,19 @@ Result<std::optional<i64>> parse_classes(const std::string& text) { return label
 
 Result<std::optional<i64>> parse_ignored_label(const std::string& text) {
   return label_from(-data::kMostClasses, text);
+}
+
+Result<std::vector<std::string>> parse_mechanisms(const std::string& text) {
+  constexpr std::array<std::string_view, 3> kKnown = {recorder::kRules, recorder::kGraphMarkers,
+                                                      recorder::kGuardPages};
+  std::vector<std::string> names;
+  std::istringstream list(text);
+  for (std::string name; std::getline(list, name, ',');) {
+    if (std::ranges::count(kKnown, name) == 0)
+      return error("`{}` is none of {}", name, fmt::join(kKnown, ", "));
+    names.push_back(name);
+  }
+  return names;
 }
 
 Result<u64> parse_count(const std::string& text) {

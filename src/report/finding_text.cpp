@@ -105,7 +105,8 @@ std::string related_place(const Finding& finding, const Related& related) {
 // The work around a fault on a GPU, as opposed to the story of some memory.
 bool is_recorded(const Related& related) {
   const std::string& role = related.role;
-  return role == "in-flight" || role == "previous" || role == "next" || role == "reported";
+  return role == "in-flight" || role == "previous" || role == "next" || role == "replay" ||
+         role == "reported";
 }
 
 // A related place with a message of its own starts a new line.

@@ -58,14 +58,25 @@ bool is_user_python(const Frame& frame) {
          !matches(file, kInstalledPackages);
 }
 
+// torch.compile has rewritten such a frame, and its line is only that of the function's head.
+bool calls_compiled_graph(const Stack& stack, size_t depth) {
+  return depth >= 2 && stack[depth - 1].location.file.ends_with("/torch/_dynamo/eval_frame.py") &&
+         stack[depth - 2].location.file.ends_with("/torch/_functorch/aot_autograd.py");
+}
+
 std::vector<Location> user_python_frames(const Stack& stack) {
   std::vector<Location> frames;
-  for (const Frame& frame : stack) {
-    if (is_user_python(frame)) frames.push_back(frame.location);
+  std::vector<Location> compiled;
+  for (size_t depth = 0; depth < stack.size(); ++depth) {
+    if (!is_user_python(stack[depth])) continue;
+    if (calls_compiled_graph(stack, depth)) compiled.push_back(stack[depth].location);
+    frames.push_back(stack[depth].location);
   }
   // "<string>" is the user's under `python -c`, and generated code anywhere else.
   const auto has_no_file = [](const Location& place) { return place.file == "<string>"; };
   if (!std::ranges::all_of(frames, has_no_file)) std::erase_if(frames, has_no_file);
+  if (frames.size() > 1 && !compiled.empty() && frames.front() == compiled.front())
+    frames.erase(frames.begin());
   return frames;
 }
 

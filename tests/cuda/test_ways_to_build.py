@@ -37,6 +37,12 @@ def test_a_default_stream_for_each_thread(cases):
     cases(SOURCE, "--default-stream=per-thread").assert_blamed("overrun", "out-of-bounds")
 
 
+def test_a_kernel_whose_body_is_only_in_machine_code_is_named(nvcc, cuwhy_run, root):
+    flags = ["-DONLY_FOR=900", "-gencode=arch=compute_90,code=sm_90"]
+    program = nvcc(root / "tests/cuda/programs" / SOURCE, *flags)
+    assert_incomplete(cuwhy_run(program, "overrun", options=["--gpu-arch", "9.0"]), "`number`", "has no body")
+
+
 def test_machine_code_alone_is_named(cases):
     assert_incomplete(cases(SOURCE, "-code=sm_80").run("overrun"), "number", "no PTX", "-arch=compute_80")
 

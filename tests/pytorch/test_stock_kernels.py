@@ -45,3 +45,10 @@ def test_a_known_dead_read_is_suppressed_with_its_reason(torch_run):
     run = torch_run("torch-2.10", "kernels", "hard_kernels.py", options=ALL)
     entry = run.report["suppressed"][0]
     assert (run.findings, "drops the value" in entry["reason"], "file" in entry) == ([], True, False)
+
+
+@pytest.mark.parametrize("arch", ["9.0", pytest.param("10.0", marks=pytest.mark.slow)])
+def test_half_precision_is_right_on_gpus_whose_kernels_the_ptx_lacks(cuwhy_run, torch_python, arch):
+    script = "import torch; print((torch.ones(16, dtype=torch.half, device='cuda') + 1).sum().item())"
+    run = cuwhy_run(torch_python("torch-2.10"), "-c", script, options=["--gpu-arch", arch])
+    assert (run.stdout, run.verdict) == ("32.0\n", "clean")

@@ -99,6 +99,57 @@ def test_each_error_that_ends_a_process_has_its_own_causes(library, record, numb
     assert (finding["error"], [cause["id"] for cause in finding["causes"]]) == (name, causes)
 
 
+@pytest.fixture
+def with_event(library, record, tmp_path):
+    def run(bus, kind, data, *flags):
+        definitions = [f"-DBUS={bus}", f"-DTYPE={kind}", f"-DDATA={data}"]
+        source = Path(__file__).parent / "programs/nvml.c"
+        subprocess.check_call(
+            ["cc", "-shared", "-fPIC", source, *definitions, "-o", tmp_path / "libnvidia-ml.so.1"]
+        )
+        return record(sys.executable, "-c", LAUNCH, library("libcuda.so.1", *flags))[1]["findings"]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("event", "cause", "note"),
+    [
+        ((0, 8, 79), "not your code: at this time, GPU 0 reported Xid 79", ""),
+        ((0, 2, 0), "an ECC error that could not be corrected", ""),
+        ((0, 8, 31), None, "GPU 0 reported Xid 31"),
+        ((0, 1, 0), None, "was corrected"),
+        ((1, 8, 79), None, ""),
+    ],
+)
+def test_only_a_failure_of_this_gpu_blames_the_hardware(with_event, event, cause, note):
+    (finding,) = with_event(*event)
+    assert [(each["id"], cause in each["message"]) for each in finding["causes"]] == (
+        [("hardware", True)] if cause else []
+    )
+    assert [note in each for each in finding["notes"] if "GPU 0 reported" in each] == ([True] if note else [])
+
+
+def test_a_failure_of_the_gpu_is_a_warning_if_cuda_reports_none(with_event):
+    (finding,) = with_event(0, 8, 48, "-DSTICKY_ERROR=0")
+    assert (finding["severity"], finding["causes"][0]["id"]) == ("warning", "hardware")
+
+
+def test_the_self_test_fails_without_a_gpu_and_on_a_driver_that_does_nothing(cuwhy_path, library, tmp_path):
+    def self_test():
+        environment = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
+        return subprocess.run(
+            [cuwhy_path, "record", "--self-test"], capture_output=True, text=True, env=environment
+        )
+
+    library("libcuda.so.1")
+    result = self_test()
+    assert result.returncode == 1 and "no usable GPU" in result.stderr
+    library("libcuda.so.1", "-DSTARTS")
+    result = self_test()
+    assert result.returncode == 1 and "0 of 9 work" in result.stderr, result.stderr
+
+
 def test_a_library_call_keeps_its_arguments_and_is_marked_on_its_stream(library, record, tmp_path):
     library("libcuda.so.1")
     compiler = ["cc", Path(__file__).parent / "programs/closed_library.c", "-o"]
@@ -143,7 +194,7 @@ import glob, os, random
 (path,) = glob.glob(os.environ["CUWHY_RECORDING"] + "/rings/*.ring")
 generator = random.Random(int(os.environ.get("SEED", 0)))
 with open(path, "r+b") as ring:
-    for start in (80, 5000, os.path.getsize(path) - (8 << 20)):
+    for start in (200, 5000, 70000, os.path.getsize(path) - (8 << 20)):
         for _ in range(100):
             ring.seek(start + generator.randrange(1200))
             ring.write(generator.randbytes(2))
@@ -160,6 +211,10 @@ with open(path, "r+b") as ring:
         (["record"], "name the command"),
         (["record", "--from-step", "3", "true"], "requires --capture"),
         (["record", "--capture", "x", "--from-step", "-1", "true"], "not a whole number"),
+        (["record", "--guard-memory", "1GiB", "true"], "requires --guard"),
+        (["record", "--without", "rules,all", "true"], "`all` is none of"),
+        (["record", "--self-test", "true"], "takes no command"),
+        (["record", "--self-test", "--guard"], "excludes"),
         (["record", "--bundle", "/proc/none", "true"], "cannot make the folder"),
         (["run", "--like-hardware", "--checks", "race", "true"], "excludes"),
         (["run", "--batch", "absent.cuwhy", "true"], "cannot use `absent.cuwhy`"),

@@ -126,6 +126,13 @@ def test_a_captured_launch_replays_to_the_value(recorded, replayed, program, mar
     assert replayed(twin.first)["findings"] == []
 
 
+def test_a_clean_replay_of_the_call_that_failed_points_away_from_its_data(recorded, replayed, program):
+    fault, capture = recorded(program, "by_bad_luck", options=["--capture", "fails_on_a_gpu"]).findings
+    (note,) = replayed(capture)["findings"]
+    assert fault["error"] in note["message"] and "runs clean here" in note["message"]
+    assert [cause["id"] for cause in note["causes"]] == ["known-framework-bug", "hardware"]
+
+
 def test_a_kernel_that_the_driver_loaded_is_captured(recorded, replayed, program):
     run = recorded(program, "by_dlsym", "fixed", options=["--capture", "poke"])
     report = replayed(run.first)

@@ -67,9 +67,8 @@ def test_a_bad_label_is_named_at_once_and_again_from_the_batch(
         "aten::cross_entropy_loss",
         marked("training.py", "loss"),
     )
-    # The samples' numbers are out of range too, but so were those of the batches that passed.
     assert [cause["evidence"][0]["tensor"] for cause in run.first["causes"]] == ["batch['label']"]
-    assert_names_the_file(run.first, 7, "likely")
+    assert_names_the_file(run.first, 7, "proved")
 
     fed = feed(cuwhy_run, run.first, command)
     assert_names_the_file(fed.first, 7, "proved")
@@ -84,7 +83,7 @@ def test_a_bad_label_is_named_at_once_and_again_from_the_batch(
 def test_ids_and_binary_targets_are_tested_too(recorded, training, marked, place, case, cause):
     finding = recorded(*training(case)).first
     assert (finding["causes"][0]["id"], place(finding)) == (cause, marked("training.py", case))
-    assert_names_the_file(finding, 7, "likely")
+    assert_names_the_file(finding, 7, "proved")
 
 
 def test_correct_labels_leave_nothing(recorded, training, tmp_path):
@@ -150,7 +149,7 @@ def test_under_torchrun_one_report_names_the_rank(recorded, training):
     run = recorded(*launcher, *program)
     assert [finding["rank"] for finding in run.findings] == [1], run.stderr
     assert (run.report["failure"]["rank"], run.report["coverage"]["processes"]) == (1, 2)
-    assert_names_the_file(run.first, 7, "likely")
+    assert_names_the_file(run.first, 7, "proved")
 
 
 def test_a_stored_batch_feeds_a_release_wheel_without_its_files(cuwhy_run, training):
@@ -180,9 +179,11 @@ def test_a_malformed_batch_is_reported_and_the_program_goes_on(cuwhy_run, traini
     ("case", "message", "operator"),
     [
         ("library_call", "the library call `cublasSgemm_v2` during operator `aten::mm`", "aten::mm"),
-        pytest.param("second_stream", "kernel `", "aten::index_select", marks=pytest.mark.slow),
         pytest.param(
-            "backward", "kernel `embedding_backward", "aten::embedding_backward", marks=pytest.mark.slow
+            "second_stream", "`index_select` was given", "aten::index_select", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "backward", "`embedding_backward` was given", "aten::embedding_backward", marks=pytest.mark.slow
         ),
     ],
 )
@@ -191,6 +192,8 @@ def test_the_operator_and_its_line_are_named(recorded, torch_python, marked, pla
     finding = recorded(*command).first
     assert finding["message"].startswith(message)
     assert (finding["operator"], place(finding)) == (operator, marked("operators.py", case))
+    forward = [place(each) for each in finding["related"] if each["role"] == "forward"]
+    assert forward == ([marked("operators.py", "forward")] if case == "backward" else [])
     recorded(*command, "fixed").assert_clean()
 
 

@@ -72,12 +72,19 @@ def faults(machine: Machine, answers: Answers, at_once: int) -> None:
     answers.collect(jobs, at_once)
 
 
+def is_whole(report: dict[str, Any]) -> bool:
+    """Whether every mechanism was on. The guard may leave out some allocations."""
+    return all(
+        "allocations" in gap["name"] and "refused" not in gap["reason"] for gap in report.get("unchecked", [])
+    )
+
+
 def overhead(machine: Machine, step: str, mode: str, bare: list[list[float]], item: Item) -> None:
     """`bare` has the step's runs without cuwhy, which the modes share."""
 
     def timed(mode: str | None) -> list[float]:
         outcome = machine.on_device(python_command(machine, mode, HERE / "steps.py", step), 45)
-        if outcome.status != 0 or outcome.report.get("unchecked"):
+        if outcome.status != 0 or not is_whole(outcome.report):
             raise Failure(f"{mode or 'the step alone'} failed or was incomplete: {outcome}")
         return [float(word) for word in outcome.stdout.split()]
 

@@ -36,7 +36,7 @@ def prepare(spec: ModuleSpec) -> None:
 
 def enforce() -> None:
     """Also for when CUDA starts, since programs set these variables after their imports too."""
-    if not like_hardware():
+    if hooks.IS_GUARDED or not like_hardware():
         for variable in ALLOCATOR_VARIABLES:
             os.environ.pop(variable, None)
         os.environ.update(_chosen)

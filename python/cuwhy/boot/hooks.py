@@ -21,6 +21,11 @@ BEFORE_IMPORT = [
 
 # Of CUDA, beside PyTorch and Triton.
 OTHER_CLIENTS = ("cuda.bindings.driver", "cuda.bindings.runtime", "cupy", "numba.cuda", "pycuda")
+LIBRARIES_WITH_RULES = [
+    ("torchvision.extension", "cuwhy.integrations.torchvision"),
+    ("liger_kernel.ops.cross_entropy", "cuwhy.integrations.liger"),
+    ("liger_kernel.ops.fused_linear_cross_entropy", "cuwhy.integrations.liger"),
+]
 # (their module, our module): our `install()` is called as soon as theirs has run.
 AFTER_IMPORT = [
     ("torch", "cuwhy.boot.under_run"),
@@ -30,14 +35,12 @@ AFTER_IMPORT = [
     ("unittest.runner", "cuwhy.integrations.unittest"),
     ("pytest", "cuwhy.integrations.pytest"),
     ("IPython.core.interactiveshell", "cuwhy.integrations.ipython"),
-    ("torchvision.extension", "cuwhy.integrations.torchvision"),
     (INDUCTOR_SETTINGS, "cuwhy.integrations.inductor"),
     ("triton", "cuwhy.integrations.triton"),
     ("torchsparse.nn.functional.conv.conv_mode", "cuwhy.integrations.torchsparse"),
     ("torchsparse.nn.functional.conv.kmap.build_kmap", "cuwhy.integrations.torchsparse"),
     ("cupy", "cuwhy.integrations.cupy"),
-    ("liger_kernel.ops.cross_entropy", "cuwhy.integrations.liger"),
-    ("liger_kernel.ops.fused_linear_cross_entropy", "cuwhy.integrations.liger"),
+    *LIBRARIES_WITH_RULES,
     *((client, ours) for client in OTHER_CLIENTS for ours in ("cuwhy.native.frames", "cuwhy.boot.failures")),
 ]
 
@@ -46,16 +49,23 @@ WHEN_RECORDED = [
     ("torch", "cuwhy.boot.under_record"),
     ("torch", "cuwhy.boot.failures"),
     *((client, "cuwhy.boot.recorded_frames") for client in OTHER_CLIENTS),
+    *LIBRARIES_WITH_RULES,
 ]
 
 # Read now, since the program may clear its environment.
 SESSION = os.environ.get("CUWHY_SESSION", "")
 RECORDING = os.environ.get("CUWHY_RECORDING", "")
+WITHOUT = os.environ.get("CUWHY_WITHOUT", "").split(",")
+IS_GUARDED = bool(RECORDING and os.environ.get("CUWHY_GUARD"))
 ON_VIRTUAL_DEVICE = bool(SESSION)
 if not ON_VIRTUAL_DEVICE:
-    BEFORE_IMPORT, AFTER_IMPORT = [], []
+    # `--guard` needs each tensor to be an allocation of its own too.
+    BEFORE_IMPORT = BEFORE_IMPORT if IS_GUARDED else []
+    AFTER_IMPORT = [(INDUCTOR_SETTINGS, "cuwhy.integrations.inductor")] if IS_GUARDED else []
 if RECORDING:
-    AFTER_IMPORT += WHEN_RECORDED
+    AFTER_IMPORT += [
+        each for each in WHEN_RECORDED if each not in AFTER_IMPORT or each not in LIBRARIES_WITH_RULES
+    ]
 
 # What is compiled for the virtual device must never be found by a later run on a GPU.
 COMPILE_CACHES = {

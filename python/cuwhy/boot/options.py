@@ -1,4 +1,4 @@
-"""The options of `cuwhy run`; src/core/session/options.cpp writes them."""
+"""The options of `cuwhy run`, which src/core/session/options.cpp writes, and those of `cuwhy record`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import json
 import os
 from typing import Any
 
-from cuwhy.boot.hooks import SESSION
+from cuwhy.boot.hooks import RECORDING, SESSION, WITHOUT
 
 
 @functools.lru_cache(maxsize=None)
@@ -18,6 +18,10 @@ def option(name: str) -> Any:
 
 def like_hardware() -> bool:
     return option("like_hardware")
+
+
+def tests_rules_on_gpu() -> bool:
+    return bool(RECORDING) and "rules" not in WITHOUT
 
 
 def batch_stem() -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import array
 import atexit
 import bisect
-import collections
 import itertools
 import random
 import sys
@@ -18,17 +17,17 @@ from torch import Tensor
 from cuwhy.compat import features, loader
 from cuwhy.native import journal, recorder
 from cuwhy.native.facts import encode, fact
+from cuwhy.ops import memory
 from cuwhy.provenance import containers
 from cuwhy.provenance.sources import holding, loading
 
-KEPT = 4  # As kBatches in src/core/ring/ring.h.
 MOST_BYTES = 255 << 20
 MOST_PARTS = 2048
 DEEPEST = 6
 LONGEST_TEXT = 200
 
-# The recorder has the addresses of these tensors.
-_held: collections.deque[list[Tensor]] = collections.deque(maxlen=KEPT)
+# The recorder has the addresses of these tensors. By step.
+_held: dict[int, list[Tensor]] = {}
 
 
 class Encoder:
@@ -73,6 +72,12 @@ class Encoder:
         entry.update(dtype=str(tensor.dtype)[len("torch.") :], shape=list(tensor.shape))
         self._contents.append((entry, tensor))
         return entry
+
+    def sources(self) -> list[tuple[int, int]]:
+        """Where the program has its tensors, from which it will copy them to the GPU."""
+        return [
+            (tensor.data_ptr(), memory.span(tensor)) for entry, tensor in self._contents if "path" in entry
+        ]
 
     def lay_out(self) -> list[Tensor]:
         """The smallest first: the recorder copies those at once, and labels are small."""
@@ -124,7 +129,7 @@ def tell_rank() -> None:
         journal.append({"rank": torch.distributed.get_rank()})
 
 
-def hand_over(manifest: bytes, tensors: list[Tensor]) -> None:
+def hand_over(manifest: bytes, tensors: list[Tensor], sources: list[tuple[int, int]]) -> None:
     """Only those that the recorder does not copy at once have to stay in memory."""
     sizes = [tensor.numel() * tensor.element_size() for tensor in tensors]
     copied = bisect.bisect_right(list(itertools.accumulate(sizes)), recorder.BATCH_BYTES - len(manifest))
@@ -132,14 +137,18 @@ def hand_over(manifest: bytes, tensors: list[Tensor]) -> None:
     pieces = array.array("Q")
     for tensor, size in zip(tensors[:copied] + held, sizes):
         pieces.extend((tensor.data_ptr(), size))
-    recorder.keep_batch(manifest, pieces.buffer_info()[0], len(sizes))
-    _held.append(held)
+    pieces.extend(itertools.chain.from_iterable(sources))
+    step = recorder.keep_batch(manifest, pieces.buffer_info()[0], len(sizes), len(sizes) + len(sources))
+    if held:
+        _held[step] = held
+    for dropped in [each for each in list(_held) if not recorder.is_batch_kept(each)]:
+        _held.pop(dropped, None)
 
 
 def keep(loaded: loading.Loaded) -> None:
     if torch.utils.data.get_worker_info() is not None or recorder.start() is None:
         return
-    if not _held:
+    if recorder.step() == 0:
         atexit.register(recorder.finish)
         tell_rank()
     dataset, indices = loader.dataset_of(loaded.iterator), loaded.samples
@@ -155,7 +164,7 @@ def keep(loaded: loading.Loaded) -> None:
     if encoder.is_plain:
         manifest["structure"] = structure
     tensors = encoder.lay_out()
-    hand_over(encode(manifest), tensors)
+    hand_over(encode(manifest), tensors, encoder.sources())
 
 
 def on_batch(loaded: loading.Loaded) -> None:

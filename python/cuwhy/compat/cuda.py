@@ -17,9 +17,12 @@ is_deterministic = optional(
 )
 
 
-def has_ptx() -> bool:
+def has_ptx(arch: int) -> bool:
     """After this, a forked child cannot use CUDA. The public function would also wait for its start."""
-    return "compute_" in (optional("torch._C:_cuda_getArchFlags", str)() or "")
+    flags = (optional("torch._C:_cuda_getArchFlags", str)() or "").split()
+    # For these GPUs PyTorch launches kernels that have a body in their own code alone.
+    wanted = ("compute_90", "compute_100") if arch // 10 in (9, 10) else ("compute_",)
+    return any(flag.startswith(wanted) for flag in flags)
 
 
 def around_start(before: Callable[[], None], after: Callable[[], None]) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
+from importlib import import_module
 
-from cuwhy.boot.options import like_hardware
+from cuwhy.boot import hooks
+from cuwhy.boot.options import like_hardware, tests_rules_on_gpu
 
 FUNCTIONS = {
     "liger_kernel.ops.cross_entropy": "cross_entropy_forward",
@@ -15,9 +17,14 @@ _checked: set[str] = set()
 
 
 def install() -> None:
+    if not (tests_rules_on_gpu() if hooks.RECORDING else not like_hardware()):
+        return
     from cuwhy.ops import modes
 
+    pipeline = import_module(
+        "cuwhy.ops.recorded_pipelines" if hooks.RECORDING else "cuwhy.ops.observers.preconditions"
+    ).AROUND_FUNCTIONS
     for module, name in FUNCTIONS.items():
-        if hasattr(sys.modules.get(module), name) and name not in _checked and not like_hardware():
+        if hasattr(sys.modules.get(module), name) and name not in _checked:
             _checked.add(name)
-            modes.check_function(sys.modules[module], name, f"liger_kernel::{name}")
+            modes.check_function(sys.modules[module], name, f"liger_kernel::{name}", pipeline)

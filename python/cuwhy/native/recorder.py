@@ -6,33 +6,39 @@ import ctypes
 import functools
 import os
 import sys
-from ctypes import c_bool, c_char_p, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_uint64, c_void_p
 from typing import Any
 
 from cuwhy.boot.hooks import PACKAGE
 from cuwhy.native import core
 
-# None of these waits for the GPU, so they keep the GIL.
-_library = ctypes.PyDLL(os.path.join(os.path.dirname(os.path.dirname(PACKAGE)), "libcuwhy_recorder.so"))
+_PATH = os.path.join(os.path.dirname(os.path.dirname(PACKAGE)), "libcuwhy_recorder.so")
+_library_with_gil = ctypes.PyDLL(_PATH)
 
 
-def _declare(name: str, result: Any, *parameters: Any) -> Any:
-    function = _library["cuwhy_recorder_" + name]
+def _declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _library_with_gil) -> Any:
+    function = library["cuwhy_recorder_" + name]
     function.restype = result
     function.argtypes = parameters
     return function
 
 
 BlockLister = ctypes.CFUNCTYPE(c_void_p)
+TensorNamer = ctypes.CFUNCTYPE(c_void_p, c_uint64, c_uint64)
 
 attach = _declare("attach", c_bool, c_void_p, c_char_p)
 detach = _declare("detach", None)
 name_operators = _declare("name_operators", None, c_char_p)
 enter_backward = _declare("enter_backward", None)
 leave_backward = _declare("leave_backward", None)
-intern = _declare("intern", c_uint32, c_char_p)
-set_call = _declare("set_call", None, c_uint32, c_uint32)
-keep_batch = _declare("keep_batch", None, c_char_p, c_void_p, c_uint64)
+follow_autograd = _declare("follow_autograd", None, c_void_p, c_void_p, c_uint64)
+# A launch may block while the GPU's queue is full, so this one lets go of the GIL.
+test_rule = _declare("test_rule", c_uint64, c_char_p, c_char_p, library=ctypes.CDLL(_PATH))
+withdraw_test = _declare("withdraw_test", None, c_uint64)
+suspect_rule = _declare("suspect_rule", None, c_char_p)
+keep_batch = _declare("keep_batch", c_uint64, c_char_p, c_void_p, c_uint64, c_uint64)
+is_batch_kept = _declare("is_batch_kept", c_bool, c_uint64)
+set_tensor_namer = _declare("set_tensor_namer", None, TensorNamer)
 BATCH_BYTES: int = _declare("batch_bytes", c_uint64)()
 step = _declare("step", c_uint64)
 set_block_lister = _declare("set_block_lister", None, BlockLister)

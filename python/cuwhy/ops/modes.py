@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from importlib import import_module
-from typing import Any
+from typing import Any, Iterable
 
 import torch
 
@@ -26,10 +26,11 @@ def mode() -> str:
         return "kernels"
     if option("ops") != "auto":
         return option("ops")
+    has_ptx = cuda.has_ptx(option("gpu_arch"))
     # A GPU computes its products in a library, and not on the host.
-    if like_hardware() and cuda.has_ptx():
+    if like_hardware() and has_ptx:
         return "kernels"
-    prefers_kernels = cuda.has_ptx() and torch.__version__ >= PREFERS_KERNELS_SINCE and can_keep_kernels()
+    prefers_kernels = has_ptx and torch.__version__ >= PREFERS_KERNELS_SINCE and can_keep_kernels()
     return "auto" if prefers_kernels else "host"
 
 
@@ -46,20 +47,24 @@ def on_import(namespace: str) -> None:
     if like_hardware() or (HAS_OPEN_DISPATCHER and (option("ops") != "kernels" or can_keep_kernels())):
         return
     with feature(fact("feature.preconditions"), is_check=True):
-        from cuwhy.ops.intercept import functions
         from cuwhy.ops.observers.preconditions import AROUND_FUNCTIONS
         from cuwhy.ops.rules.table import RULES
 
-        for name in RULES:
-            if (name.rpartition("::")[0] or "aten") == namespace:
-                functions.wrap_operator(name, AROUND_FUNCTIONS)
+        wrap_namespace(namespace, RULES, AROUND_FUNCTIONS)
 
 
-def check_function(module: Any, attribute: str, name: str) -> None:
+def wrap_namespace(namespace: str, names: Iterable[str], pipeline: Any) -> None:
+    from cuwhy.ops.intercept import functions
+
+    for name in names:
+        if (name.rpartition("::")[0] or "aten") == namespace:
+            functions.wrap_operator(name, pipeline)
+
+
+def check_function(module: Any, attribute: str, name: str, pipeline: Any) -> None:
     """Applies the rules for `name` to a library's Python function."""
     from cuwhy.ops.call import Signature
     from cuwhy.ops.intercept import functions
-    from cuwhy.ops.observers.preconditions import AROUND_FUNCTIONS
     from cuwhy.ops.rules.table import rules_for
 
     function = getattr(module, attribute)
@@ -70,7 +75,7 @@ def check_function(module: Any, attribute: str, name: str) -> None:
     setattr(
         module,
         attribute,
-        functions.intercepted(function, Signature(name, list(parameters), defaults), AROUND_FUNCTIONS),
+        functions.intercepted(function, Signature(name, list(parameters), defaults), pipeline),
     )
 
 

@@ -11,11 +11,11 @@ from cuwhy.compat import cuda, dispatcher
 from cuwhy.compat.features import feature
 from cuwhy.native import core
 from cuwhy.native.facts import fact
-from cuwhy.ops.call import Observer, OpCall, Pipeline, base_name, proceed
+from cuwhy.ops.call import Observer, OpCall, Pipeline, proceed
 from cuwhy.ops.executors import coverage, cpu, dry, graphs
-from cuwhy.ops.intercept.dispatcher import Kernel
+from cuwhy.ops.intercept.dispatcher import Kernel, has_preconditions
 from cuwhy.ops.observers import preconditions
-from cuwhy.ops.rules.table import RULES, rules_for
+from cuwhy.ops.rules.table import rules_for
 from cuwhy.ops.schema import Schema
 
 
@@ -43,17 +43,13 @@ def build(key: str, on_host: bool, graphs_hold_kernels: bool, schema: Schema) ->
     )
 
 
-def has_preconditions(name: str) -> bool:
-    # An operator that only calls others is checked in those. These two have rules of their own.
-    is_checked_early = name in ("aten::embedding", "aten::convolution")
-    return base_name(name) in RULES and (dispatcher.has_kernel(name, "CUDA") or is_checked_early)
-
-
 def register(namespace: str, share: coverage.Share) -> None:
     keep = None
-    with feature(fact("feature.dry-calls"), is_check=True):
-        keep = import_module("cuwhy.compat.own_kernels").keeper()
-    runs_kernels = keep is not None and share is not coverage.Share.EVERYTHING and not like_hardware()
+    # A recorder would take a dry call's launches for work.
+    if not like_hardware():
+        with feature(fact("feature.dry-calls"), is_check=True):
+            keep = import_module("cuwhy.compat.own_kernels").keeper()
+    runs_kernels = keep is not None and share is not coverage.Share.EVERYTHING
     names = [name for name in cuda.operator_names() if name.startswith(namespace + "::")]
     with dispatcher.registrar(namespace) as add:
         for key in coverage.KEYS:

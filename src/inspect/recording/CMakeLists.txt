@@ -1,1 +1,1 @@
-cuwhy_component(recording USES cuwhy_session)
+cuwhy_component(recording USES cuwhy_knowledge cuwhy_session)

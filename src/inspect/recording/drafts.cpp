@@ -44,15 +44,20 @@ bool is_whole(const Json& batch, u64 size) {
   });
 }
 
-}  // namespace
-
-std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, const Verdict& verdict) try {
+// That of the step, then the later ones in their order, which the program would have used next, then the
+// earlier.
+std::vector<KeptBatch> nearest_batches(const Snapshot& snapshot, u64 step, size_t most) {
   std::vector<KeptBatch> kept = snapshot.batches();
-  if (kept.empty() || verdict.step == 0) return std::nullopt;
-  std::stable_partition(kept.begin(), kept.end(),
-                        [&](const KeptBatch& batch) { return batch.step == verdict.step; });
-  BatchDraft draft;
-  Json manifest = {{"kind", "batch"}, {"step", verdict.step}, {"batches", Json::array()}};
+  std::ranges::sort(kept, {}, [step](const KeptBatch& batch) {
+    return std::pair(batch.step < step, batch.step < step ? step - batch.step : batch.step);
+  });
+  kept.resize(std::min(kept.size(), most));
+  return kept;
+}
+
+// Throws if one is damaged.
+Json manifest_of(const Snapshot& snapshot, std::vector<KeptBatch> kept, u64 step, BatchDraft& draft) {
+  Json manifest = {{"kind", "batch"}, {"step", step}, {"batches", Json::array()}};
   u64 end = 0;
   for (KeptBatch& each : kept) {
     Json batch = Json::parse(each.manifest);
@@ -60,7 +65,7 @@ std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, const Verdict&
     batch["files"] = files_read_for(snapshot, batch.at("key"));
     batch.erase("key");
     batch["data"] = {{"offset", std::exchange(end, end + each.data.size())}, {"size", each.data.size()}};
-    if (each.step == verdict.step) {
+    if (each.step == step) {
       draft.notes.push_back(fmt::format("step {} had loaded {}", each.step, samples_text(batch)));
       if (!is_whole(batch, each.data.size()))
         draft.notes.emplace_back("its larger tensors were not saved, so `--batch` loads them again");
@@ -68,19 +73,60 @@ std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, const Verdict&
     manifest["batches"].push_back(std::move(batch));
     draft.data.push_back(std::move(each.data));
   }
-  if (kept.front().step != verdict.step) {
-    draft.notes.push_back(fmt::format("the batch of step {} is gone: the host had run ahead to step {}",
-                                      verdict.step, snapshot.ring().step));
+  return manifest;
+}
+
+}  // namespace
+
+std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, u64 step) try {
+  std::vector<KeptBatch> kept = nearest_batches(snapshot, step, kBatches);
+  if (kept.empty() || step == 0) return std::nullopt;
+  BatchDraft draft;
+  if (kept.front().step != step) {
+    draft.notes.push_back(fmt::format("the batch of step {} is gone: the host had run ahead to step {}", step,
+                                      snapshot.ring().step));
   }
-  if (verdict.launch != nullptr && verdict.launch->call != 0) {
-    manifest["call"] = Json::parse(snapshot.text(verdict.launch->call));
-    manifest["call"]["elements"] = verdict.launch->call_elements;
-    draft.has_call = true;
-  }
-  draft.manifest = json_text(manifest);
+  draft.manifest = json_text(manifest_of(snapshot, std::move(kept), step, draft));
   return draft;
 } catch (const Json::exception&) {
   return BatchDraft{.notes = {"the batches that were kept are damaged"}};
+}
+
+BatchDraft draft_broken_rule(const Snapshot& snapshot, const Verdict& verdict) {
+  const BrokenRule& rule = *verdict.rule;
+  BatchDraft draft;
+  Json manifest = {{"batches", Json::array()}};
+  try {
+    manifest =
+        manifest_of(snapshot, nearest_batches(snapshot, verdict.step, ~size_t{0}), verdict.step, draft);
+  } catch (const Json::exception&) {
+    draft = {};
+  }
+  std::string values = contents_of(snapshot.stem() + kValuesSuffix);
+  const bool has_values = !values.empty();
+  if (!has_values) values.assign(reinterpret_cast<const char*>(rule.nearby.data()), sizeof rule.nearby);
+  u64 offset = 0;
+  for (const std::string& data : draft.data) offset += data.size();
+  manifest["broken_rule"] = {{"description", parse(snapshot.text(rule.description))},
+                             {"operator", verdict.finding.operator_name},
+                             {"first", rule.first},
+                             {"count", rule.count},
+                             {"first_saved", has_values ? rule.first_saved : rule.first_nearby},
+                             {"data", {{"offset", offset}, {"size", values.size()}}}};
+  draft.data.push_back(std::move(values));
+  draft.manifest = json_text(manifest);
+  return draft;
+}
+
+u64 step_with_sample(const Snapshot& snapshot, const std::string& sample, u64 step) {
+  for (const KeptBatch& kept : nearest_batches(snapshot, step, ~size_t{0})) {
+    const Json batch = parse(kept.manifest);
+    if (!batch.is_object() || !batch.contains("samples")) continue;
+    for (const Json& each : batch["samples"]) {
+      if ((each.is_string() ? each.get<std::string>() : json_text(each)) == sample) return kept.step;
+    }
+  }
+  return step;
 }
 
 std::optional<Result<CaptureDraft>> draft_capture(const Snapshot& snapshot) try {

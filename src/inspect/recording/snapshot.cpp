@@ -1,6 +1,7 @@
 #include "inspect/recording/snapshot.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 
@@ -16,6 +17,8 @@ T object_in(std::string_view bytes, size_t offset = 0) {
   if (offset + sizeof object <= bytes.size()) std::memcpy(&object, bytes.data() + offset, sizeof object);
   return object;
 }
+
+std::string bounded(std::string_view text) { return std::string(text.substr(0, 1 << 16)); }
 
 // "HOST-PID"
 std::string process_of(const std::string& stem) {
@@ -45,6 +48,12 @@ Result<Snapshot> Snapshot::read(const std::string& stem) {
       std::fopen((stem + kRingSuffix).c_str(), "re"), std::fclose);
   if (!file || std::fread(ring.get(), sizeof(Ring), 1, file.get()) != 1 || ring->format != kRingFormat)
     return error("there was no room for its recording, or that is damaged");
+  // A few stray bytes must not make up an error.
+  for (i64* time : {&ring->overrun.time, &ring->broken_rule.time, &ring->suspected_rule.time}) {
+    constexpr i64 kDecade = 315'576'000'000'000'000;
+    const i64 now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    if (*time < now - kDecade || *time > now + kDecade || *time % (i64{1} << 32) == 0) *time = 0;
+  }
   Snapshot snapshot;
   snapshot.stem_ = stem;
   snapshot.ring_ = std::move(ring);
@@ -70,20 +79,25 @@ std::string_view Snapshot::text(Text text) const {
   return table.substr(text + sizeof(u32), object_in<u32>(table, text));
 }
 
-Place Snapshot::place(Text site) const {
+Stack Snapshot::stack_of(Text site) const {
   constexpr size_t kMostFrames = 1024;
   const std::string_view bytes = text(site).substr(0, sizeof(Site) + kMostFrames * sizeof(Text));
-  const auto head = object_in<Site>(bytes);
-  const auto string = [this](Text each) { return std::string(text(each).substr(0, 1 << 16)); };
-  Place place{head.kind, string(head.name), string(head.operator_name), string(head.phase)};
-  for (size_t at = sizeof head; at < bytes.size(); at += sizeof(Text)) {
+  Stack stack;
+  for (size_t at = sizeof(Site); at < bytes.size(); at += sizeof(Text)) {
     const auto frame = object_in<SiteFrame>(text(object_in<Text>(bytes, at)));
-    place.stack.push_back({{string(frame.file), std::max(frame.line, 0), std::max(frame.column, 0),
-                            string(frame.function), std::max(frame.end_column, 0)},
-                           string(frame.binary),
-                           frame.offset});
+    stack.push_back({{bounded(text(frame.file)), std::max(frame.line, 0), std::max(frame.column, 0),
+                      bounded(text(frame.function)), std::max(frame.end_column, 0)},
+                     bounded(text(frame.binary)),
+                     frame.offset});
   }
-  return place;
+  return stack;
+}
+
+Place Snapshot::place(Text site) const {
+  const auto head = object_in<Site>(text(site));
+  return {
+      head.kind,      bounded(text(head.name)), bounded(text(head.operator_name)), bounded(text(head.phase)),
+      stack_of(site), stack_of(head.forward)};
 }
 
 const Launch* Snapshot::launch(u64 sequence) const {
@@ -106,19 +120,37 @@ std::optional<u64> Snapshot::progress(size_t lane) const {
   } else if (ring_->fault.error == 0) {
     return std::nullopt;
   }
-  const u64 end = finished(state.last);
-  return end - static_cast<u32>(static_cast<u32>(end) - marker);
+  return progress_from(state.last, marker);
+}
+
+std::vector<std::pair<Text, Launch>> Snapshot::running_in_graphs(size_t context) const {
+  const GraphMarkers markers = ring_->fault.error != 0
+                                   ? ring_->contexts[context % kContexts].in_graphs
+                                   : object_in<MarkerPage>(markers_, context * sizeof(MarkerPage)).in_graphs;
+  std::vector<std::pair<Text, Launch>> running;
+  for (const Text launch : markers) {
+    if (launch != 0) running.emplace_back(launch, object_in<Launch>(text(launch)));
+  }
+  return running;
 }
 
 std::vector<KeptBatch> Snapshot::batches() const {
   std::vector<KeptBatch> kept;
-  for (size_t slot = 0; slot < kBatches; ++slot) {
-    const Batch& batch = ring_->batches[slot];
+  const auto spilled = [this](const char* suffix, u64 step) {
+    return contents_of(fmt::format("{}{}{}", stem_, suffix, step));
+  };
+  for (const Batch& batch : ring_->batches) {
     if (batch.step == 0 || batch.manifest_size > kBatchBytes) continue;
     const std::string_view bytes(batch.bytes.data(), batch.bytes.size());
     kept.push_back({batch.step, std::string(bytes.substr(0, batch.manifest_size)),
                     std::string(bytes.substr(batch.manifest_size, batch.data_size)) +
-                        contents_of(fmt::format("{}{}{}", stem_, kSpillSuffix, slot))});
+                        spilled(kSpillSuffix, batch.step)});
+  }
+  const std::string prefix = stem_ + kSpilledManifestSuffix;
+  for (const std::string& path : files_in(stem_.substr(0, stem_.rfind('/')), "")) {
+    if (!path.starts_with(prefix) || path.ends_with(".part")) continue;
+    const u64 step = std::strtoull(path.c_str() + prefix.size(), nullptr, 10);
+    kept.push_back({step, contents_of(path), spilled(kSpillSuffix, step)});
   }
   std::ranges::sort(kept, std::ranges::greater{}, &KeptBatch::step);
   return kept;

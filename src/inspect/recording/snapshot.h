@@ -19,6 +19,7 @@ struct Place {
   std::string operator_name;
   std::string phase;
   Stack stack;
+  Stack forward;
 };
 
 struct KeptBatch {
@@ -46,10 +47,14 @@ class Snapshot {
   // The `started` or `finished` that its stream reached last. Nothing if that is unknown.
   std::optional<u64> progress(size_t lane) const;
   const Context& context_of(size_t lane) const;
+  // The captured launches that a context's graphs were in.
+  std::vector<std::pair<Text, Launch>> running_in_graphs(size_t context) const;
   // The newest first.
   std::vector<KeptBatch> batches() const;
 
  private:
+  Stack stack_of(Text site) const;
+
   std::string stem_;
   std::shared_ptr<const Ring> ring_;
   std::string markers_;

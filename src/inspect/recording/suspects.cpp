@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <set>
 #include <span>
 
 #include "core/support/text.h"
+#include "inspect/recording/guarded.h"
 
 namespace cuwhy::recorder {
 namespace {
@@ -55,99 +58,120 @@ std::vector<Stop> stops_of(const Snapshot& snapshot) {
   return stops;
 }
 
-std::string stream_text(const Snapshot& snapshot, const Launch& launch) {
-  std::string text = launch.stream == 1   ? "the default stream"
-                     : launch.stream == 2 ? "a thread's default stream"
-                                          : fmt::format("stream {:#x}", launch.stream);
-  return launch.lane == kNoLane ? text
-                                : fmt::format("{} of GPU {}", text, snapshot.context_of(launch.lane).device);
+// A launch that had started and not finished.
+struct Running {
+  Launch launch;
+  Place place;
+  Text in_graph = 0;               // Its place in the table, if it was captured.
+  const Launch* replay = nullptr;  // Of that graph.
+};
+
+std::vector<Running> running_work(const Snapshot& snapshot, std::span<const Stop> stops) {
+  std::vector<Running> running;
+  std::set<u32> graphs_read;  // By context.
+  for (const Stop& stop : stops) {
+    const Launch* launch = launch_in(snapshot, stop.lane, stop.running);
+    if (launch == nullptr || stop.elsewhere != stops.front().elsewhere) continue;
+    Place place = snapshot.place(launch->site);
+    const u32 context = snapshot.ring().lanes[stop.lane].context;
+    const bool is_opened = place.kind == Kind::Graph && graphs_read.insert(context).second;
+    const size_t before = running.size();
+    if (is_opened) {
+      for (const auto& [text, inner] : snapshot.running_in_graphs(context))
+        running.push_back({inner, snapshot.place(inner.site), text, launch});
+    }
+    if (running.size() == before) running.push_back({*launch, std::move(place)});
+  }
+  // A collective mostly waits for other ranks, so it is in flight whatever fails.
+  std::stable_partition(running.begin(), running.end(), [](const Running& each) {
+    return each.place.name.find("nccl") == std::string::npos;
+  });
+  return running;
 }
 
-std::string launch_text(const Snapshot& snapshot, const Launch& launch, Kind kind) {
-  std::string text = fmt::format("it was launch {} of {}", launch.sequence, snapshot.ring().launches);
-  if (launch.step != 0) text += fmt::format(", in step {}", launch.step);
-  text += ", on " + stream_text(snapshot, launch);
-  if (kind != Kind::Kernel) return text;
-  text += fmt::format(", with grid ({}) and block ({})", fmt::join(launch.grid, ","),
-                      fmt::join(launch.block, ","));
-  if (launch.dynamic_shared_bytes != 0)
-    text += fmt::format(" and {} of shared memory", byte_size(launch.dynamic_shared_bytes));
-  return text;
-}
-
-std::string in_operator(const Place& place) {
-  return place.operator_name.empty() ? "" : fmt::format(" during operator `{}`", place.operator_name);
-}
-
-// `wording` has a {} for the launch.
-void relate(Finding& finding, const Snapshot& snapshot, const Launch* launch, const char* role,
-            fmt::format_string<std::string> wording) {
-  if (launch == nullptr) return;
-  Place place = snapshot.place(launch->site);
-  const std::string message = fmt::format(wording, title_of(place) + in_operator(place));
-  finding.related.push_back({.role = role, .stack = std::move(place.stack), .message = message});
-}
-
+// `logged` is the kernel that the driver names, if it does.
 void blame_launch(Verdict& verdict, const Snapshot& snapshot, std::span<const Stop> stops,
-                  std::string_view deed) {
+                  std::string_view deed, const std::string& logged = "") {
   Finding& finding = verdict.finding;
-  const Stop& stop = stops.front();
-  verdict.launch = launch_in(snapshot, stop.lane, stop.running);
-  std::string title =
-      fmt::format("launch {}, which {} later ones have pushed out of the ring,", stop.running, kLaunches);
-  if (verdict.launch != nullptr) {
-    const Place place = snapshot.place(verdict.launch->site);
-    place_at(finding, place);
-    title = title_of(place) + (place.kind == Kind::Library ? in_operator(place) : "");
-    verdict.step = verdict.launch->step;
-    finding.notes.push_back(launch_text(snapshot, *verdict.launch, place.kind));
+  std::vector<Running> running = running_work(snapshot, stops);
+  if (running.empty()) {
+    finding.message = fmt::format("launch {}, which {} later ones have pushed out of the ring, {}",
+                                  stops.front().running, kLaunches, deed);
+    return;
   }
-  size_t others = 0;
-  for (const Stop& other : stops.subspan(1)) {
-    if (other.running == 0 || other.elsewhere != stop.elsewhere || ++others > kMostListed) continue;
-    relate(finding, snapshot, launch_in(snapshot, other.lane, other.running), "in-flight",
-           "another stream was running {}");
+  const auto is_logged = [&](const Running& each) { return each.place.name == logged; };
+  const auto is_kernel = [](const Running& each) { return each.place.kind == Kind::Kernel; };
+  if (!logged.empty() && std::ranges::any_of(running, is_logged)) {
+    std::erase_if(running, std::not_fn(is_logged));
+  } else if (!logged.empty() && !std::ranges::all_of(running, is_kernel)) {
+    std::erase_if(running, is_kernel);
   }
-  const bool is_alone = others == 0 || snapshot.ring().fault.error == 0;
+  const Running& first = running.front();
+  place_at(finding, first.place);
+  verdict.step = (first.replay != nullptr ? *first.replay : first.launch).step;
+  verdict.hides_kernel = !is_kernel(first) || running.size() > 1;
+  finding.notes.push_back(launch_text(snapshot, first.launch, first.place.kind));
+  if (first.replay != nullptr) {
+    finding.related.push_back({.role = "replay",
+                               .stack = snapshot.place(first.replay->site).stack,
+                               .message = fmt::format("the graph was replayed, as launch {} of {},",
+                                                      first.replay->sequence, snapshot.ring().launches)});
+  }
+  for (size_t other = 1; other < std::min(running.size(), kMostListed + 1); ++other)
+    relate(finding, snapshot, running[other].launch.site, "in-flight", "another stream was running {}");
+  std::string title = title_of(first.place);
+  if (!logged.empty() && !is_kernel(first)) {
+    finding.kernel = demangle(logged);
+    title = fmt::format("kernel `{}`, in {},", short_function_name(finding.kernel), title);
+  }
+  const bool is_alone = running.size() == 1 || snapshot.ring().fault.error == 0;
   finding.message = fmt::format("{}{} {}", title, is_alone ? "" : ", or work that ran beside it,", deed);
-  if (stop.elsewhere) {
+  if (is_alone) explain_by_guard_pages(finding, snapshot, first.launch.sequence, first.in_graph, title);
+  if (stops.front().elsewhere) {
     finding.notes.push_back(fmt::format("the error came from GPU {}, which was running no recorded launch",
                                         snapshot.ring().fault.device));
   }
 }
 
-void blame_gap(Verdict& verdict, const Snapshot& snapshot, const Stop& stop, std::string_view deed) {
+void blame_gap(Verdict& verdict, const Snapshot& snapshot, const Stop& stop, std::string_view deed,
+               const std::string& logged) {
   Finding& finding = verdict.finding;
+  verdict.hides_kernel = true;
   verdict.step = stop.next != nullptr ? stop.next->step : snapshot.ring().step;
   std::string during;
   if (stop.previous != nullptr && stop.next != nullptr && stop.previous->step == stop.next->step) {
     const Place before = snapshot.place(stop.previous->site);
     Place after = snapshot.place(stop.next->site);
-    const bool same_line =
-        std::ranges::equal(before.stack, after.stack, {}, &Frame::location, &Frame::location);
-    if (same_line && !after.operator_name.empty() && before.operator_name == after.operator_name) {
+    if (same_lines(before.stack, after.stack) && !after.operator_name.empty() &&
+        before.operator_name == after.operator_name) {
       during = in_operator(after);
       after.name.clear();
       place_at(finding, after);
     }
   }
-  finding.message = fmt::format("a library call or a copy{} {}", during, deed);
+  finding.kernel = demangle(logged);
+  const std::string title = logged.empty() ? "a library call or a copy" : title_of({.name = logged});
+  finding.message = fmt::format("{}{} {}", title, during, deed);
   finding.notes.emplace_back(
       "no recorded launch was running, so it was work that passes the recorder unseen");
-  relate(finding, snapshot, stop.previous, "previous", "the last to finish was {}");
-  relate(finding, snapshot, stop.next, "next", "the first not to start was {}");
+  if (stop.previous != nullptr)
+    relate(finding, snapshot, stop.previous->site, "previous", "the last to finish was {}");
+  if (stop.next != nullptr)
+    relate(finding, snapshot, stop.next->site, "next", "the first not to start was {}");
 }
 
 void blame_unknown(Verdict& verdict, const Snapshot& snapshot, std::string_view deed) {
   const Ring& ring = snapshot.ring();
   verdict.step = ring.step;
+  verdict.hides_kernel = true;
   verdict.finding.message = fmt::format("work on the GPU {}", deed);
   verdict.finding.notes.emplace_back(ring.launches == 0
                                          ? "no launch had passed the recorder"
                                          : "without markers, it may have been any recent launch");
-  for (u64 age = 0; age < kMostListed; ++age)
-    relate(verdict.finding, snapshot, snapshot.launch(ring.launches - age), "previous",
-           "among the last was {}");
+  for (u64 age = 0; age < kMostListed; ++age) {
+    if (const Launch* launch = snapshot.launch(ring.launches - age))
+      relate(verdict.finding, snapshot, launch->site, "previous", "among the last was {}");
+  }
   if (ring.launches != 0) {
     verdict.finding.help.emplace_back(
         "with CUDA_LAUNCH_BLOCKING=1, the first of these is the launch that failed");
@@ -159,6 +183,7 @@ void name_last_launch(Verdict& verdict, const Snapshot& snapshot) {
   verdict.finding.message = "a process ended abruptly";
   const Launch* last = snapshot.launch(snapshot.ring().launches);
   if (last == nullptr) return;
+  verdict.step = last->step != 0 ? last->step : verdict.step;
   const Place place = snapshot.place(last->site);
   place_at(verdict.finding, place);
   verdict.finding.message =
@@ -195,30 +220,16 @@ void add_error(Finding& finding, const Snapshot& snapshot, const StickyError& er
   }
 }
 
-}  // namespace
-
-std::string title_of(const Place& place) {
-  if (place.kind == Kind::Graph) return "a CUDA graph";
-  if (place.kind == Kind::Library) return fmt::format("the library call `{}`", place.name);
-  if (place.name.empty()) return "a kernel of unknown name";
-  return fmt::format("kernel `{}`", short_function_name(demangle(place.name)));
-}
-
-void place_at(Finding& finding, const Place& place) {
-  if (place.kind == Kind::Kernel) finding.kernel = demangle(place.name);
-  finding.operator_name = place.operator_name;
-  finding.phase = place.phase;
-  finding.stack = place.stack;
-}
-
-std::optional<Verdict> find_suspects(const Snapshot& snapshot) {
+std::optional<Verdict> find_ending(const Snapshot& snapshot, const std::vector<LoggedException>& log) {
   const StickyError* error = sticky_error(snapshot.ring().fault.error);
   const std::vector<Stop> stops = stops_of(snapshot);
   const bool in_flight = !stops.empty() && stops.front().running != 0;
   if (error == nullptr && (snapshot.ring().exited || snapshot.ring().launches + snapshot.ring().step == 0))
     return std::nullopt;
 
-  Verdict verdict{.finding = {.code = Code::GpuFault}, .lane = stops.empty() ? 0 : stops.front().lane};
+  Verdict verdict{.finding = {.code = Code::GpuFault},
+                  .time = snapshot.ring().fault.time,
+                  .lane = stops.empty() ? 0 : stops.front().lane};
   if (error == nullptr) {
     verdict.finding.severity = Severity::Note;
     if (in_flight) {
@@ -229,15 +240,70 @@ std::optional<Verdict> find_suspects(const Snapshot& snapshot) {
     verdict.finding.notes.emplace_back("CUDA had reported no error to that process");
     return verdict;
   }
+  const LoggedException logged = exception_on(log, snapshot.ring().fault.device);
   if (in_flight) {
-    blame_launch(verdict, snapshot, stops, error->deed);
+    blame_launch(verdict, snapshot, stops, error->deed, logged.kernel);
   } else if (!stops.empty() && snapshot.ring().markers_refused == 0) {
-    blame_gap(verdict, snapshot, stops.front(), error->deed);
+    blame_gap(verdict, snapshot, stops.front(), error->deed, logged.kernel);
   } else {
     blame_unknown(verdict, snapshot, error->deed);
   }
+  if (!logged.type.empty()) {
+    verdict.finding.notes.push_back(
+        fmt::format("the driver's log has {}{}", logged.type,
+                    logged.kernel.empty() ? "" : " in " + title_of({.name = logged.kernel})));
+  }
   add_error(verdict.finding, snapshot, *error);
   return verdict;
+}
+
+bool is_at(const Verdict& verdict, const Snapshot& snapshot, const BrokenRule& rule) {
+  const Place place = snapshot.place(rule.site);
+  return rule.time != 0 && verdict.finding.severity == Severity::Error &&
+         same_lines(place.stack, verdict.finding.stack);
+}
+
+// The operator may have done its work in a way that the recorder does not see.
+bool follows_unseen(const Verdict& verdict, const BrokenRule& rule) {
+  constexpr i64 kSoon = 10'000'000'000;
+  return rule.time != 0 && verdict.hides_kernel && verdict.finding.stack.empty() &&
+         verdict.time - rule.time < kSoon;
+}
+
+Verdict broken_without_fault(const Snapshot& snapshot, const BrokenRule& rule) {
+  Verdict verdict{
+      .finding = {.code = Code::BadArgument}, .time = rule.time, .step = rule.step, .rule = &rule};
+  const Place place = snapshot.place(rule.site);
+  place_at(verdict.finding, place);
+  verdict.finding.message = fmt::format("the GPU found a bad value in an argument{}", in_operator(place));
+  if (rule.in_graph) verdict.finding.notes.emplace_back("the call was captured in a CUDA graph at this line");
+  return verdict;
+}
+
+}  // namespace
+
+std::vector<Verdict> find_verdicts(const Snapshot& snapshot, const std::vector<LoggedException>& log) {
+  const Ring& ring = snapshot.ring();
+  std::vector<Verdict> verdicts;
+  if (ring.overrun.time != 0) verdicts.push_back(describe_overrun(snapshot));
+  std::optional<Verdict> ending = find_ending(snapshot, log);
+  if (ending && is_at(*ending, snapshot, ring.broken_rule)) {
+    ending->rule = &ring.broken_rule;
+  } else if (ending && follows_unseen(*ending, ring.broken_rule)) {
+    place_at(ending->finding, snapshot.place(ring.broken_rule.site));
+    ending->rule = &ring.broken_rule;
+    ending->step = ring.broken_rule.step;
+  } else if (ring.broken_rule.time != 0) {
+    verdicts.push_back(broken_without_fault(snapshot, ring.broken_rule));
+  } else if (ending && is_at(*ending, snapshot, ring.suspected_rule)) {
+    ending->rule = &ring.suspected_rule;
+  }
+  std::ranges::sort(verdicts, {}, &Verdict::time);
+  if (ending && (verdicts.empty() || ending->finding.severity == Severity::Error))
+    verdicts.push_back(std::move(*ending));
+  for (size_t later = 1; later < verdicts.size(); ++later)
+    verdicts[later].finding.notes.emplace_back("this came after the error above, and may follow from it");
+  return verdicts;
 }
 
 }  // namespace cuwhy::recorder

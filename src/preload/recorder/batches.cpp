@@ -1,38 +1,66 @@
 #include "preload/recorder/batches.h"
 
 #include <fmt/core.h>
-#include <pthread.h>
 
 #include <algorithm>
+#include <map>
+
+#include "preload/recorder/per_process.h"
 
 namespace cuwhy::recorder {
 namespace {
 
-struct Held {
-  std::mutex mutex;
-  std::array<std::vector<std::string_view>, kBatches> pieces;
+constexpr u64 kMostWaitingBytes = u64{1} << 30;
+
+struct Kept {
+  std::vector<std::string_view> rest;
+  u64 bytes = 0;
+  // Copies from the ring, once a later batch has taken its place there.
+  std::string manifest;
+  std::string start;
 };
 
-// A forked child starts with none.
-Held& held() {
-  static Held* current = [] {
-    pthread_atfork(nullptr, nullptr, [] { new (&held()) Held; });
-    return new Held;
-  }();
-  return *current;
+struct Held {
+  std::mutex mutex;
+  std::map<u64, Kept, std::greater<>> by_step;
+};
+
+void make_room(Recording& recording, Held& held, u64 newest) {
+  const std::vector<u64> needed = steps_still_needed(recording);
+  u64 bytes = 0;
+  // Those that have waited longest are the next to be used.
+  std::vector<u64> dropped;
+  for (size_t age = held.by_step.size(); age-- > 0;) {
+    auto& [step, kept] = *std::next(held.by_step.begin(), static_cast<i64>(age));
+    if (step + kBatches > newest) break;
+    if (!std::ranges::binary_search(needed, step) || (bytes += kept.bytes) > kMostWaitingBytes) {
+      dropped.push_back(step);
+    } else if (step + kBatches == newest) {
+      const Batch& batch = recording.ring().batches[step % kBatches];
+      const std::string_view slot(batch.bytes.data(), batch.bytes.size());
+      kept.manifest = slot.substr(0, batch.manifest_size);
+      kept.start = slot.substr(kept.manifest.size(), batch.data_size);
+    }
+  }
+  for (const u64 step : dropped) held.by_step.erase(step);
 }
 
 }  // namespace
 
-void keep_batch(Recording& recording, std::string_view manifest, std::vector<std::string_view> pieces) {
-  const std::scoped_lock lock(held().mutex);
-  if (recording.is_frozen()) return;
+u64 keep_batch(Recording& recording, std::string_view manifest, std::vector<std::string_view> pieces,
+               std::vector<Range> sources) {
+  auto& held = per_process<Held>(recording);
+  const std::scoped_lock lock(held.mutex);
+  if (recording.is_frozen()) return 0;
   Ring& ring = recording.ring();
   const u64 step = std::atomic_ref(ring.step).fetch_add(1) + 1;
+  note_loaded_batch(recording, step, std::move(sources));
+  // The job may go on for hours after an error that the GPU lets pass.
+  if (ring.broken_rule.time != 0 || ring.overrun.time != 0) return step;
+  make_room(recording, held, step);
   Batch& batch = ring.batches[step % kBatches];
   std::atomic_ref(batch.step).store(0);
-  held().pieces[step % kBatches].clear();
-  if (manifest.size() > kBatchBytes) return;
+  if (manifest.size() > kBatchBytes) return step;
   size_t end = manifest.copy(batch.bytes.data(), manifest.size());
   auto piece = pieces.begin();
   for (; piece != pieces.end() && piece->size() <= kBatchBytes - end; ++piece)
@@ -40,22 +68,36 @@ void keep_batch(Recording& recording, std::string_view manifest, std::vector<std
   batch.manifest_size = manifest.size();
   batch.data_size = end - manifest.size();
   std::atomic_ref(batch.step).store(step);
-  pieces.erase(pieces.begin(), piece);
-  held().pieces[step % kBatches] = std::move(pieces);
+  Kept& kept = held.by_step[step] = {{piece, pieces.end()}, end};
+  for (const std::string_view each : kept.rest) kept.bytes += each.size();
+  return step;
 }
 
-void drop_batches() {
-  const std::scoped_lock lock(held().mutex);
-  held().pieces = {};
+bool is_batch_kept(Recording& recording, u64 step) {
+  auto& held = per_process<Held>(recording);
+  const std::scoped_lock lock(held.mutex);
+  return held.by_step.contains(step);
+}
+
+void drop_batches(Recording& recording) {
+  auto& held = per_process<Held>(recording);
+  const std::scoped_lock lock(held.mutex);
+  held.by_step.clear();
 }
 
 void spill_batches(Recording& recording) {
-  const std::scoped_lock lock(held().mutex);
-  // The newest first, in case the disk fills.
-  for (u64 age = 0; age < std::min<u64>(kBatches, recording.ring().step); ++age) {
-    const size_t slot = (recording.ring().step - age) % kBatches;
-    const auto& pieces = held().pieces[slot];
-    if (!pieces.empty()) write_whole(fmt::format("{}{}{}", recording.stem(), kSpillSuffix, slot), pieces);
+  auto& held = per_process<Held>(recording);
+  const std::scoped_lock lock(held.mutex);
+  for (const auto& [step, kept] : held.by_step) {
+    const auto path = [&, step = step](const char* suffix) {
+      return fmt::format("{}{}{}", recording.stem(), suffix, step);
+    };
+    std::vector<std::string_view> pieces = kept.rest;
+    if (!kept.manifest.empty()) {
+      write_whole(path(kSpilledManifestSuffix), {{kept.manifest}});
+      pieces.insert(pieces.begin(), kept.start);
+    }
+    if (!pieces.empty()) write_whole(path(kSpillSuffix), pieces);
   }
 }
 

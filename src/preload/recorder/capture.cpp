@@ -113,11 +113,7 @@ std::string pack_parameters(const std::string& ptx, const Work& work) {
   const auto function = ptx::parse_function(index->functions.at(number->second).text);
   if (!function) throw error("its PTX cannot be read: {}", function.error().message);
 
-  enum : u64 { kEnd, kBuffer };
-  const char* buffer = nullptr;
-  for (void** pair = work.extra; pair != nullptr && address_of(pair[0]) != kEnd; pair += 2) {
-    if (address_of(pair[0]) == kBuffer) buffer = static_cast<const char*>(pair[1]);
-  }
+  const char* buffer = argument_buffer(work).data();
   std::string packed;
   for (size_t i = 0; i < function->parameters.size(); ++i) {
     if (work.arguments == nullptr && buffer == nullptr) throw error("it was given no arguments");
@@ -131,7 +127,7 @@ std::string pack_parameters(const std::string& ptx, const Work& work) {
 }
 
 // docs/bundles.md has the form. A name that PTX defines needs no escapes.
-void save(Recording& recording, const Work& work, Text site, const Context& gpu) {
+void save(Recording& recording, const Work& work, const Launch& launch, const Context& gpu) {
   const std::string ptx = ptx_of(work.kernel.module, static_cast<int>(gpu.arch));
   if (ptx.empty())
     throw error("its binary has no PTX, or was loaded in a way that the recorder does not see");
@@ -160,7 +156,7 @@ void save(Recording& recording, const Work& work, Text site, const Context& gpu)
       R"({{"kind":"kernel","captured":{{"step":{},"site":{}}},"launch":{{"kernel":"{}","grid":[{}],"block":[{}],)"
       R"("dynamic_shared_bytes":{},"cooperative":{},"device":0,"peers":"0","multiprocessors":{},)"
       R"("resident_blocks":{},"ptx":{},"parameters":{},"variables":[],"allocations":[{}]}}}})",
-      recording.ring().step, site, work.kernel.name, fmt::join(work.grid, ","), fmt::join(work.block, ","),
+      launch.step, launch.site, work.kernel.name, fmt::join(work.grid, ","), fmt::join(work.block, ","),
       work.dynamic_shared_bytes, work.cooperative, multiprocessors, multiprocessors * kMostBlocksOnEach, code,
       piece(parameters), fmt::join(allocations, ","));
 
@@ -186,7 +182,7 @@ bool captures_kernels() {
   return wanted;
 }
 
-void capture_if_wanted(Recording& recording, const Work& work, Text site, const Context& gpu) {
+void capture_if_wanted(Recording& recording, const Work& work, const Launch& launch, const Context& gpu) {
   static const u64 first_step = std::strtoull(environment_variable(kFromStepVariable).c_str(), nullptr, 10);
   if (recording.ring().step < first_step) return;
   static std::mutex mutex;
@@ -196,7 +192,7 @@ void capture_if_wanted(Recording& recording, const Work& work, Text site, const 
   if (noticed("a launch", synchronize(work.stream)) != 0) return;
   const std::string refusal = recording.stem() + kRefusalSuffix;
   try {
-    save(recording, work, site, gpu);
+    save(recording, work, launch, gpu);
     unlink(refusal.c_str());
   } catch (const Error& failure) {
     // An earlier launch must not pass for this one.

@@ -10,7 +10,7 @@ struct Work;
 bool captures_kernels();
 
 // Waits for the stream. Each capture replaces the one before, so after a fault the last is left.
-void capture_if_wanted(Recording& recording, const Work& work, Text site, const Context& gpu);
+void capture_if_wanted(Recording& recording, const Work& work, const Launch& launch, const Context& gpu);
 
 // One of the pieces into which the program's allocator has cut a CUDA allocation.
 struct Block {

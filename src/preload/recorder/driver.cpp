@@ -7,6 +7,7 @@ namespace {
 
 constinit DriverFunction get_context("cuCtxGetCurrent");
 constinit DriverFunction get_device("cuCtxGetDevice");
+constinit DriverFunction is_capturing("cuStreamIsCapturing");
 constinit DriverFunction exchange_capture_mode("cuThreadExchangeStreamCaptureMode");
 
 }  // namespace
@@ -27,6 +28,13 @@ Handle current_context() {
 int current_device() {
   int device = 0;
   return get_device(&device) == 0 ? device : -1;
+}
+
+CaptureState capture_state(Handle stream, int* result) {
+  int state = 0;
+  const int answer = is_capturing(stream, &state);
+  if (result != nullptr) *result = answer;
+  return answer == 0 && state <= 1 ? static_cast<CaptureState>(state) : CaptureState::Unusable;
 }
 
 OutsideCaptures::OutsideCaptures() : exchanged_(exchange_capture_mode(&mode_) == 0) {}

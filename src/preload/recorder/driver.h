@@ -1,7 +1,10 @@
 // The driver's own functions, as cuda.h publishes them. Calling them leaves the runtime's last error alone.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
+#include <compare>
 
 #include "preload/recorder/forwarding.h"
 
@@ -15,6 +18,21 @@ inline constexpr Handle kPerThreadStream = 2;
 // What stream 0 means depends on the entry point that was given it.
 constexpr Handle explicit_stream(Handle stream, bool per_thread) {
   return stream != 0 ? stream : (per_thread ? kPerThreadStream : kLegacyStream);
+}
+
+inline constexpr int kNotSupported = 801;
+
+// Two threads' default streams have the same handle, as have two contexts'.
+struct StreamKey {
+  Handle context = 0;
+  Handle stream = 0;
+  pthread_t thread = 0;
+
+  auto operator<=>(const StreamKey&) const = default;
+};
+
+inline StreamKey key_of(Handle context, Handle stream) {
+  return {context, stream, stream == kPerThreadStream ? pthread_self() : 0};
 }
 
 class DriverFunction {
@@ -41,6 +59,12 @@ class DriverFunction {
 Handle current_context();
 // -1 likewise.
 int current_device();
+
+enum class CaptureState : u8 { None, Active, Unusable };
+
+// The legacy stream is unusable while a stream that it is ordered with captures, and any stream after a
+// fault.
+CaptureState capture_state(Handle stream, int* result = nullptr);
 
 // While another thread captures a graph, a call such as registering memory would spoil its capture.
 class OutsideCaptures {

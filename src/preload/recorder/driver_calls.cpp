@@ -1,6 +1,7 @@
 // The driver's entry points that we stand in front of.
 #include "preload/recorder/configured_launch.h"
 #include "preload/recorder/driver_lookup.h"
+#include "preload/recorder/guard/calls.h"
 
 namespace cuwhy::recorder {
 namespace {
@@ -34,7 +35,7 @@ int launch(DriverFunction& real, bool per_thread, const void* function, Dim3 gri
 
 // These may be the first to tell of a fault. They take at most four integers or pointers.
 #define CUWHY_WAIT(name) \
-  CUWHY_HOOK(name, (u64 a, u64 b, u64 c, u64 d)) { return noticed(#name, real##name(a, b, c, d)); }
+  CUWHY_HOOK(name, (u64 a, u64 b, u64 c, u64 d)) { return after_wait(#name, real##name(a, b, c, d)); }
 
 #define CUWHY_ENDS_CONTEXT(name)          \
   CUWHY_HOOK(name, (Handle which)) {      \
@@ -65,6 +66,23 @@ int launch(DriverFunction& real, bool per_thread, const void* function, Dim3 gri
     return watch(named_work(Kind::Graph, "cuGraphLaunch", explicit_stream(stream, per_thread)),             \
                  [&] { return realcuGraphLaunch##suffix(graph, stream); });                                 \
   }                                                                                                         \
+  CUWHY_HOOK(cuMemAllocAsync##suffix, (u64 * out, u64 size, Handle stream)) {                               \
+    return allocate_guarded(out, size, explicit_stream(stream, per_thread),                                 \
+                            [&] { return realcuMemAllocAsync##suffix(out, size, stream); });                \
+  }                                                                                                         \
+  CUWHY_HOOK(cuMemFreeAsync##suffix, (u64 address, Handle stream)) {                                        \
+    return free_guarded(address, explicit_stream(stream, per_thread),                                       \
+                        [&] { return realcuMemFreeAsync##suffix(address, stream); });                       \
+  }                                                                                                         \
+  CUWHY_HOOK(cuStreamBeginCapture_v2##suffix, (Handle stream, int mode)) {                                  \
+    return begin_capture([&] { return realcuStreamBeginCapture_v2##suffix(stream, mode); });                \
+  }                                                                                                         \
+  CUWHY_HOOK(cuStreamBeginCaptureToGraph##suffix, (u64 a, u64 b, u64 c, u64 d, u64 e, u64 f)) {             \
+    return begin_capture([&] { return realcuStreamBeginCaptureToGraph##suffix(a, b, c, d, e, f); });        \
+  }                                                                                                         \
+  CUWHY_HOOK(cuStreamEndCapture##suffix, (Handle stream, Handle * graph)) {                                 \
+    return after_end_of_capture(realcuStreamEndCapture##suffix(stream, graph));                             \
+  }                                                                                                         \
   CUWHY_WAIT(cuStreamSynchronize##suffix)                                                                   \
   CUWHY_WAIT(cuStreamQuery##suffix)                                                                         \
   CUWHY_WAIT(cuMemcpyDtoHAsync_v2##suffix)
@@ -80,6 +98,18 @@ CUWHY_WAIT(cuMemcpyDtoH_v2_ptds)
 CUWHY_ENDS_CONTEXT(cuCtxDestroy_v2)
 CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxReset_v2)
 CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxRelease_v2)
+
+CUWHY_HOOK(cuMemAlloc_v2, (u64 * out, u64 size)) {
+  return allocate_guarded(out, size, 0, [&] { return realcuMemAlloc_v2(out, size); });
+}
+
+CUWHY_HOOK(cuMemFree_v2, (u64 address)) {
+  return free_guarded(address, 0, [&] { return realcuMemFree_v2(address); });
+}
+
+CUWHY_HOOK(cuIpcGetMemHandle, (void* handle, u64 address)) {
+  return refuses_to_share(address) ? kNotSupported : realcuIpcGetMemHandle(handle, address);
+}
 
 CUWHY_HOOK(cuModuleLoad, (Handle * module, const char* path)) {
   const int result = realcuModuleLoad(module, path);
@@ -139,6 +169,15 @@ std::span<const Hook> hooks() {
       CUWHY_ROWS(cuStreamQuery, _ptsz, "cuStreamQuery", 2000),
       CUWHY_ROWS(cuMemcpyDtoH_v2, _ptds, "cuMemcpyDtoH", 3020),
       CUWHY_ROWS(cuMemcpyDtoHAsync_v2, _ptsz, "cuMemcpyDtoHAsync", 3020),
+      CUWHY_ROWS(cuMemAllocAsync, _ptsz, "cuMemAllocAsync", 11020),
+      CUWHY_ROWS(cuMemFreeAsync, _ptsz, "cuMemFreeAsync", 11020),
+      CUWHY_ROW(cuStreamBeginCapture_v2, "cuStreamBeginCapture", 10010, kLater, false, true),
+      CUWHY_ROW(cuStreamBeginCapture_v2_ptsz, "cuStreamBeginCapture", 10010, kLater, true, true),
+      CUWHY_ROWS(cuStreamBeginCaptureToGraph, _ptsz, "cuStreamBeginCaptureToGraph", 12030),
+      CUWHY_ROWS(cuStreamEndCapture, _ptsz, "cuStreamEndCapture", 10000),
+      CUWHY_ROW(cuMemAlloc_v2, "cuMemAlloc", 3020, kLater),
+      CUWHY_ROW(cuMemFree_v2, "cuMemFree", 3020, kLater),
+      CUWHY_ROW(cuIpcGetMemHandle, "cuIpcGetMemHandle", 4010, kLater),
       CUWHY_ROW(cuCtxSynchronize, "cuCtxSynchronize", 2000, 13000),
       CUWHY_ROW(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, kLater),
       CUWHY_ROW(cuEventSynchronize, "cuEventSynchronize", 2000, kLater),

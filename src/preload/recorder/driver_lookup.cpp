@@ -20,12 +20,15 @@ bool is_torch_loader(u64 caller) {
          std::string_view(function.dli_sname).starts_with("_ZN2at14DynamicLibrary");
 }
 
-bool keeps_real_functions(u64 caller) {
+bool keeps_real_function(u64 caller, const Hook& hook) {
   if (is_torch_loader(caller)) return false;
   const std::string_view path = object_at(caller).path;
-  const std::string_view file = file_name_of(path);
-  return shims::closed_library(path) != nullptr || file.starts_with("libcudart") ||
-         file.starts_with("libcuda.") || file.starts_with("libnvidia") || file.starts_with("libcuwhy");
+  // Its source is public, and it launches through the driver's published functions. Its memory stays its own.
+  if (file_name_of(path).starts_with("libnccl")) {
+    const std::string_view name = hook.public_name;
+    return !name.starts_with("cuLaunchKernel") && name != "cuGetProcAddress";
+  }
+  return is_nvidias_or_ours(path);
 }
 
 // It may be called before any constructor has run.
@@ -51,10 +54,17 @@ void* look_up_in_driver(void* library, const char* name) {
 
 }  // namespace
 
+bool is_nvidias_or_ours(std::string_view path) {
+  const std::string_view file = file_name_of(path);
+  return shims::closed_library(path) != nullptr || file.starts_with("libcudart") ||
+         file.starts_with("libcuda.") || file.starts_with("libnvidia") || file.starts_with("libcuwhy");
+}
+
 // dlsym.S jumps to what this returns. The real one must see its own caller, for RTLD_NEXT and RTLD_DEFAULT.
 extern "C" LookUp choose_dlsym(void* library, const char* name, u64 caller) {
   const bool is_ours = library != RTLD_NEXT && library != RTLD_DEFAULT && name != nullptr && name[0] == 'c' &&
-                       name[1] == 'u' && hook_named(name) != nullptr && !keeps_real_functions(caller);
+                       name[1] == 'u' && hook_named(name) != nullptr &&
+                       !keeps_real_function(caller, *hook_named(name));
   return is_ours ? look_up_in_driver : real_dlsym();
 }
 
@@ -65,7 +75,7 @@ void substitute(u64 caller, const char* name, void** function, int version, u64 
     const bool is_this_version = version == kUnknownVersion ? *function == hook.real->target()
                                                             : version >= hook.since && version < hook.until;
     if (!is_this_version || (hook.has_stream && hook.is_per_thread != (flags == kPerThreadFlag))) continue;
-    if (!keeps_real_functions(caller)) *function = hook.ours;
+    if (!keeps_real_function(caller, hook)) *function = hook.ours;
     return;
   }
 }

@@ -1,8 +1,9 @@
 // Programs also get the driver's functions by name: Triton from dlsym, and a static runtime or cuda-python
-// from cuGetProcAddress. They are given ours, but NVIDIA's own libraries are left with the driver's.
+// from cuGetProcAddress. They are given ours, but NVIDIA's closed libraries are left with the driver's.
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "preload/recorder/driver.h"
 
@@ -23,6 +24,8 @@ struct Hook {
 };
 
 std::span<const Hook> hooks();
+
+bool is_nvidias_or_ours(std::string_view path);
 
 // After a successful look-up of `name` for this version of CUDA.
 void substitute(u64 caller, const char* name, void** function, int version, u64 flags) noexcept;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -21,6 +22,11 @@ namespace {
 constinit DriverFunction function_name("cuFuncGetName");
 constinit DriverFunction kernel_name("cuKernelGetName");
 
+// Both from CUDA 12.4.
+constinit DriverFunction function_parameter("cuFuncGetParamInfo");
+constinit DriverFunction kernel_parameter("cuKernelGetParamInfo");
+constinit Forward function_of_symbol("cudaGetFuncBySymbol");
+
 struct Module {
   const void* image = nullptr;
   u64 owner = 0;
@@ -33,6 +39,8 @@ struct Registry {
   std::unordered_map<const void*, Kernel> kernels;
   std::unordered_map<Handle, Module> modules;
   std::unordered_set<std::string> names;
+  std::set<std::vector<u32>> signatures;
+  std::unordered_map<const void*, std::span<const u32>> signature_of;  // Only for those in `kernels`.
   u64 registered = 0;
 };
 
@@ -54,12 +62,13 @@ void with_registry(Work work) noexcept try {
   return;
 }
 
-Kernel with_own_name(Registry& known, const char* name, Handle module) {
+Kernel with_own_name(Registry& known, const char* name, Handle module, const void* function) {
   const char* kept = known.names.emplace(name).first->c_str();
-  return {.name = kept, .identity = address_of(kept), .module = module};
+  return {.name = kept, .identity = address_of(kept), .module = module, .function = function};
 }
 
 void add(Registry& known, const void* function, const Kernel& kernel) {
+  known.signature_of.erase(function);
   if (known.kernels.insert_or_assign(function, kernel).second)
     known.modules[kernel.module].functions.push_back(function);
 }
@@ -85,6 +94,20 @@ std::string ptx_in(const void* image, int arch) {
   if (best == nullptr) return {};
   auto text = binary::unpack(*best);
   return text ? std::move(*text) : "";
+}
+
+std::vector<u32> ask_parameter_sizes(const Kernel& kernel) {
+  const void* function = kernel.function;
+  if (function == nullptr || function_parameter.target() == nullptr) return {};
+  if (kernel.owner != 0 && function_of_symbol.call(kernel.owner, &function, kernel.function) != 0) return {};
+  std::vector<u32> sizes;
+  for (DriverFunction* ask : {&function_parameter, &kernel_parameter}) {
+    u64 offset = 0;
+    u64 size = 0;
+    while ((*ask)(function, sizes.size(), &offset, &size) == 0) sizes.push_back(static_cast<u32>(size));
+    if (!sizes.empty() || kernel.owner != 0) break;
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -116,19 +139,23 @@ void forget_module(Handle module) noexcept {
   with_registry([&](Registry& known) {
     const auto forgotten = known.modules.extract(module);
     if (!forgotten) return;
-    for (const void* function : forgotten.mapped().functions) known.kernels.erase(function);
+    for (const void* function : forgotten.mapped().functions) {
+      known.kernels.erase(function);
+      known.signature_of.erase(function);
+    }
   });
 }
 
 void note_registered_kernel(const void* function, Handle module, const char* name, u64 owner) noexcept {
   with_registry([&](Registry& known) {
     // Binaries that instantiate one template share its host function, and the later one may be unloaded.
-    if (!known.kernels.contains(function)) add(known, function, {name, ++known.registered, owner, module});
+    if (!known.kernels.contains(function))
+      add(known, function, {name, ++known.registered, owner, module, function});
   });
 }
 
 void note_loaded_kernel(const void* function, Handle module, const char* name) noexcept {
-  with_registry([&](Registry& known) { add(known, function, with_own_name(known, name, module)); });
+  with_registry([&](Registry& known) { add(known, function, with_own_name(known, name, module, function)); });
 }
 
 void note_alias(const void* alias, const void* function) noexcept {
@@ -152,8 +179,23 @@ Kernel driver_kernel(const void* function) noexcept {
   // A launch takes a CUfunction or a CUkernel.
   const char* name = nullptr;
   if ((function_name(&name, function) == 0 || kernel_name(&name, function) == 0) && name != nullptr)
-    with_registry([&](Registry& known) { kernel = with_own_name(known, name, 0); });
+    with_registry([&](Registry& known) { kernel = with_own_name(known, name, 0, function); });
   return kernel;
+}
+
+std::span<const u32> parameter_sizes(const Kernel& kernel) {
+  std::optional<std::span<const u32>> sizes;
+  with_registry([&](Registry& known) {
+    if (const auto found = known.signature_of.find(kernel.function); found != known.signature_of.end())
+      sizes = found->second;
+  });
+  if (sizes) return *sizes;
+  const std::vector<u32> asked = ask_parameter_sizes(kernel);
+  with_registry([&](Registry& known) {
+    sizes = *known.signatures.insert(asked).first;
+    if (known.kernels.contains(kernel.function)) known.signature_of[kernel.function] = *sizes;
+  });
+  return sizes.value_or(std::span<const u32>());
 }
 
 std::string ptx_of(Handle module, int arch) {

@@ -1,7 +1,7 @@
 // From the handles that a program launches to the kernels' names and code.
 #pragma once
 
-#include <memory>
+#include <span>
 #include <string>
 
 #include "preload/recorder/driver.h"
@@ -11,8 +11,9 @@ namespace cuwhy::recorder {
 struct Kernel {
   const char* name = "";  // Mangled.
   u64 identity = 0;
-  u64 owner = 0;      // An address in the binary that registered it, if one did.
-  Handle module = 0;  // For `ptx_of`.
+  u64 owner = 0;                   // An address in the binary that registered it, if one did.
+  Handle module = 0;               // For `ptx_of`.
+  const void* function = nullptr;  // Its host function if it was registered, else the driver's handle.
 };
 
 // None of these throws: a kernel that could not be noted has no name.
@@ -30,6 +31,9 @@ void note_alias(const void* alias, const void* function) noexcept;
 u64 owner_of(Handle module, u64 otherwise) noexcept;
 Kernel runtime_kernel(const void* function) noexcept;
 Kernel driver_kernel(const void* function) noexcept;
+
+// Empty if the driver does not tell.
+std::span<const u32> parameter_sizes(const Kernel& kernel);
 
 // Empty if it has none.
 std::string ptx_of(Handle module, int arch);

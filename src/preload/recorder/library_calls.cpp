@@ -48,11 +48,12 @@ Handle fft_stream(u64, const Arguments& arguments) { return stream_of_plan(argum
                                    const Arguments& arguments) {
   const auto& r = arguments.integers;
   const auto& x = arguments.floats;
-  return watch(named_work(Kind::Library, real.name(), explicit_stream(stream_of(caller, arguments), false)),
-               [&] {
-                 return real.call(caller, r[0], r[1], r[2], r[3], r[4], r[5], x[0], x[1], x[2], x[3], x[4],
-                                  x[5], x[6], x[7], arguments.rest);
-               });
+  Work work = named_work(Kind::Library, real.name(), explicit_stream(stream_of(caller, arguments), false));
+  work.library_words = {r, arguments.rest.words};
+  return watch(work, [&] {
+    return real.call(caller, r[0], r[1], r[2], r[3], r[4], r[5], x[0], x[1], x[2], x[3], x[4], x[5], x[6],
+                     x[7], arguments.rest);
+  });
 }
 
 }  // namespace

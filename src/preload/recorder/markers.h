@@ -4,8 +4,7 @@
 
 #include <mutex>
 
-#include "preload/recorder/driver.h"
-#include "preload/recorder/recording.h"
+#include "preload/recorder/contexts.h"
 
 namespace cuwhy::recorder {
 
@@ -13,13 +12,11 @@ namespace cuwhy::recorder {
 // launch comes between another's markers.
 class LaneUse {
  public:
-  // For an explicit stream of the current context, which is `context`.
-  LaneUse(Recording& recording, Handle context, Handle stream);
+  // For an explicit stream of the current context.
+  LaneUse(Recording& recording, KnownContext& context, Handle stream);
 
   // kNoLane if the driver refuses markers, or all lanes are busy.
   u16 lane() const { return lane_; }
-  // Of the context in the ring; null if there are too many.
-  const Context* context() const { return context_; }
 
   // These return the driver's result.
   int mark_start(u64 sequence);
@@ -29,14 +26,11 @@ class LaneUse {
   int mark(u64 value);
 
   Ring& ring_;
+  KnownContext& context_;
   Handle stream_;
   u16 lane_ = kNoLane;
-  const Context* context_ = nullptr;
   std::unique_lock<std::mutex> lock_;
 };
-
-// A context may have been destroyed, and its markers' memory unregistered with it.
-void doubt_contexts();
 
 // Brings the ring's copies of the markers up to date.
 void copy_markers(Recording& recording);

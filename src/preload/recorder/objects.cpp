@@ -59,6 +59,26 @@ std::vector<std::string> loaded_paths() {
   return paths;
 }
 
+std::vector<Object> loaded_objects() {
+  std::vector<Object> objects;
+  dl_iterate_phdr(
+      [](dl_phdr_info* binary, size_t, void* state) {
+        static_cast<std::vector<Object>*>(state)->push_back(describe(*binary));
+        return 0;
+      },
+      &objects);
+  return objects;
+}
+
+bool has_symbol_with(const Object& object, std::string_view part) {
+  const char* names = pointer_to<char>(table_of(object, DT_STRTAB));
+  for (const Elf64_Dyn* entry = object.dynamic; names != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRSZ)
+      return std::string_view(names, entry->d_un.d_val).find(part) != std::string::npos;
+  }
+  return false;
+}
+
 std::vector<const char*> cuda_versions_needed(const Object& object) {
   std::vector<const char*> versions;
   const char* names = pointer_to<char>(table_of(object, DT_STRTAB));

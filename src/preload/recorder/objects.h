@@ -24,6 +24,10 @@ struct Object {
 Object object_at(u64 address);
 const Object& own_object();
 std::vector<std::string> loaded_paths();
+std::vector<Object> loaded_objects();
+
+// Whether a name that it imports or exports has this part.
+bool has_symbol_with(const Object& object, std::string_view part);
 
 // The symbol versions that it asks of CUDA's libraries, such as "libcudart.so.12".
 std::vector<const char*> cuda_versions_needed(const Object& object);

@@ -1,11 +1,15 @@
 // What python/cuwhy/native/recorder.py calls through ctypes.
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "preload/python_frames/attach.h"
 #include "preload/python_frames/context.h"
+#include "preload/python_frames/forward_lines.h"
 #include "preload/recorder/batches.h"
 #include "preload/recorder/capture.h"
 #include "preload/recorder/objects.h"
+#include "preload/recorder/rule_tests.h"
 #include "preload/recorder/watch.h"
 
 namespace cuwhy::recorder {
@@ -52,25 +56,53 @@ CUWHY_INTERPOSED const char* cuwhy_recorder_start(const char* interpreter) noexc
   return recording->stem().c_str();
 }
 
-CUWHY_INTERPOSED Text cuwhy_recorder_intern(const char* text) noexcept {
-  Recording* recording = Recording::get();
-  return recording != nullptr ? unless_it_fails([&] { return recording->intern(text); }) : 0;
+CUWHY_INTERPOSED void cuwhy_recorder_follow_autograd(u64 (*next_number)(), void (*current_node)(void*),
+                                                     u64 number_offset) noexcept {
+  unless_it_fails([&] { python::follow_autograd({next_number, current_node, number_offset}); });
 }
 
-CUWHY_INTERPOSED void cuwhy_recorder_set_call(Text call, u32 elements) noexcept { set_call(call, elements); }
+// `packed` is a `RuleTest` up to its witness, then the device and the stream.
+CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const char* packed, const char* description) noexcept {
+  Recording* recording = Recording::get();
+  if (recording == nullptr || recording->is_frozen()) return 0;
+  RuleTest test{};
+  std::memcpy(&test, packed, sizeof test);
+  const auto device = static_cast<int>(test.witness);
+  const Handle stream = explicit_stream(test.ticket, false);
+  return unless_it_fails([&] { return start_rule_test(*recording, test, device, stream, description); });
+}
+
+CUWHY_INTERPOSED void cuwhy_recorder_withdraw_test(u64 ticket) noexcept {
+  Recording* recording = Recording::get();
+  if (recording != nullptr && !recording->is_frozen())
+    unless_it_fails([&] { withdraw_rule_test(*recording, ticket); });
+}
+
+CUWHY_INTERPOSED void cuwhy_recorder_suspect_rule(const char* description) noexcept {
+  Recording* recording = Recording::get();
+  if (recording != nullptr && !recording->is_frozen())
+    unless_it_fails([&] { suspect_rule(*recording, description); });
+}
 
 // How much of a batch is copied at once, the manifest included.
 CUWHY_INTERPOSED u64 cuwhy_recorder_batch_bytes() noexcept { return kBatchBytes; }
 
-// `pieces` has an address and a size for each.
-CUWHY_INTERPOSED void cuwhy_recorder_keep_batch(const char* manifest, const u64* pieces, u64 count) noexcept {
+// Returns its step. The first `pieces` of the ranges are its data, and the others are the program's tensors.
+CUWHY_INTERPOSED u64 cuwhy_recorder_keep_batch(const char* manifest, const Range* ranges, u64 pieces,
+                                               u64 count) noexcept {
   Recording* recording = Recording::get();
-  if (recording == nullptr) return;
-  unless_it_fails([&] {
+  if (recording == nullptr) return 0;
+  return unless_it_fails([&] {
     std::vector<std::string_view> views;
-    for (u64 i = 0; i < count; ++i) views.emplace_back(pointer_to<char>(pieces[2 * i]), pieces[2 * i + 1]);
-    keep_batch(*recording, manifest, std::move(views));
+    for (const Range& piece : std::span(ranges, pieces))
+      views.emplace_back(pointer_to<char>(piece.address), piece.size);
+    return keep_batch(*recording, manifest, std::move(views), {ranges + pieces, ranges + count});
   });
+}
+
+CUWHY_INTERPOSED bool cuwhy_recorder_is_batch_kept(u64 step) noexcept {
+  Recording* recording = Recording::if_started();
+  return recording != nullptr && unless_it_fails([&] { return is_batch_kept(*recording, step); });
 }
 
 CUWHY_INTERPOSED u64 cuwhy_recorder_step() noexcept {
@@ -82,11 +114,14 @@ CUWHY_INTERPOSED void cuwhy_recorder_set_block_lister(BlockLister lister) noexce
   set_block_lister(lister);
 }
 
+CUWHY_INTERPOSED void cuwhy_recorder_set_tensor_namer(TensorNamer namer) noexcept { set_tensor_namer(namer); }
+
 // Before the interpreter frees its objects.
 CUWHY_INTERPOSED void cuwhy_recorder_finish() noexcept {
   note_exit();
   set_block_lister(nullptr);
-  unless_it_fails(drop_batches);
+  set_tensor_namer(nullptr);
+  if (Recording* recording = Recording::if_started()) unless_it_fails([&] { drop_batches(*recording); });
 }
 
 }  // namespace cuwhy::recorder

@@ -1,4 +1,5 @@
 // The runtime's entry points that we stand in front of. CUDA 11, 12 and 13 agree on their signatures.
+#include "preload/recorder/batch_use.h"
 #include "preload/recorder/configured_launch.h"
 #include "preload/recorder/driver_lookup.h"
 
@@ -10,8 +11,9 @@ namespace {
 #define CUWHY_WAITS(X) \
   X(cudaGetLastError) X(cudaPeekAtLastError) X(cudaDeviceSynchronize) X(cudaEventSynchronize) \
   X(cudaEventQuery) X(cudaStreamSynchronize) X(cudaStreamSynchronize_ptsz) X(cudaStreamQuery) \
-  X(cudaStreamQuery_ptsz) X(cudaMemcpy) X(cudaMemcpy_ptds) X(cudaMemcpyAsync) X(cudaMemcpyAsync_ptsz)
+  X(cudaStreamQuery_ptsz)
 #define CUWHY_OTHERS(X) \
+  X(cudaMemcpy) X(cudaMemcpy_ptds) X(cudaMemcpyAsync) X(cudaMemcpyAsync_ptsz) \
   X(__cudaRegisterFatBinary) X(__cudaUnregisterFatBinary) X(__cudaRegisterFunction) X(__cudaGetKernel) \
   X(cudaGetKernel) X(cudaLibraryGetKernel) X(cudaDeviceReset) X(cudaLaunchKernel) \
   X(cudaLaunchKernel_ptsz) X(__cudaLaunchKernel) X(__cudaLaunchKernel_ptsz) \
@@ -65,6 +67,14 @@ int launch_graph(Forward& real, u64 caller, Handle graph, Handle stream) {
                [&] { return real.call(caller, graph, stream); });
 }
 
+int after_copy(const Forward& real, int result, u64 to, u64 from, u64 size, int kind, Handle stream) {
+  constexpr int kHostToDevice = 1;
+  if (Recording* recording = result == 0 ? Recording::get() : nullptr)
+    std::atomic_ref(recording->ring().copies).fetch_add(1, std::memory_order_relaxed);
+  if (result == 0 && kind == kHostToDevice) note_copy_to_gpu(to, from, size, stream);
+  return after_wait(real.name(), result);
+}
+
 int get_kernel(Forward& real, u64 caller, const void** kernel, const void* function) {
   const int result = real.call(binary_of(runtime_kernel(function), caller), kernel, function);
   if (result == 0) note_alias(*kernel, function);
@@ -80,11 +90,21 @@ int found_entry(const Forward& real, u64 caller, int result, const char* name, v
 
 }  // namespace
 
-#define CUWHY_WAIT(name)                                                    \
-  CUWHY_INTERPOSED int name(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {     \
-    return noticed(#name, real##name.call(CUWHY_CALLER, a, b, c, d, e, f)); \
+#define CUWHY_WAIT(name)                                                       \
+  CUWHY_INTERPOSED int name(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {        \
+    return after_wait(#name, real##name.call(CUWHY_CALLER, a, b, c, d, e, f)); \
   }
 CUWHY_WAITS(CUWHY_WAIT)
+
+#define CUWHY_COPY(name, stream)                                                   \
+  CUWHY_INTERPOSED int name(u64 to, u64 from, u64 size, int kind, Handle given) {  \
+    const int result = real##name.call(CUWHY_CALLER, to, from, size, kind, given); \
+    return after_copy(real##name, result, to, from, size, kind, stream);           \
+  }
+CUWHY_COPY(cudaMemcpy, kLegacyStream)
+CUWHY_COPY(cudaMemcpy_ptds, kPerThreadStream)
+CUWHY_COPY(cudaMemcpyAsync, explicit_stream(given, false))
+CUWHY_COPY(cudaMemcpyAsync_ptsz, explicit_stream(given, true))
 
 #define CUWHY_LAUNCH(name, cooperative)                                                                     \
   CUWHY_INTERPOSED int name(const void* function, Axes grid, Axes block, void** arguments, u64 shared,      \

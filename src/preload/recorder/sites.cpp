@@ -6,10 +6,13 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
+#include <span>
 #include <vector>
 
 #include "preload/python_frames/context.h"
+#include "preload/python_frames/forward_lines.h"
 #include "preload/recorder/objects.h"
 
 namespace cuwhy::recorder {
@@ -25,12 +28,21 @@ struct ReturnAddress {
   bool is_in_place() const { return *pointer_to<u64>(slot) == value; }
 };
 
+// Small, since a job has thousands and meets each only once a step, when it has left the processor's caches.
 struct Known {
   u64 identity;
   u64 depth;
   SharedStack python;
-  std::vector<ReturnAddress> chain;
-  Text site;
+  SharedStack forward;
+  std::vector<u32> slots;  // Of its return addresses, from `depth`.
+  u64 digest = 0;          // Of what they held.
+  Text site = 0;
+
+  u64 digest_now() const {
+    u64 sum = 0;
+    for (const u32 slot : slots) sum = std::rotl(sum, 7) + *pointer_to<u64>(depth + slot);
+    return sum;
+  }
 };
 
 struct Cache {
@@ -69,7 +81,6 @@ std::vector<ReturnAddress> unwind(u64 depth, const Object& last) {
         return chain.size() < kDeepest ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &walk);
-  walk.chain.shrink_to_fit();
   return std::move(walk.chain);
 }
 
@@ -86,17 +97,18 @@ std::string path_of(const Object& object) {
   return path;
 }
 
-std::vector<SiteFrame> frames_of(Recording& recording, const Known& place) {
+std::vector<SiteFrame> frames_of(Recording& recording, const SharedStack& python,
+                                 std::span<const ReturnAddress> chain) {
   std::vector<SiteFrame> frames;
-  if (place.python) {
-    for (const Frame& frame : *place.python) {
+  if (python) {
+    for (const Frame& frame : *python) {
       const Location& at = frame.location;
       frames.push_back({0, 0, recording.intern(at.file), recording.intern(at.function), at.line, at.column,
                         at.end_column});
     }
     return frames;
   }
-  for (const ReturnAddress& address : place.chain) {
+  for (const ReturnAddress& address : chain) {
     const Object object = object_at(address.value);
     if (object.end == 0 || own_object().holds(address.value)) continue;
     frames.push_back({address.value - 1 - object.base, recording.intern(path_of(object))});
@@ -104,12 +116,9 @@ std::vector<SiteFrame> frames_of(Recording& recording, const Known& place) {
   return frames;
 }
 
-Text describe(Recording& recording, Kind kind, const char* name, const Known& place) {
-  const python::Operator running = place.python ? python::current_operator() : python::Operator{};
-  const Site site{kind, recording.intern(name, true), recording.intern(running.name, true),
-                  recording.intern(running.phase, true)};
+Text intern_site(Recording& recording, const Site& site, const std::vector<SiteFrame>& frames) {
   std::string bytes(reinterpret_cast<const char*>(&site), sizeof site);
-  for (const SiteFrame& frame : frames_of(recording, place)) {
+  for (const SiteFrame& frame : frames) {
     const Text text = recording.intern_object(frame);
     bytes.append(reinterpret_cast<const char*>(&text), sizeof text);
   }
@@ -117,23 +126,42 @@ Text describe(Recording& recording, Kind kind, const char* name, const Known& pl
   return whole != 0 ? whole : recording.intern(bytes.substr(0, sizeof site), true);
 }
 
+Text describe(Recording& recording, Kind kind, const char* name, const Known& place,
+              std::span<const ReturnAddress> chain) {
+  const python::Operator running = place.python ? python::current_operator() : python::Operator{};
+  const Text forward =
+      place.forward ? intern_site(recording, {Kind::Host}, frames_of(recording, place.forward, {})) : 0;
+  return intern_site(recording,
+                     {kind, recording.intern(name, true), recording.intern(running.name, true),
+                      recording.intern(running.phase, true), forward},
+                     frames_of(recording, place.python, chain));
+}
+
 }  // namespace
 
 [[gnu::noinline]] Text current_site(Recording& recording, Kind kind, const char* name, u64 identity) {
   const u64 depth = address_of(__builtin_frame_address(0));
   SharedStack python = python::current_stack();
+  SharedStack forward = python::forward_stack();
   auto& known = own_cache(recording).known;
-  const u64 hash = scramble(scramble(identity) ^ depth) ^ address_of(python.get());
+  const u64 hash =
+      scramble(scramble(identity) ^ depth) ^ address_of(python.get()) ^ scramble(address_of(forward.get()));
   for (auto [at, end] = known.equal_range(hash); at != end; ++at) {
     const Known& place = at->second;
     if (place.identity == identity && place.depth == depth && place.python == python &&
-        std::ranges::all_of(place.chain, &ReturnAddress::is_in_place)) {
+        place.forward == forward && place.digest_now() == place.digest) {
       return place.site;
     }
   }
-  Known place{identity, depth, python, unwind(depth, python ? interpreter() : Object{})};
-  place.site = describe(recording, kind, name, place);
+  const std::vector<ReturnAddress> chain = unwind(depth, python ? interpreter() : Object{});
+  Known place{identity, depth, python, forward};
+  place.slots.reserve(chain.size());
+  for (const ReturnAddress& address : chain) place.slots.push_back(static_cast<u32>(address.slot - depth));
+  place.digest = place.digest_now();
+  place.site = describe(recording, kind, name, place, chain);
   return known.emplace(hash, std::move(place))->second.site;
 }
+
+Text host_site(Recording& recording) { return current_site(recording, Kind::Host, "", ~u64{0}); }
 
 }  // namespace cuwhy::recorder

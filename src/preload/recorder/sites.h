@@ -9,4 +9,7 @@ namespace cuwhy::recorder {
 // `name` must stay at its address for as long as `identity` stands for it.
 Text current_site(Recording& recording, Kind kind, const char* name, u64 identity);
 
+// For a call that gives the GPU no work of the program's.
+Text host_site(Recording& recording);
+
 }  // namespace cuwhy::recorder

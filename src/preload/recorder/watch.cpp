@@ -1,92 +1,103 @@
 #include "preload/recorder/watch.h"
 
-#include <algorithm>
-#include <chrono>
 #include <cstdlib>
 
-#include "preload/recorder/batches.h"
+#include "preload/recorder/batch_use.h"
 #include "preload/recorder/capture.h"
-#include "preload/recorder/objects.h"
+#include "preload/recorder/settings.h"
 #include "preload/recorder/sites.h"
 
 namespace cuwhy::recorder {
 namespace {
 
-constinit DriverFunction is_capturing("cuStreamIsCapturing");
-constinit DriverFunction query_stream("cuStreamQuery");
-
-struct ThreadState {
-  int depth;  // A library's own launches are part of its call.
-  Text call;
-  u32 call_elements;
-};
-
-constinit thread_local ThreadState thread{};
-
-// A marker would become part of the graph. The legacy stream answers with an error during a capture.
-bool is_outside_capture(Handle stream) {
-  int state = 0;
-  return noticed("a launch", is_capturing(stream, &state)) == 0 && state == 0;
-}
+// A library's own launches are part of its call.
+constinit thread_local int depth = 0;
 
 }  // namespace
 
-Work named_work(Kind kind, const char* function, Handle stream) {
-  return {.kind = kind, .kernel = {.name = function, .identity = address_of(function)}, .stream = stream};
-}
-
 Watch::Watch(const Work& work) noexcept : work_(work) {
-  if (thread.depth++ != 0) return;
+  if (depth++ != 0) return;
   Recording* recording = Recording::get();
   if (recording == nullptr || recording->is_frozen()) return;
   // Without a context there can be no marker yet: the runtime makes one current in this call.
   const Handle context = current_context();
-  if (context != 0 && !is_outside_capture(work.stream)) return;
+  int result = 0;
+  const CaptureState capture = context != 0 ? capture_state(work.stream, &result) : CaptureState::None;
+  noticed("a launch", result);
+  if (capture == CaptureState::Unusable) return;
   recording_ = recording;
-  if (context != 0) begin(context, false);
+  if (capture == CaptureState::Active) {
+    begin_in_graph(context);
+  } else if (context != 0) {
+    begin(context, false);
+  }
 }
 
-Watch::~Watch() { --thread.depth; }
+Watch::~Watch() { --depth; }
 
-void Watch::begin(Handle context, bool late) try {
+void Watch::lose() {
+  recording_->ring().lost_launches = true;
+  recording_ = nullptr;
+}
+
+void Watch::begin(Handle handle, bool late) try {
   // Now that CUDA has started, so that it runs before CUDA's own handler.
   [[maybe_unused]] static const int registered = std::atexit(note_exit);
   Ring& ring = recording_->ring();
-  const Text site = current_site(*recording_, work_.kind, work_.kernel.name, work_.kernel.identity);
-  if (context != 0) lane_.emplace(*recording_, context, work_.stream);
-  if (work_.kind == Kind::Kernel && !late && captures_kernels() && lane_->context() != nullptr)
-    capture_if_wanted(*recording_, work_, site, *lane_->context());
+  Launch entry =
+      launch_of(work_, current_site(*recording_, work_.kind, work_.kernel.name, work_.kernel.identity));
+  entry.step = step_of_work(*recording_, handle, work_);
+  entry.marked_late = late;
+  look_for_evidence(*recording_);
+  if (KnownContext* context = handle != 0 ? known_context(*recording_, handle) : nullptr) {
+    if (settings().guard_budget && !late)
+      zones_ = std::make_unique<ZoneChecks>(*recording_, *context, work_, entry.site, false);
+    entry.lane = lane_.emplace(*recording_, *context, work_.stream).lane();
+    if (work_.kind == Kind::Kernel && !late && captures_kernels())
+      capture_if_wanted(*recording_, work_, entry, ring.contexts.at(context->index));
+  }
   if (work_.kind == Kind::Library)
     std::atomic_ref(ring.library_calls).fetch_add(1, std::memory_order_relaxed);
 
   sequence_ = std::atomic_ref(ring.launches).fetch_add(1, std::memory_order_relaxed) + 1;
   Launch& launch = ring.ring[sequence_ % kLaunches];
-  std::atomic_ref(launch.sequence).store(0);
-  launch = {.stream = work_.stream,
-            .step = std::atomic_ref(ring.step).load(std::memory_order_relaxed),
-            .grid = work_.grid,
-            .block = work_.block,
-            .dynamic_shared_bytes = static_cast<u32>(work_.dynamic_shared_bytes),
-            .site = site,
-            .call = thread.call,
-            .call_elements = thread.call_elements,
-            .lane = lane_ ? lane_->lane() : kNoLane,
-            .marked_late = late};
+  std::atomic_ref(launch.sequence).store(0, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  launch = entry;
   std::atomic_ref(launch.sequence).store(sequence_, std::memory_order_release);
   if (!lane_) return;
   noticed("a launch", lane_->mark_start(sequence_));
   launch.lane = lane_->lane();
+  if (zones_) zones_->check_before(sequence_);
 } catch (const std::exception&) {
-  recording_->ring().lost_launches = true;
+  lose();
+}
+
+void Watch::begin_in_graph(Handle handle) try {
+  Recording& recording = *recording_;
+  KnownContext* context = known_context(recording, handle);
+  if (context != nullptr && in_graph_.emplace(recording, *context, work_.stream)) {
+    const Text site = current_site(recording, work_.kind, work_.kernel.name, work_.kernel.identity);
+    const Text launch = recording.intern_object(launch_of(work_, site));
+    if (settings().guard_budget)
+      zones_ = std::make_unique<ZoneChecks>(recording, *context, work_, site, true);
+    in_graph_->mark(launch);
+    if (zones_) zones_->check_before(launch);
+  } else {
+    in_graph_.reset();
+  }
   recording_ = nullptr;
+} catch (const std::exception&) {
+  lose();
 }
 
 int Watch::end(int result) noexcept {
   if (recording_ != nullptr && sequence_ == 0) {
     const Handle context = current_context();
-    int state = 0;
-    if (context == 0 || is_capturing(work_.stream, &state) != 0 || state == 0) begin(context, true);
+    if (context == 0 || capture_state(work_.stream) != CaptureState::Active) begin(context, true);
   }
+  if (zones_) zones_->check_after();
+  if (in_graph_) in_graph_->mark(0);
   if (recording_ != nullptr && lane_) noticed("a launch", lane_->mark_end(sequence_));
   lane_.reset();
   if (sequence_ != 0 && recording_ != nullptr && work_.kind != Kind::Library && result != 0 &&
@@ -96,44 +107,6 @@ int Watch::end(int result) noexcept {
   }
   // A library has results of its own.
   return work_.kind == Kind::Library ? result : noticed("a launch", result);
-}
-
-void note_fault(const char* function, int error) noexcept {
-  Recording* recording = Recording::get();
-  if (recording == nullptr) return;
-  // Another thread that is told of it may abort the process, so it waits until all is written.
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  if (recording->is_frozen()) return;
-  Ring& ring = recording->ring();
-  ring.fault.time = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  ring.fault.device = current_device();
-  try {
-    copy_markers(*recording);
-    std::atomic_ref(ring.fault.error).store(error);
-    spill_batches(*recording);
-    ring.fault.site = current_site(*recording, Kind::Wait, function, address_of(function));
-  } catch (const std::exception&) {
-    std::atomic_ref(ring.fault.error).store(error);
-  }
-}
-
-void look_for_fault() noexcept {
-  const Recording* recording = Recording::if_started();
-  if (recording == nullptr || recording->ring().launches == 0 || current_context() == 0) return;
-  noticed("", query_stream(kLegacyStream));
-}
-
-void note_exit() noexcept {
-  Recording* recording = Recording::if_started();
-  if (recording == nullptr) return;
-  look_for_fault();
-  recording->ring().exited = true;
-}
-
-void set_call(Text call, u32 elements) {
-  thread.call = call;
-  thread.call_elements = elements;
 }
 
 }  // namespace cuwhy::recorder

@@ -87,11 +87,12 @@ ImageOutline outline_at(const void* image) {
   if (!bytes) return {.target = arch};
   const Result<binary::Fatbin> fatbin = binary::read_fatbin(*bytes);
   if (!fatbin) return {.has_ptx = !binary::is_elf(*bytes), .target = arch};
-  if (const binary::Image* best = fatbin->best_ptx(arch)) return {.target = best->arch};
   int newest = 0;
   for (const binary::Image& each : fatbin->images) {
     if (each.arch <= arch) newest = std::max(newest, each.arch);
   }
+  if (const binary::Image* best = fatbin->best_ptx(arch))
+    return {.target = best->arch, .is_built_apart = newest != 0 && newest != best->arch};
   return {.has_ptx = false, .target = newest != 0 ? newest : arch};
 }
 

@@ -24,7 +24,8 @@ Ptx ptx_at(const void* image);
 // What the headers of an image tell, without unpacking it.
 struct ImageOutline {
   bool has_ptx = true;
-  int target = 0;  // Of the code that this GPU would use, as 10 x major + minor.
+  int target = 0;               // Of the code that this GPU would use, as 10 x major + minor.
+  bool is_built_apart = false;  // A real GPU would use machine code of another architecture than the PTX's.
 };
 
 ImageOutline outline_at(const void* image);

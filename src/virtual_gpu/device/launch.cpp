@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/session/journal.h"
 #include "core/session/options.h"
 #include "core/support/text.h"
 #include "virtual_gpu/checks/kernel_faults.h"
@@ -77,6 +78,17 @@ Status launch(const LaunchRequest& request) {
                                 : Status::InvalidResourceHandle;
   if (failed(refusal) && has_no_result) await_question();
   if (failed(refusal) || is_dry()) return refusal;
+
+  // `#if __CUDA_ARCH__` may have left it a body only in the machine code.
+  if (kernel.only_returns && !kernel.parameters.empty() && symbol->library->outline().is_built_apart) {
+    session::log(Unchecked{
+        .name = kernel_title(kernel.name),
+        .reason =
+            fmt::format("its PTX is for architecture {} and has no body, but this GPU would run other code",
+                        kernel.target),
+        .help = fmt::format("rebuild it with -arch=compute_{}, or choose another --gpu-arch", profile().arch),
+        .skipped_work = true});
+  }
 
   const u32 threads = request.block[0] * request.block[1] * request.block[2];
   const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;

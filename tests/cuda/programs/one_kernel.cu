@@ -2,7 +2,9 @@
 #include "cases.h"
 
 __global__ void number(int* out) {
+#if !defined(ONLY_FOR) || __CUDA_ARCH__ == ONLY_FOR
   out[threadIdx.x] = threadIdx.x;  // overrun
+#endif
 }
 
 extern "C" void launch_number(int threads) {

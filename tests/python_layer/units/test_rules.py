@@ -5,7 +5,7 @@ import torch
 from cuwhy.native import core
 from cuwhy.ops.observers.preconditions import first_violation
 from cuwhy.ops.rules import sparse
-from cuwhy.ops.rules.requirement import Terms
+from cuwhy.ops.rules.requirement import Bounds
 from cuwhy.ops.rules.table import rules_for
 from torch import ones, tensor
 
@@ -136,10 +136,10 @@ def test_advice_fits_the_labels(labels, words):
     assert words in core.word(found.help[0])
 
 
-def test_a_rule_states_its_terms_without_reading_a_value():
+def test_a_rule_states_its_bounds_without_reading_a_value():
     arguments = {"self": ones(2, 3, device="meta"), "target": ones(2, dtype=torch.long, device="meta")}
     (rule,) = rules_for("cross_entropy_loss", arguments)
-    assert [requirement.terms for requirement in rule(arguments)] == [Terms("labels", 3, -100)]
+    assert [requirement.offenders for requirement in rule(arguments)] == [Bounds(0, 2, -100)]
 
 
 @pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc])

@@ -239,12 +239,13 @@ class Marked(torch.Tensor):
     pass
 
 
-# Checking subscripts must not change what they mean.
-for mask in (cuda([[True, False]]), cuda([[True, False]]).as_subclass(Marked)):
-    assert ones(1, 2)[mask].shape == (1,)
+if __name__ == "__main__":
+    # Checking subscripts must not change what they mean.
+    for mask in (cuda([[True, False]]), cuda([[True, False]]).as_subclass(Marked)):
+        assert ones(1, 2)[mask].shape == (1,)
 
-# Nor may a check fail on the tensors inside `vmap`, whose values cannot be read.
-vmap = getattr(torch, "vmap", None) or torch._vmap_internals.vmap
-assert vmap(lambda index: torch.gather(ones(3), 0, index))(cuda([[0], [2]])).shape == (2, 1)
+    # Nor may a check fail on the tensors inside `vmap`, whose values cannot be read.
+    vmap = getattr(torch, "vmap", None) or torch._vmap_internals.vmap
+    assert vmap(lambda index: torch.gather(ones(3), 0, index))(cuda([[0], [2]])).shape == (2, 1)
 
-run_each(CASES, sys.argv[1:] == ["fixed"])
+    run_each(CASES, sys.argv[1:] == ["fixed"])

@@ -283,3 +283,46 @@ CASE(through_a_table) {
   for (const long index : {0L, 3L, fixed ? 1 : kFar, 2L})
     look_up<<<1, 1>>>(table, upload<long>({index}));  // through_a_table
 }
+
+__global__ void ncclDevKernel_Wait(volatile int* flag, int* data, long index) {
+  while (*flag == 0) {
+  }
+  data[index] = 1;
+}
+
+// Through the library that NCCL_PATH names.
+void launch_collective(int* flag, long index) {
+  cudaFunction_t kernel = nullptr;
+  OK(cudaGetFuncBySymbol(&kernel, (void*)ncclDevKernel_Wait));
+  int* data = zeros(4);
+  void* arguments[] = {&flag, &data, &index};
+  const auto collective =
+      (int (*)(void*, void*, void**))dlsym(dlopen(std::getenv("NCCL_PATH"), RTLD_LAZY), "collective");
+  cudaStream_t stream = new_stream();
+  OK(collective(kernel, stream, arguments));  // in_a_collective
+  cudaStreamQuery(stream);
+}
+
+CASE(in_a_collective) {
+  int* flag = pinned_flag();
+  *flag = 1;
+  launch_collective(flag, kFar);
+  OK(cudaDeviceSynchronize());
+}
+
+CASE(beside_a_collective) {
+  int* data = zeros(4);
+  launch_collective(pinned_flag(), 0);
+  store<<<1, 1, 0, new_stream()>>>(data, kFar);  // beside_a_collective
+  OK(cudaDeviceSynchronize());
+}
+
+// A replay has the variable's initial value.
+__device__ long bad_luck = 0;
+__global__ void fails_on_a_gpu(int* data) { data[bad_luck] = 1; }
+
+CASE(by_bad_luck) {
+  OK(cudaMemcpyToSymbol(bad_luck, &kFar, sizeof kFar));
+  fails_on_a_gpu<<<1, 1>>>(zeros(4));
+  OK(cudaDeviceSynchronize());
+}

@@ -3,6 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef STARTS
+int cuInit(void) { return 0; }
+int cuDevicePrimaryCtxRetain(void) { return 0; }
+int cuCtxSetCurrent(void) { return 0; }
+int cuStreamCreate(void) { return 0; }
+#endif
+
 #ifdef LAUNCH_RESULT
 int cudaLaunchKernel(void) { return LAUNCH_RESULT; }
 #else

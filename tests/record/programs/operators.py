@@ -28,7 +28,7 @@ def second_stream():
 
 def backward():
     table, ids = torch.ones(4, 4).cuda().requires_grad_(), torch.tensor([1]).cuda()
-    total = F.embedding(ids, table).sum()
+    total = F.embedding(ids, table).sum()  # forward
     ids.data.fill_(1 if FIXED else FAR)
     total.backward()  # backward
 

@@ -7,7 +7,8 @@ from typing import Any, Callable, Sequence
 from cuwhy.compat import dispatcher
 from cuwhy.compat.dynamo import untraced
 from cuwhy.compat.tensors import without_torch_function
-from cuwhy.ops.call import Arguments, OpCall, Pipeline, tensors_in
+from cuwhy.ops.call import Arguments, OpCall, Pipeline, base_name, tensors_in
+from cuwhy.ops.rules.table import RULES
 from cuwhy.ops.schema import Schema
 
 
@@ -47,6 +48,12 @@ class Kernel:
             return self._pipelines[self._choose()].run(
                 OpCall(schema, schema.bind(args, kwargs), self._original)
             )
+
+
+def has_preconditions(name: str) -> bool:
+    # An operator that only calls others is checked in those. These two have rules of their own.
+    is_checked_early = name in ("aten::embedding", "aten::convolution")
+    return base_name(name) in RULES and (dispatcher.has_kernel(name, "CUDA") or is_checked_early)
 
 
 def put_ahead(name: str, pipeline: Pipeline, register: Callable[[str, str, Any], None]) -> bool:

@@ -97,38 +97,43 @@ def add_origins(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -
         found.help = origin.help or found.help
 
 
-def report(found: Violation, call: saving.Call, stack: Any = None) -> Exception:
-    """`stack` is where the operator was called, if that is not here."""
-    requirement, operator = found.requirement, call.operator
-    if operator.startswith("aten::"):
-        operator = core.outermost_operator() or operator
-    name = operator.rpartition("::")[2]
-    notes = (
-        [fact("values.invalid", count=found.count, among=requirement.tensor.numel())]
-        if found.count > 1
-        else []
-    )
-    evidence: dict[str, Any] = {"tensor": requirement.argument, "value": found.value}
-    if found.position is not None:
-        evidence["index"] = list(found.position)
-    # The search meets the program's own objects, and none of them may cost us the finding.
-    with contextlib.suppress(Exception):
-        add_origins(found, evidence, notes)
-    cause = cause_of(found, evidence)
-    finding = {
+def evidence_of(found: Violation) -> dict[str, Any]:
+    evidence: dict[str, Any] = {"tensor": found.requirement.argument, "value": found.value}
+    return evidence if found.position is None else {**evidence, "index": list(found.position)}
+
+
+def finding_of(
+    found: Violation, operator: str, evidence: dict[str, Any], notes: list[Fact]
+) -> dict[str, Any]:
+    requirement, name = found.requirement, operator.rpartition("::")[2]
+    how_many = fact("values.invalid", count=found.count, among=requirement.tensor.numel())
+    return {
         "code": requirement.code,
         "message": fact(
             "operator.problem", operator=PUBLIC_NAMES.get(name, name), problem=requirement.problem
         ),
         "operator": operator,
-        "causes": [cause],
-        "notes": [*notes, GPU_BEHAVIOUR[requirement.on_gpu]],
+        "causes": [cause_of(found, evidence)],
+        "notes": [how_many, *notes] if found.count > 1 else notes,
         "help": found.help,
     }
+
+
+def report(found: Violation, call: saving.Call, stack: Any = None) -> Exception:
+    """`stack` is where the operator was called, if that is not here."""
+    requirement, operator = found.requirement, call.operator
+    if operator.startswith("aten::"):
+        operator = core.outermost_operator() or operator
+    evidence = evidence_of(found)
+    notes: list[Fact] = []
+    # The search meets the program's own objects, and none of them may cost us the finding.
+    with contextlib.suppress(Exception):
+        add_origins(found, evidence, notes)
+    finding = finding_of(found, operator, evidence, [*notes, GPU_BEHAVIOUR[requirement.on_gpu]])
     if stack or not frames.install():
         finding["stack"] = stack or frames.python_stack(sys._getframe())
     if requirement.on_gpu == errors.MISALIGNED:
         saving.log_without_bundle(finding, fact("bundle.no-addresses"))
     else:
         saving.log(finding, call)
-    return errors.cuda_error(requirement.on_gpu, cause["message"])
+    return errors.cuda_error(requirement.on_gpu, finding["causes"][0]["message"])

@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple, Sequence
+
 from torch import Tensor
 
 from cuwhy.native.facts import Fact, fact
 
 COMMON_IGNORE_VALUES = (-100, -1, 255)
+
+
+class Advice(NamedTuple):
+    """One of the functions below with its settings, in a form that can outlive the process."""
+
+    function: str
+    settings: Sequence[Any] = ()
+
+    def __call__(self, values: Tensor) -> list[Fact]:
+        return globals()[self.function](values, *self.settings)
+
+
+def for_any(_: Tensor, advice: Fact) -> list[Fact]:
+    return [advice]
 
 
 def for_labels(labels: Tensor, classes: int, ignore_index: int | None = None) -> list[Fact]:
@@ -57,7 +73,7 @@ def for_indices(indices: Tensor, size: int) -> list[Fact]:
 
 
 def for_probabilities(values: Tensor) -> list[Fact]:
-    return [fact("advice.diverged") if bool(values.isnan().any()) else fact("advice.raw-scores")]
+    return [fact("advice.diverged") if bool(values.double().isnan().any()) else fact("advice.raw-scores")]
 
 
 def for_binary_targets(values: Tensor) -> list[Fact]:
@@ -68,6 +84,6 @@ def for_binary_targets(values: Tensor) -> list[Fact]:
 
 
 def for_weights(values: Tensor) -> list[Fact]:
-    if bool(values.isnan().any()):
+    if bool(values.double().isnan().any()):
         return [fact("advice.softmax-nan")]
-    return [fact("advice.apply-softmax")] if bool((values < 0).any()) else []
+    return [fact("advice.apply-softmax")] if bool((values.double() < 0).any()) else []

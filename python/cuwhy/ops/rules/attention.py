@@ -6,7 +6,7 @@ from torch import Tensor
 
 from cuwhy.native.facts import fact
 from cuwhy.ops import errors
-from cuwhy.ops.rules.requirement import Requirement, Requirements
+from cuwhy.ops.rules.requirement import Requirement, Requirements, with_advice
 from cuwhy.ops.rules.table import required_by
 
 VECTOR_BYTES = 16
@@ -23,11 +23,10 @@ def aligned_rows(argument: str, tensor: Tensor) -> Requirements:
     expected = fact("rows.aligned", count=VECTOR_BYTES // size)
     requirement = Requirement("bad-layout", fact("rows.misaligned"), argument, tensor, expected, value=value)
     requirement.on_gpu, requirement.code = errors.MISALIGNED, "misaligned"
-    requirement.advice = lambda _: [fact("advice.fresh-copy")]
-    return [requirement]
+    return with_advice([requirement], fact("advice.fresh-copy"))
 
 
-@required_by("_scaled_dot_product_flash_attention")
+@required_by("_scaled_dot_product_flash_attention", is_recorded=False)
 def flash_inputs(query: Tensor, key: Tensor, value: Tensor) -> Requirements:
     # PyTorch refuses other widths.
     if query.dim() != 4 or query.shape[3] % 8:
@@ -35,7 +34,7 @@ def flash_inputs(query: Tensor, key: Tensor, value: Tensor) -> Requirements:
     return aligned_rows("query", query) + aligned_rows("key", key) + aligned_rows("value", value)
 
 
-@required_by("_scaled_dot_product_efficient_attention")
+@required_by("_scaled_dot_product_efficient_attention", is_recorded=False)
 def efficient_bias(attn_bias: Tensor | None) -> Requirements:
     """PyTorch checks the other tensors, and this one's strides."""
     is_misplaced = (

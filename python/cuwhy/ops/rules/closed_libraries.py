@@ -21,7 +21,7 @@ def warn_of_cudnn(what: Fact, reason: Fact, value: int, remedy: Fact) -> None:
     warn(what, cause, value, fact("cudnn.not-supported"), [fact("advice.or-without-cudnn", remedy=remedy)])
 
 
-@required_by("grid_sampler", "grid_sampler_2d")
+@required_by("grid_sampler", "grid_sampler_2d", is_recorded=False)
 def sampled_batch(
     input: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Requirements:
@@ -47,11 +47,11 @@ def refuse_odd_half_transform(tensor: Tensor, sizes: Sequence[int]) -> Requireme
     return []
 
 
-@required_by("_fft_r2c", "_fft_c2c")
+@required_by("_fft_r2c", "_fft_c2c", is_recorded=False)
 def half_transform(self: Tensor, dim: Sequence[int]) -> Requirements:
     return refuse_odd_half_transform(self, [self.shape[each] for each in dim])
 
 
-@required_by("_fft_c2r")
+@required_by("_fft_c2r", is_recorded=False)
 def half_transform_to_real(self: Tensor, dim: Sequence[int], last_dim_size: int) -> Requirements:
     return refuse_odd_half_transform(self, [*(self.shape[each] for each in dim[:-1]), last_dim_size])

@@ -34,7 +34,7 @@ def positions(input: Tensor, weight: Tensor, stride: Any, padding: Any, dilation
     ]
 
 
-@required_by("convolution", "conv1d", "conv2d", "conv3d")
+@required_by("convolution", "conv1d", "conv2d", "conv3d", is_recorded=False)
 def unfolded_size(
     input: Tensor,
     weight: Tensor,

@@ -9,16 +9,19 @@ from torch import Tensor
 
 from cuwhy.native import core
 from cuwhy.native.facts import Fact, fact
-from cuwhy.ops.memory import product, read
-from cuwhy.ops.rules import advice, labels
+from cuwhy.ops.memory import product
+from cuwhy.ops.rules import labels
+from cuwhy.ops.rules.advice import Advice
 from cuwhy.ops.rules.requirement import (
     INDEX,
+    TOTAL,
+    Bounds,
     Requirement,
     Requirements,
-    Terms,
+    Total,
     from_to,
     is_integer,
-    outside,
+    or_falling,
     unguarded,
     with_advice,
 )
@@ -29,11 +32,8 @@ def within(argument: str, index: Any, size: int, place: Fact, low: int = 0) -> R
     if not is_integer(index):
         return []
     problem, expected = fact("index.outside", place=place), fact("index.valid", range=from_to(low, size))
-    requirement = Requirement(
-        INDEX, problem, argument, index, expected, lambda values: outside(values, low, size)
-    )
-    requirement.advice = lambda values: advice.for_indices(values, size)
-    return [requirement]
+    bounds, advice = Bounds(low, size - 1), Advice("for_indices", (size,))
+    return [Requirement(INDEX, problem, argument, index, expected, bounds, advice=advice)]
 
 
 def along(
@@ -50,17 +50,9 @@ def along(
 def rows(indices: Tensor, count: int, skipped: int | None = None) -> Requirements:
     if not is_integer(indices):
         return []
-
-    def offenders(values: Tensor) -> Tensor | None:
-        wrong = outside(values, 0, count)
-        return wrong if wrong is None or skipped is None else wrong & (values != skipped)
-
     problem, expected = fact("row.outside", count=count), fact("row.valid", range=from_to(0, count))
-    requirement = Requirement(
-        INDEX, problem, "indices", indices, expected, offenders, terms=Terms("rows", count)
-    )
-    requirement.advice = lambda values: advice.for_token_ids(values, count)
-    return [requirement]
+    bounds, advice = Bounds(0, count - 1, skipped), Advice("for_token_ids", (count,))
+    return [Requirement(INDEX, problem, "indices", indices, expected, bounds, advice=advice)]
 
 
 @required_by("embedding", "embedding_bag", "_embedding_bag", "_embedding_bag_forward_only")
@@ -87,10 +79,8 @@ def bag_offsets(indices: Tensor, offsets: Tensor) -> Requirements:
 
     def offenders(values: Tensor) -> Tensor:
         wrong = (values < 0) | (values > count)
-        wrong[0] |= values[0] != 0
-        if not wrong.any():
-            wrong[1:] = values[1:] < values[:-1]
-        return wrong
+        wrong[:1] |= values[:1] != 0
+        return or_falling(wrong, values)
 
     return [
         Requirement(INDEX, fact("bag.outside"), "offsets", offsets, fact("bag.valid", count=count), offenders)
@@ -173,11 +163,9 @@ def pooled_positions_3d(self: Tensor, indices: Tensor) -> Requirements:
 def enough_source_elements(self: Tensor, mask: Tensor, source: Tensor) -> Requirements:
     if mask.dtype is not torch.bool or mask.numel() == 0 or mask.device != self.device:
         return []
-    needed = int(read(mask).sum()) * (self.numel() // mask.numel())
-    if needed <= source.numel():
-        return []
-    value, expected = fact("elements", count=source.numel()), fact("source.needed", count=needed)
-    return [Requirement(INDEX, fact("source.short"), "source", source, expected, value=value)]
+    needed = Total(mask, Bounds(0, source.numel()), self.numel() // mask.numel())
+    value, expected = fact("elements", count=source.numel()), fact("source.needed", count=TOTAL)
+    return [Requirement(INDEX, fact("source.short"), "source", source, expected, value=value, total=needed)]
 
 
 @required_by("_weight_norm", "_weight_norm_interface", "_weight_norm_cuda_interface")

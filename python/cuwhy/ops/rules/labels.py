@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any, Callable
 
 import torch
@@ -12,12 +13,11 @@ from cuwhy.ops.memory import read
 from cuwhy.ops.rules import advice
 from cuwhy.ops.rules.requirement import (
     LABEL,
+    Bounds,
     Requirement,
     Requirements,
-    Terms,
     from_to,
     is_integer,
-    outside,
     unguarded,
 )
 from cuwhy.ops.rules.table import required_by
@@ -31,24 +31,28 @@ def within_classes(
     used: Callable[[Tensor], Tensor] | None = None,
 ) -> Requirements:
     """`used` marks the labels that the kernel reads, if not all."""
-
-    def offenders(values: Tensor) -> Tensor | None:
-        wrong = outside(values, 0, classes)
-        if wrong is not None and ignore_index is not None:
-            wrong &= values.long() != ignore_index
-        return wrong if wrong is None or used is None else wrong & used(values)
-
     expected = fact("label.valid", range=from_to(0, classes))
     if ignore_index is not None:
         expected = fact("label.or-ignored", valid=expected, ignored=ignore_index)
+    bounds, advise = (
+        Bounds(0, classes - 1, ignore_index),
+        advice.Advice("for_labels", (classes, ignore_index)),
+    )
     requirement = Requirement(
-        LABEL, fact("label.outside", count=classes), argument, labels, expected, offenders
+        LABEL, fact("label.outside", count=classes), argument, labels, expected, bounds, advice=advise
     )
-    requirement.advice = lambda values: advice.for_labels(
-        values if used is None else values[used(values)], classes, ignore_index
-    )
-    requirement.terms = Terms("labels", classes, ignore_index)
-    return [requirement]
+    if used is None:
+        return [requirement]
+
+    def offenders(values: Tensor) -> Tensor | None:
+        wrong = bounds(values)
+        return None if wrong is None else wrong & used(values)
+
+    return [
+        dataclasses.replace(
+            requirement, offenders=offenders, advice=lambda values: advise(values[used(values)])
+        )
+    ]
 
 
 @required_by("nll_loss_forward", "nll_loss2d_forward", "nll_loss_backward", "nll_loss2d_backward")
@@ -102,21 +106,24 @@ def ctc_symbols(log_probs: Tensor, targets: Tensor, target_lengths: Any) -> Requ
     """Targets are padded rows, or one row of all, and only the given lengths are read."""
     if not is_integer(targets) or log_probs.dim() < 2:
         return []
-    is_tensor = isinstance(target_lengths, Tensor)
-    lengths = read(target_lengths) if is_tensor else torch.tensor(target_lengths, device="cpu")
-    if targets.dim() == 1:
-        used = torch.arange(len(targets), device="cpu") < lengths.sum()
-    elif targets.dim() == 2 and len(targets) == lengths.numel():
-        used = torch.arange(targets.shape[1], device="cpu") < lengths.reshape(-1, 1)
-    else:
+    lengths = (
+        target_lengths if isinstance(target_lengths, Tensor) else torch.tensor(target_lengths, device="cpu")
+    )
+    if targets.dim() != 1 and (targets.dim() != 2 or len(targets) != lengths.numel()):
         return []
+
+    def used(values: Tensor) -> Tensor:
+        ends = lengths.to(values.device, non_blocking=True) if values.is_cuda else read(lengths)
+        ends = ends.sum() if values.dim() == 1 else ends.reshape(-1, 1)
+        return torch.arange(values.shape[-1], device=values.device) < ends
+
     classes = log_probs.shape[-1]
-    (requirement,) = unguarded(within_classes("targets", targets, classes, used=lambda _: used))
+    (requirement,) = unguarded(within_classes("targets", targets, classes, used=used))
 
     def advise(values: Tensor) -> Any:
-        highest = int(values[used].max())
+        highest = int(values[used(values)].max())
         if highest < classes:
-            return advice.for_labels(values[used], classes)
+            return advice.for_labels(values[used(values)], classes)
         return [fact("advice.blank-needs-output", highest=highest, needed=highest + 1)]
 
     requirement.advice = advise

@@ -6,7 +6,16 @@ import torch
 from torch import Tensor
 
 from cuwhy.native.facts import Fact, fact
-from cuwhy.ops.rules.requirement import INDEX, Requirement, Requirements, is_integer, outside, unguarded
+from cuwhy.ops.rules.requirement import (
+    INDEX,
+    Bounds,
+    Requirement,
+    Requirements,
+    is_integer,
+    or_falling,
+    outside,
+    unguarded,
+)
 from cuwhy.ops.rules.table import required_by
 
 # By the layout's name: the methods that give its offsets and its indices, and the axis that those index.
@@ -20,10 +29,7 @@ COMPRESSED = {
 
 def rising_offsets(argument: str, offsets: Tensor, count: int) -> Requirement:
     def offenders(values: Tensor) -> Tensor:
-        wrong = (values < 0) | (values > count)
-        if not wrong.any():
-            wrong[..., 1:] = values[..., 1:] < values[..., :-1]
-        return wrong
+        return or_falling((values < 0) | (values > count), values)
 
     return Requirement(
         INDEX,
@@ -39,15 +45,12 @@ def structure(argument: str, tensor: Tensor) -> Requirements:
     problem, expected = fact("sparse.outside"), fact("sparse.shape", shape=tensor.shape)
     if tensor.layout is torch.sparse_coo:
         indices = torch.ops.aten._indices(tensor)
-        sizes = torch.tensor(tensor.shape[: len(indices)], dtype=torch.int64, device="cpu").reshape(-1, 1)
-        name = f"{argument}.indices"
-        return unguarded(
-            [
-                Requirement(
-                    INDEX, problem, name, indices, expected, lambda values: (values < 0) | (values >= sizes)
-                )
-            ]
-        )
+
+        def offenders(values: Tensor) -> Tensor | None:
+            rows = [(row < 0) | (row >= size) for row, size in zip(values, tensor.shape)]
+            return torch.stack(rows) if rows else None
+
+        return unguarded([Requirement(INDEX, problem, f"{argument}.indices", indices, expected, offenders)])
     if str(tensor.layout) not in COMPRESSED:
         return []
     offsets_name, indices_name, axis = COMPRESSED[str(tensor.layout)]
@@ -56,7 +59,7 @@ def structure(argument: str, tensor: Tensor) -> Requirements:
     if str(tensor.layout).startswith("torch.sparse_b"):
         size //= tensor.values().shape[indices.dim() + axis]
     name = f"{argument}.{indices_name}"
-    in_shape = Requirement(INDEX, problem, name, indices, expected, lambda values: outside(values, 0, size))
+    in_shape = Requirement(INDEX, problem, name, indices, expected, Bounds(0, size - 1))
     return unguarded([rising_offsets(f"{argument}.{offsets_name}", offsets, indices.shape[-1]), in_shape])
 
 
@@ -74,16 +77,7 @@ def row_numbers(self: Tensor, size: int) -> Requirements:
         return []
     expected = fact("sparse.rows", count=size)
     return unguarded(
-        [
-            Requirement(
-                INDEX,
-                fact("sparse.outside"),
-                "indices",
-                self,
-                expected,
-                lambda values: outside(values, 0, size),
-            )
-        ]
+        [Requirement(INDEX, fact("sparse.outside"), "indices", self, expected, Bounds(0, size - 1))]
     )
 
 

@@ -1,7 +1,7 @@
 """The table of rules.
 
 A rule is a function whose parameters are named as in its operators' schemas. It returns what the call
-requires, and as a rule reads no value for that. Where shapes or types are wrong it stays silent: PyTorch
+requires, and reads no value for that. Where shapes or types are wrong it stays silent: PyTorch
 reports those.
 """
 
@@ -31,7 +31,14 @@ class Rule:
 RULES: dict[str, list[Rule]] = {}
 
 
-def required_by(*operators: str) -> Callable[[RuleFunction], RuleFunction]:
+# Operators that `record` leaves alone. Their rules read no values, and every layer calls them, so a test
+# would cost several percent of the host's time.
+NOT_RECORDED: set[str] = set()
+
+
+def required_by(*operators: str, is_recorded: bool = True) -> Callable[[RuleFunction], RuleFunction]:
+    NOT_RECORDED.update(() if is_recorded else operators)
+
     def register(function: RuleFunction) -> RuleFunction:
         rule = Rule(function)
         for operator in operators:

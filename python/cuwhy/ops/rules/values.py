@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from cuwhy.native.facts import fact
-from cuwhy.ops.memory import read
-from cuwhy.ops.rules import advice
-from cuwhy.ops.rules.requirement import DOMAIN, Requirement, Requirements, Terms, is_integer
+from cuwhy.ops.rules.advice import Advice
+from cuwhy.ops.rules.requirement import (
+    DOMAIN,
+    TOTAL,
+    Bounds,
+    Requirement,
+    Requirements,
+    Total,
+    is_integer,
+    wide,
+)
 from cuwhy.ops.rules.table import required_by
 
+LARGEST_COUNT = 2**63 - 2
 # Older kernels take any target.
 ASSERTS_ON_BINARY_TARGETS = int(torch.__version__.split(".")[0]) >= 2
 
@@ -21,31 +31,19 @@ def has_floats(tensor: Any) -> bool:
     return isinstance(tensor, Tensor) and tensor.is_floating_point() and tensor.numel() > 0
 
 
-def wide(values: Tensor) -> Tensor:
-    """The CPU lacks some operators for narrower types."""
-    return values if values.dtype is torch.float64 else values.float()
-
-
-def probabilities(argument: str, tensor: Any, **details: Any) -> Requirements:
-    def offenders(values: Tensor) -> Tensor:
-        return ~((wide(values) >= 0) & (wide(values) <= 1))
-
+def probabilities(argument: str, tensor: Any, advice: Advice | None = None) -> Requirements:
+    if not has_floats(tensor):
+        return []
     problem, expected = fact("probability.invalid"), fact("probability.valid")
-    return (
-        [Requirement(DOMAIN, problem, argument, tensor, expected, offenders, **details)]
-        if has_floats(tensor)
-        else []
-    )
-
-
-def binary_targets(target: Tensor) -> Requirements:
-    return probabilities("target", target, advice=advice.for_binary_targets, terms=Terms("probabilities", 1))
+    return [Requirement(DOMAIN, problem, argument, tensor, expected, Bounds(0, 1), advice=advice)]
 
 
 @required_by("binary_cross_entropy")
 def binary_probabilities(self: Tensor, target: Tensor) -> Requirements:
-    scores = probabilities("input", self, advice=lambda values: advice.for_probabilities(wide(values)))
-    return scores + (binary_targets(target) if ASSERTS_ON_BINARY_TARGETS else [])
+    scores = probabilities("input", self, Advice("for_probabilities"))
+    return scores + (
+        probabilities("target", target, Advice("for_binary_targets")) if ASSERTS_ON_BINARY_TARGETS else []
+    )
 
 
 @required_by("bernoulli")
@@ -59,9 +57,6 @@ def category_weights(self: Tensor, num_samples: int = 1, replacement: bool = Fal
     if not has_floats(self) or self.dim() not in (1, 2):
         return []
 
-    def invalid(values: Tensor) -> Tensor:
-        return ~(wide(values).isfinite() & (wide(values) >= 0))
-
     def in_empty_rows(values: Tensor) -> Tensor:
         return (wide(values).sum(-1, keepdim=True) == 0).expand_as(values)
 
@@ -69,8 +64,10 @@ def category_weights(self: Tensor, num_samples: int = 1, replacement: bool = Fal
         return (wide(values).sum(-1, keepdim=True) > torch.finfo(values.dtype).max).expand_as(values)
 
     problem = fact("weights.invalid")
-    each = Requirement(DOMAIN, problem, "input", self, fact("weights.valid"), invalid)
-    each.advice = lambda values: advice.for_weights(wide(values))
+    finite = Bounds(0, torch.finfo(self.dtype).max)
+    each = Requirement(
+        DOMAIN, problem, "input", self, fact("weights.valid"), finite, advice=Advice("for_weights")
+    )
     not_empty = Requirement(DOMAIN, problem, "input", self, fact("weights.empty-row"), in_empty_rows)
     finite_sum = Requirement(DOMAIN, problem, "input", self, fact("weights.overflow"), in_overflowing_rows)
     # Only then is each row divided by its sum.
@@ -82,14 +79,7 @@ def rates(self: Tensor) -> Requirements:
     if not has_floats(self):
         return []
     return [
-        Requirement(
-            DOMAIN,
-            fact("rate.invalid"),
-            "input",
-            self,
-            fact("not-negative"),
-            lambda values: ~(wide(values) >= 0),
-        )
+        Requirement(DOMAIN, fact("rate.invalid"), "input", self, fact("not-negative"), Bounds(0, math.inf))
     ]
 
 
@@ -98,16 +88,17 @@ def repeat_counts(repeats: Any, output_size: int | None = None, self: Tensor | N
     if not is_integer(repeats) or not repeats.is_cuda:
         return []
     counts = Requirement(
-        DOMAIN, fact("count.negative"), "repeats", repeats, fact("not-negative"), lambda values: values < 0
+        DOMAIN, fact("count.negative"), "repeats", repeats, fact("not-negative"), Bounds(0, LARGEST_COUNT)
     )
     # With `self`, one count may stand for all.
-    if self is not None or output_size is None or output_size == int(read(repeats).sum()):
+    if self is not None or output_size is None:
         return [counts]
-    value, expected = (
-        fact("count.sum", total=int(read(repeats).sum())),
-        fact("count.output-size", size=output_size),
-    )
-    return [counts, Requirement(DOMAIN, fact("count.wrong-size"), "repeats", repeats, expected, value=value)]
+    value, expected = fact("count.sum", total=TOTAL), fact("count.output-size", size=output_size)
+    total = Total(repeats, Bounds(output_size, output_size))
+    return [
+        counts,
+        Requirement(DOMAIN, fact("count.wrong-size"), "repeats", repeats, expected, value=value, total=total),
+    ]
 
 
 @required_by("_assert_async")

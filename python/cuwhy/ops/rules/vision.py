@@ -20,7 +20,7 @@ def image_numbers(rois: Tensor, batch_size: int) -> Requirements:
 
     def offenders(values: Tensor) -> Tensor:
         numbers = values[:, 0].double()
-        wrong = torch.zeros(rois.shape, dtype=torch.bool, device="cpu")
+        wrong = torch.zeros(rois.shape, dtype=torch.bool, device=values.device)
         wrong[:, 0] = ~((numbers > -1) & (numbers < batch_size))
         return wrong
 

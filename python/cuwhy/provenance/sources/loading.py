@@ -27,8 +27,8 @@ from cuwhy.provenance import containers, label_lists
 from cuwhy.provenance.containers import Part, Place
 from cuwhy.provenance.sources import coco, files, holding
 
-# A worker keeps its lists of files for this many batches, which is more than it runs ahead by.
-SLOTS = 32
+# A worker keeps its lists of files for this many batches, which is more than it and the program run ahead by.
+SLOTS = 288
 BATCH_DEPTH = 4
 
 

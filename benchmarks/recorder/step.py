@@ -1,0 +1,113 @@
+"""step.py CUWHY PYTHON: the host time that `cuwhy record` adds to a step of GPT-2, over an idle runtime.
+
+PYTHON has a release wheel of PyTorch, and transformers. One process of each kind stays alive, and they take
+turns on one core, so that a machine whose speed drifts slows all alike.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+WARM_UP, ROUNDS, STEPS_IN_A_TURN = 3, 150, 4
+STEPS = (WARM_UP + ROUNDS) * STEPS_IN_A_TURN
+GOAL_PERCENT = 2.0
+KINDS = {"bare": None, "markers and batches": ["--without", "rules"], "with the rules too": []}
+
+
+def serve_steps() -> None:
+    """Prints the processor time of a step for each line that it reads."""
+    import torch
+    from transformers import GPT2Config, GPT2LMHeadModel, logging
+
+    logging.set_verbosity_error()
+    with torch.device("cuda"):
+        model = GPT2LMHeadModel(GPT2Config())
+    optimizer = torch.optim.AdamW(model.parameters())
+    batches = iter(torch.utils.data.DataLoader(torch.zeros(8 * STEPS, 1024).long(), batch_size=8))
+    for _ in sys.stdin:
+        start = time.process_time()
+        ids = next(batches).cuda()
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model(ids, labels=ids).loss
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        print(time.process_time() - start, flush=True)
+
+
+def build_idle_runtime(folder: str, python: str) -> str:
+    ask = "import torch; print(torch.version.cuda.split('.')[0])"
+    major = subprocess.check_output([python, "-c", ask], text=True).strip()
+    versions = {
+        "libcudart": "cuda*; __cuda*",
+        "libcublasLt": "cublasLtMatmul",
+        "libcublas": "cublasS*; cublasG*",
+    }
+    script = Path(folder, "versions")
+    script.write_text(
+        "".join(f"{name}.so.{major} {{ global: {names}; }};" for name, names in versions.items())
+    )
+    compiler = ["cc", "-O2", "-shared", "-fPIC", "-o"]
+    work, driver = f"{folder}/idle_work.so", f"{folder}/idle_driver.so"
+    subprocess.check_call([*compiler, work, str(HERE / "idle_work.c"), f"-Wl,--version-script={script}"])
+    Path(folder, "driver").write_text("{ local: cuda*; __cuda*; };")
+    flags = f"-Wl,-soname,libcuda.so.1,--version-script={folder}/driver"
+    subprocess.check_call([*compiler, driver, str(HERE / "idle_cuda.c"), flags])
+    return f"{work}:{driver}"
+
+
+def start(
+    cuwhy: str, python: str, idle: str, options: list[str] | None, report: str
+) -> subprocess.Popen[str]:
+    recorder = [] if options is None else [cuwhy, "record", "--report", report, *options, "--"]
+    in_front = ["sh", "-c", f'LD_PRELOAD="{idle}:$LD_PRELOAD" exec "$@"', "sh"]
+    machine = [cuwhy, "run", "--like-hardware", "--ops", "kernels", "--gpu-memory", "80GiB", "--"]
+    command = [*machine, *in_front, *recorder, python, __file__, "--serve"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def time_step(process: subprocess.Popen[str]) -> float:
+    assert process.stdin is not None and process.stdout is not None
+    print(file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def take_turn(process: subprocess.Popen[str]) -> float:
+    """The first step only brings the process back into the caches."""
+    return statistics.median([time_step(process) for _ in range(STEPS_IN_A_TURN)][1:])
+
+
+def main(cuwhy: str, python: str) -> int:
+    os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as folder:
+        idle, report = build_idle_runtime(folder, python), f"{folder}/report.json"
+        processes = [start(cuwhy, python, idle, options, report) for options in KINDS.values()]
+        rounds = [[take_turn(each) for each in processes] for _ in range(WARM_UP + ROUNDS)][WARM_UP:]
+        for process in processes:
+            process.communicate()
+        recorded = json.loads(Path(report).read_text())
+    assert recorded["unchecked"] == [], recorded
+    launches = (recorded["coverage"]["launches"] + recorded["coverage"]["library_calls"]) / STEPS
+    print(
+        f"bare: {1e3 * statistics.median(each[0] for each in rounds):.1f} ms a step, {launches:.0f} launches"
+    )
+    percents = [100 * statistics.median(each[kind] / each[0] - 1 for each in rounds) for kind in (1, 2)]
+    for title, percent in zip(list(KINDS)[1:], percents, strict=True):
+        print(f"{title}: {percent:+.1f}%")
+    return int(percents[-1] >= GOAL_PERCENT)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["--serve"]:
+        serve_steps()
+    else:
+        sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,120 @@
+"""Words a rule that was broken on a GPU, and looks for its value in the kept batches. It needs no GPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cuwhy.bundles import replaying, saved
+from cuwhy.native import core
+from cuwhy.ops.memory import product
+from cuwhy.ops.observers import preconditions
+from cuwhy.ops.rules.advice import Advice
+from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation, position_of
+from cuwhy.provenance import samples
+from cuwhy.provenance.sources import loading
+
+# A bad value is taken to come from a batch if this many elements on each side of it are nearly all equal too.
+NEIGHBOURS = 8
+LEAST_AGREEMENT = 0.75
+MOST_OCCURRENCES = 4096
+
+
+class Window:
+    """The values that the GPU saved, around the first bad one."""
+
+    def __init__(self, rule: dict[str, Any], data_path: str, shape: list[int], is_float: bool) -> None:
+        dtype = "float64" if is_float else "int64"
+        self.total, self.first, self.start = product(shape), rule["first"], rule["first_saved"]
+        count = min(self.total - self.start, rule["data"]["size"] // 8)
+        contents = {"offset": rule["data"]["offset"], "size": 8 * count}
+        flat = {"dtype": dtype, "shape": [count], "strides": [1], "device": "cpu", "contents": contents}
+        with open(data_path, "rb") as file:
+            self.flat: Tensor = replaying.Decoder(file).value({"tensor": flat})
+        self.values = self.flat.view(shape) if count == self.total else self.flat
+        self.at = self.first - self.start
+        self.value = self.flat[self.at].item()
+
+    def agreement(self, loaded: Tensor, at: int) -> float:
+        before = min(NEIGHBOURS, at, self.at)
+        after = min(NEIGHBOURS + 1, len(loaded) - at, len(self.flat) - self.at)
+        # A value alone is too little, unless it is all that the call and the batch have.
+        if before + after < min(4, max(self.total, len(loaded))):
+            return 0
+        ours, theirs = self.flat[self.at - before : self.at + after], loaded[at - before : at + after]
+        return float(equal(ours, theirs).double().mean())
+
+    def place_in(self, tensor: Tensor) -> int | None:
+        """The program may have shifted, cut or flattened it, so places are compared by their surroundings."""
+        if tensor.is_complex():
+            return None
+        loaded = tensor.reshape(-1).double()
+        places = equal(loaded, self.flat[self.at]).nonzero().flatten()[:MOST_OCCURRENCES].tolist()
+        ranked = [(self.agreement(loaded, at), at == self.first, -at) for at in places]
+        best = max(ranked, default=(0, False, 0))
+        return -best[2] if best[0] >= LEAST_AGREEMENT else None
+
+
+def equal(one: Tensor, other: Tensor) -> Tensor:
+    return (one == other) | (one.isnan() & other.isnan())
+
+
+def trace(
+    batch: saved.SavedBatch, values: Tensor, position: tuple[int, ...], is_label: bool
+) -> samples.Origin | None:
+    if batch.samples is None:
+        return None
+    loading.latest.clear()
+    loading.save_files(loading.key_of(batch, batch.samples), batch.files)
+    loading.remember(batch.outline(), batch, batch.samples)
+    return samples.trace(values, position, is_label)
+
+
+def find_origin(
+    found: Violation, window: Window, batches: list[saved.SavedBatch], evidence: dict[str, Any]
+) -> samples.Origin | None:
+    for batch in batches:
+        for path, tensor in batch.tensors():
+            at = None if tensor is None else window.place_in(tensor)
+            if tensor is not None and at is not None:
+                position = position_of(at, tensor.shape)
+                evidence.update(tensor=saved.name_of(path), index=list(position))
+                return trace(batch, tensor, position, is_label=False)
+    if not batches or len(window.flat) != window.total:
+        return None
+    # The program may have added a constant.
+    return trace(batches[0], window.values, found.position or (), found.requirement.cause == LABEL)
+
+
+def replay(stem: str) -> None:
+    manifest, batches = saved.read(stem)
+    rule = manifest["broken_rule"]
+    operator, (cause, problem, argument, expected, value), advice, on_gpu, code, shape, more = rule[
+        "description"
+    ]
+    tensor = torch.zeros(()).expand(shape)
+    requirement = Requirement(
+        cause, problem, argument, tensor, expected, None, value, advice and Advice(*advice), on_gpu, code
+    )
+    window = None
+    if "judged" in more:
+        found = Violation(requirement, *more["judged"])
+    elif "is_total" in more:
+        found = requirement.broken_by_total(int(Window(rule, stem + ".data", [], False).value))
+    else:
+        window = Window(rule, stem + ".data", shape, more["is_float"])
+        found = requirement.broken_by(
+            window.values, position_of(window.first, shape), window.value, rule["count"]
+        )
+    evidence = preconditions.evidence_of(found)
+    origin = window and find_origin(found, window, batches, evidence)
+    if origin:
+        evidence.update(sample=origin.sample, files=origin.files)
+        found.help = origin.help or found.help
+    core.log_finding(
+        preconditions.finding_of(
+            found, rule["operator"] or operator, evidence, origin.notes if origin else []
+        )
+    )

@@ -1,0 +1,105 @@
+"""The pipelines under `cuwhy record`. Only operators that have rules pass through one."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any, Callable, Iterable
+
+from cuwhy.compat import cuda
+from cuwhy.compat.features import tell_of_loss
+from cuwhy.native import recorder
+from cuwhy.native.facts import error_text, fact
+from cuwhy.ops import modes
+from cuwhy.ops.call import OpCall, Pipeline, base_name, proceed
+from cuwhy.ops.observers import on_device
+from cuwhy.ops.rules import sparse
+from cuwhy.ops.rules.requirement import Requirement
+from cuwhy.ops.rules.table import NOT_RECORDED, RULES, Rule, rules_for
+
+Requirer = Callable[[OpCall], Iterable[Requirement]]
+
+
+class Nesting(threading.local):
+    is_tested = False  # The operators that a tested one calls would only repeat its test.
+
+
+_nesting = Nesting()
+
+
+def is_gpu_fault(error: Exception) -> bool:
+    return "CUDA error" in str(error)
+
+
+def start_tests(require: Requirer, call: OpCall) -> list[int]:
+    tickets = []
+    try:
+        for requirement in require(call):
+            tickets.append(on_device.start_test(requirement, call.signature.name))
+    except Exception as error:
+        # The operator itself will tell of a fault, of a lack of memory, or of an argument that it refuses.
+        if not isinstance(error, (RuntimeError, AttributeError, TypeError, IndexError)):
+            tell_of_loss(fact("feature.preconditions"), fact("feature.failed", error=error_text(error)))
+    return tickets
+
+
+def on_gpu(require: Requirer, call: OpCall) -> Any:
+    if _nesting.is_tested:
+        return proceed(call)
+    tickets = start_tests(require, call)
+    _nesting.is_tested = bool(tickets)
+    try:
+        return proceed(call)
+    except Exception as error:
+        for ticket in [] if is_gpu_fault(error) else filter(None, tickets):
+            recorder.withdraw_test(ticket)
+        raise
+    finally:
+        _nesting.is_tested = False
+
+
+def by_rules(rules: list[Rule] | None, call: OpCall) -> list[Requirement]:
+    arguments = call.with_defaults()
+    rules = rules_for(call.signature.base_name, arguments) if rules is None else rules
+    return [requirement for rule in rules for requirement in rule(arguments)]
+
+
+def by_structure(call: OpCall) -> list[Requirement]:
+    tensors = [
+        each for each in call.signature.tensors_in(call.arguments) if each[0] not in call.signature.outputs
+    ]
+    return [requirement for name, tensor in tensors for requirement in sparse.structure(name, tensor)]
+
+
+def pipeline_for(require: Requirer) -> Pipeline:
+    return Pipeline([], functools.partial(on_gpu, require))
+
+
+AROUND_FUNCTIONS = pipeline_for(functools.partial(by_rules, None))
+
+
+def on_import(namespace: str) -> None:
+    if not modes.can_keep_kernels():
+        modes.wrap_namespace(namespace, set(RULES) - NOT_RECORDED, AROUND_FUNCTIONS)
+
+
+def on_cuda_start(namespace: str) -> None:
+    if not modes.can_keep_kernels():
+        return
+    from cuwhy.compat import dispatcher, own_kernels
+    from cuwhy.ops.executors.coverage import SPARSE_IN_CUSPARSE, SPARSE_KEYS
+    from cuwhy.ops.intercept.dispatcher import Kernel, has_preconditions
+
+    def for_dense(schema: Any) -> list[Pipeline]:
+        return [pipeline_for(functools.partial(by_rules, rules_for(schema.base_name, schema.parameters)))]
+
+    keep = own_kernels.keeper()
+    with dispatcher.registrar(namespace) as add:
+        for name in cuda.operator_names():
+            if not name.startswith(namespace + "::"):
+                continue
+            if has_preconditions(name) and base_name(name) not in NOT_RECORDED:
+                add(name, "CUDA", Kernel(name, keep(name, "CUDA"), for_dense).run)
+            for key in SPARSE_KEYS if base_name(name) in SPARSE_IN_CUSPARSE else ():
+                if dispatcher.has_kernel(name, key):
+                    add(name, key, Kernel(name, keep(name, key), lambda _: [pipeline_for(by_structure)]).run)

@@ -1,0 +1,30 @@
+// `record --exception-log`. The driver prints its log on the program's standard error and nowhere else, so
+// that goes through a relay, which keeps the driver's lines and passes on the rest.
+#pragma once
+
+#include <string>
+
+#include "cli/session_folder.h"
+
+namespace cuwhy::cli {
+
+class DriverLog {
+ public:
+  explicit DriverLog(const std::string& session_folder);
+  DriverLog(const DriverLog&) = delete;
+  ~DriverLog();
+
+  // Those that switch the log on. If the user has asked for core dumps, theirs stay as they are.
+  Variables variables() const;
+  // For the program's standard error.
+  int input() const { return input_; }
+  // The driver's lines.
+  std::string finish();
+
+ private:
+  std::string folder_;
+  int input_ = -1;
+  int relay_alive_ = -1;  // It reads as ended once the relay has.
+};
+
+}  // namespace cuwhy::cli

@@ -1,0 +1,150 @@
+#include "inspect/recording/guarded.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "core/support/text.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+constexpr size_t kMostListed = 6;
+
+struct Words {
+  std::string name;         // "`rows`", "a 2048-byte allocation".
+  std::string description;  // "`rows`, float32[4, 128]".
+};
+
+Words words_for(const Snapshot& snapshot, const GuardedTensor& tensor) {
+  std::istringstream lines{std::string(snapshot.text(tensor.name))};
+  std::string name;
+  std::string kind;
+  u64 size = 0;
+  if (!(std::getline(std::getline(lines, name), kind) >> size)) {
+    const std::string unnamed = fmt::format("an allocation of {}", byte_size(tensor.size));
+    return {unnamed, unnamed};
+  }
+  // Its shape is that of the first launch from this line.
+  return {fmt::format("`{}`", name),
+          fmt::format("`{}`, {}", name, size == tensor.size ? kind : byte_size(tensor.size))};
+}
+
+void add_story(Finding& finding, const Snapshot& snapshot, const GuardedTensor& tensor,
+               std::string message = "") {
+  finding.related.push_back(
+      {.role = "allocation", .stack = snapshot.place(tensor.allocated).stack, .message = std::move(message)});
+  if (tensor.freed != 0)
+    finding.related.push_back({.role = "free", .stack = snapshot.place(tensor.freed).stack});
+}
+
+void name_suspects(Finding& finding, const Snapshot& snapshot, const std::vector<GuardedTensor>& tensors) {
+  if (tensors.size() == 1) {
+    finding.memory = words_for(snapshot, tensors[0]).description;
+    return add_story(finding, snapshot, tensors[0]);
+  }
+  finding.memory = fmt::format("one of these {}:", tensors.size());
+  for (size_t i = 0; i < std::min(tensors.size(), kMostListed); ++i)
+    add_story(finding, snapshot, tensors[i], words_for(snapshot, tensors[i]).description);
+}
+
+}  // namespace
+
+Verdict describe_overrun(const Snapshot& snapshot) {
+  const Overrun& overrun = snapshot.ring().overrun;
+  const GuardedTensor& tensor = overrun.tensor;
+  Verdict verdict{.finding = {.code = Code::OutOfBounds},
+                  .time = overrun.time,
+                  .step = overrun.launch.step,
+                  .lane = overrun.launch.lane};
+  Finding& finding = verdict.finding;
+  const Words words = words_for(snapshot, tensor);
+  const bool is_after = overrun.first >= 0;
+  const std::string deed =
+      fmt::format("wrote {} of {}", is_after ? "past the end" : "before the start", words.name);
+  const u64 changed = static_cast<u64>(overrun.last) - static_cast<u64>(overrun.first) + 1;
+  const u64 distance =
+      is_after ? static_cast<u64>(overrun.first) - tensor.size : -static_cast<u64>(overrun.first);
+  finding.memory =
+      fmt::format("{} {} {}", byte_size(distance), is_after ? "after" : "before", words.description);
+  add_story(finding, snapshot, tensor);
+  finding.access = Access{.kind = "write",
+                          .space = "global",
+                          .size = changed,
+                          .address = tensor.address + static_cast<u64>(overrun.first),
+                          .offset = overrun.first,
+                          .allocation_size = tensor.size};
+  if (overrun.before_launch) {
+    finding.message = "work that was not given this memory as an argument " + deed;
+    relate(finding, snapshot, overrun.launch.site, "next", "it had happened before {}");
+    for (const Text site : overrun.earlier) {
+      if (site != 0) relate(finding, snapshot, site, "previous", "among the launches before that was {}");
+    }
+    finding.notes.emplace_back("it may be a copy, or a kernel that reads its pointers from memory");
+  } else {
+    const Place place = snapshot.place(overrun.launch.site);
+    place_at(finding, place);
+    const bool is_sure = overrun.is_argument || overrun.is_alone;
+    finding.message =
+        fmt::format("{}{} {}", title_of(place), is_sure ? "" : ", or work that ran beside it,", deed);
+    finding.notes.push_back(launch_text(snapshot, overrun.launch, place.kind));
+  }
+  finding.notes.emplace_back("the write landed in a red zone; without `--guard` it would change other data");
+  return verdict;
+}
+
+void explain_by_guard_pages(Finding& finding, const Snapshot& snapshot, u64 sequence, Text in_graph,
+                            std::string_view title) {
+  constexpr int kIllegalAddress = 700;
+  if (snapshot.ring().fault.error != kIllegalAddress) return;
+  std::vector<GuardedTensor> freed;
+  std::vector<GuardedTensor> live;
+  for (const GuardedArgument& argument : snapshot.ring().guarded_arguments) {
+    if (argument.tensor.has_pages && argument.sequence == sequence && argument.in_graph == in_graph)
+      (argument.tensor.freed != 0 ? freed : live).push_back(argument.tensor);
+  }
+  if (!freed.empty()) {
+    finding.code = Code::UseAfterFree;
+    finding.message =
+        fmt::format("{} was given memory that had been freed, and accessed an illegal address", title);
+    name_suspects(finding, snapshot, freed);
+  } else if (!live.empty()) {
+    finding.code = Code::OutOfBounds;
+    finding.message =
+        fmt::format("{} accessed an illegal address, most likely past the end of {}", title,
+                    live.size() == 1 ? words_for(snapshot, live[0]).name : "one of its tensors");
+    name_suspects(finding, snapshot, live);
+    finding.notes.emplace_back(
+        "an unmapped page follows each guarded tensor; a wild index or pointer would fault too");
+    if (live.size() > 1)
+      finding.help.emplace_back(
+          "if it is a write, `--guard --without guard-pages` tells the tensor and the bytes");
+  }
+}
+
+std::vector<Unchecked> gaps_of_guard(const GuardTally& tally) {
+  std::vector<Unchecked> gaps;
+  const auto add = [&](u64 count, const char* name, std::string reason, const char* help) {
+    if (count != 0)
+      gaps.push_back(
+          {.name = name, .reason = std::move(reason), .help = help, .executed = true, .count = count});
+  };
+  add(tally.with_zones_only, "allocations without guard pages",
+      tally.pages_refused != 0
+          ? fmt::format("the driver refused the pages, with error {}", tally.pages_refused)
+          : "they had only red zones, which show neither a read nor a use after free",
+      tally.pages_refused != 0 ? "" : "raise `--guard-memory`");
+  add(tally.over_budget, "unguarded allocations", "the guard's memory was used up", "raise `--guard-memory`");
+  add(tally.in_graphs, "allocations inside CUDA graphs",
+      "a graph has memory of its own, which is not guarded", "run the program without graphs");
+  if (tally.shares_refused != 0) {
+    gaps.push_back({.name = "sharing GPU memory with another process",
+                    .reason = "guarded memory cannot be shared, so the program's call was refused",
+                    .help = "record it without `--guard`",
+                    .count = tally.shares_refused});
+  }
+  return gaps;
+}
+
+}  // namespace cuwhy::recorder

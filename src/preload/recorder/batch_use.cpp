@@ -1,0 +1,200 @@
+#include "preload/recorder/batch_use.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "preload/recorder/per_process.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+// Frees pass unseen, so a batch must be forgotten before its memory serves other tensors. It is done with
+// when its stream goes on to a later one after this many launches. Counting its tokens or scaling it takes
+// fewer.
+constexpr u64 kLaunchesOfAStep = 16;
+// Or when this many loads that each followed such work have come after its own.
+constexpr u64 kRoundsOfPatience = 4;
+constexpr size_t kMostWaiting = 256;
+constexpr size_t kMostStreams = 256;
+constexpr size_t kMostCopies = 64;
+constexpr size_t kDoneButKept = 2;
+
+struct Waiting {
+  std::vector<Range> on_host;
+  std::vector<Range> on_gpu;
+  u64 round = 0;
+};
+
+struct StreamUse {
+  u64 step = 0;
+  u64 launches = 0;
+};
+
+class Uses {
+ public:
+  std::mutex mutex;
+  std::atomic<size_t> on_gpu = 0;  // Of the waiting batches.
+
+  void load(u64 step, std::vector<Range> on_host, u64 launches) {
+    if (launches - round_start_ >= kLaunchesOfAStep) {
+      ++round_;
+      round_start_ = launches;
+    }
+    while (!waiting_.empty() &&
+           (waiting_.size() >= kMostWaiting || waiting_.begin()->second.round + kRoundsOfPatience <= round_))
+      finish(waiting_.begin()->first);
+    // An earlier batch that lay there is gone from the host.
+    for (auto& [earlier, batch] : waiting_) {
+      std::erase_if(batch.on_host, [&](const Range& old) {
+        return std::ranges::any_of(on_host, [&](const Range& fresh) {
+          return old.holds(fresh.address) || fresh.holds(old.address);
+        });
+      });
+    }
+    waiting_[step] = {std::move(on_host), {}, round_};
+  }
+
+  void copy(Range to, u64 from, Handle stream) {
+    const auto source =
+        std::ranges::find_if(waiting_, [&](const auto& each) { return is_in(each.second.on_host, from); });
+    for (auto& [step, batch] : waiting_)
+      std::erase_if(batch.on_gpu, [&](const Range& old) { return to.holds(old.address); });
+    if (source != waiting_.end() && source->second.on_gpu.size() < kMostCopies) {
+      source->second.on_gpu.push_back(to);
+      // Work in the default stream and then the next batch's copy is a plain loop, however little the work.
+      turn_to(use_of(key_of(current_context(), stream)), source->first,
+              stream == kLegacyStream ? 1 : kLaunchesOfAStep);
+    }
+    count_on_gpu();
+  }
+
+  StreamUse& use_of(const StreamKey& stream) {
+    if (streams_.size() > kMostStreams) streams_.clear();
+    return streams_[stream];
+  }
+
+  void touch(StreamUse& use, u64 address) {
+    if (address < lowest_ || address >= highest_) return;
+    for (const auto& [step, batch] : waiting_) {
+      if (is_in(batch.on_gpu, address)) return turn_to(use, step, kLaunchesOfAStep);
+    }
+  }
+
+  // 0 if it is unknown.
+  u64 step_of(const StreamUse& use) const {
+    if (waiting_.contains(use.step)) return use.step;
+    return waiting_.contains(latest_) ? latest_ : 0;
+  }
+
+  std::vector<u64> needed() const {
+    std::vector<u64> steps(done_.begin(), done_.end());
+    for (const auto& [step, batch] : waiting_) steps.push_back(step);
+    std::ranges::sort(steps);
+    return steps;
+  }
+
+ private:
+  static bool is_in(const std::vector<Range>& ranges, u64 address) {
+    return std::ranges::any_of(ranges, [=](const Range& range) { return range.holds(address); });
+  }
+
+  void turn_to(StreamUse& use, u64 step, u64 launches_to_finish) {
+    latest_ = step;
+    if (use.step == step) return;
+    if (use.step < step && use.launches >= launches_to_finish) finish(use.step);
+    use = {step};
+  }
+
+  void finish(u64 step) {
+    if (waiting_.erase(step) == 0) return;
+    done_.push_back(step);
+    if (done_.size() > kDoneButKept) done_.pop_front();
+    count_on_gpu();
+  }
+
+  void count_on_gpu() {
+    size_t count = 0;
+    lowest_ = ~u64{0};
+    highest_ = 0;
+    for (const auto& [step, batch] : waiting_) {
+      count += batch.on_gpu.empty() ? 0 : 1;
+      for (const Range& range : batch.on_gpu) {
+        lowest_ = std::min(lowest_, range.address);
+        highest_ = std::max(highest_, range.address + range.size);
+      }
+    }
+    on_gpu = count;
+  }
+
+  std::map<u64, Waiting> waiting_;
+  std::deque<u64> done_;
+  std::map<StreamKey, StreamUse> streams_;
+  u64 latest_ = 0;
+  u64 round_ = 0;
+  u64 round_start_ = 0;
+  u64 lowest_ = 0;
+  u64 highest_ = 0;
+};
+
+u64 latest_loaded(Recording& recording) {
+  return std::atomic_ref(recording.ring().step).load(std::memory_order_relaxed);
+}
+
+u64 step_after_touching(Recording& recording, Uses& uses, const StreamKey& stream,
+                        std::span<const u64> addresses, u64 launches) {
+  const std::scoped_lock lock(uses.mutex);
+  StreamUse& use = uses.use_of(stream);
+  for (const u64 address : addresses) uses.touch(use, address);
+  use.launches += launches;
+  const u64 step = uses.step_of(use);
+  return step != 0 ? step : latest_loaded(recording);
+}
+
+}  // namespace
+
+void note_loaded_batch(Recording& recording, u64 step, std::vector<Range> on_host) {
+  auto& uses = per_process<Uses>(recording);
+  const std::scoped_lock lock(uses.mutex);
+  uses.load(step, std::move(on_host), recording.ring().launches);
+}
+
+void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept try {
+  Recording* recording = Recording::if_started();
+  if (recording == nullptr || latest_loaded(*recording) == 0) return;
+  auto& uses = per_process<Uses>(*recording);
+  const std::scoped_lock lock(uses.mutex);
+  uses.copy({to, size}, from, stream);
+} catch (const std::exception&) {
+  return;
+}
+
+u64 step_of_work(Recording& recording, Handle context, const Work& work) {
+  auto& uses = per_process<Uses>(recording);
+  const size_t on_gpu = uses.on_gpu.load(std::memory_order_relaxed);
+  if (on_gpu == 0) return latest_loaded(recording);
+  struct {
+    std::array<u64, 32> words;
+    size_t count = 0;
+  } seen;
+  if (on_gpu > 1) {
+    visit_arguments(work, false, [&seen](ArgumentWord word) {
+      if (seen.count < seen.words.size()) seen.words[seen.count++] = word.value;
+    });
+  }
+  return step_after_touching(recording, uses, key_of(context, work.stream), {seen.words.data(), seen.count},
+                             1);
+}
+
+u64 step_of_tensor(Recording& recording, Handle context, Handle stream, u64 address) {
+  return step_after_touching(recording, per_process<Uses>(recording), key_of(context, stream), {&address, 1},
+                             0);
+}
+
+std::vector<u64> steps_still_needed(Recording& recording) {
+  auto& uses = per_process<Uses>(recording);
+  const std::scoped_lock lock(uses.mutex);
+  return uses.needed();
+}
+
+}  // namespace cuwhy::recorder

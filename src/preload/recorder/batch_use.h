@@ -1,0 +1,30 @@
+// Which batch a launch works on. Programs read ahead, and some move several batches to the GPU before they
+// use the first. So a stream works on the batch that it last copied, or was last given a pointer into.
+#pragma once
+
+#include <vector>
+
+#include "preload/recorder/recording.h"
+#include "preload/recorder/work.h"
+
+namespace cuwhy::recorder {
+
+struct Range {
+  u64 address;
+  u64 size;
+
+  bool holds(u64 other) const { return other - address < size; }
+};
+
+void note_loaded_batch(Recording& recording, u64 step, std::vector<Range> on_host);
+void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept;
+
+// These give the step of the stream's batch. If no copy of one was seen, that is the latest to be loaded.
+u64 step_of_work(Recording& recording, Handle context, const Work& work);
+u64 step_of_tensor(Recording& recording, Handle context, Handle stream, u64 address);
+
+// In order: those that wait or are in use, and the last that the host is done with, since the GPU lags
+// behind.
+std::vector<u64> steps_still_needed(Recording& recording);
+
+}  // namespace cuwhy::recorder

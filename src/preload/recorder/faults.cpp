@@ -1,0 +1,90 @@
+#include "preload/recorder/faults.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+
+#include "preload/recorder/batches.h"
+#include "preload/recorder/guard/zone_checks.h"
+#include "preload/recorder/markers.h"
+#include "preload/recorder/objects.h"
+#include "preload/recorder/rule_tests.h"
+#include "preload/recorder/sites.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+constinit DriverFunction query_stream("cuStreamQuery");
+
+// What was found, if anything new.
+const char* collect_evidence(Recording& recording) {
+  const char* found = nullptr;
+  for (const KnownContext& context : known_contexts(recording)) {
+    if (context.handle == 0) break;
+    Witness* witness = witness_of(recording, context.index);
+    if (witness == nullptr) continue;
+    // First, since it may be what has spoiled a value.
+    if (collect_overrun(recording, *witness)) found = "a kernel wrote outside a tensor";
+    if (collect_broken_rule(recording, *witness)) found = "an operator was given a bad value";
+  }
+  return found;
+}
+
+}  // namespace
+
+i64 nanoseconds_now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void note_fault(const char* function, int error) noexcept {
+  Recording* recording = Recording::get();
+  if (recording == nullptr) return;
+  // Another thread that is told of it may abort the process, so it waits until all is written.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (recording->is_frozen()) return;
+  Ring& ring = recording->ring();
+  ring.fault.device = current_device();
+  try {
+    copy_markers(*recording);
+    collect_evidence(*recording);
+    ring.fault.time = nanoseconds_now();
+    std::atomic_ref(ring.fault.error).store(error);
+    save_guarded_arguments(*recording);
+    spill_batches(*recording);
+    ring.fault.site = current_site(*recording, Kind::Wait, function, address_of(function));
+  } catch (const std::exception&) {
+    std::atomic_ref(ring.fault.error).store(error);
+  }
+}
+
+void look_for_evidence(Recording& recording) noexcept try {
+  const char* found = recording.is_frozen() ? nullptr : collect_evidence(recording);
+  if (found == nullptr) return;
+  spill_batches(recording);
+  std::fprintf(stderr, "cuwhy: in process %d, %s; the report follows when the job ends\n", getpid(), found);
+} catch (const std::exception&) {
+  return;
+}
+
+int after_wait(const char* function, int result) noexcept {
+  noticed(function, result);
+  if (Recording* recording = Recording::if_started()) look_for_evidence(*recording);
+  return result;
+}
+
+void look_for_fault() noexcept {
+  const Recording* recording = Recording::if_started();
+  if (recording == nullptr || known_contexts(*recording)[0].handle == 0) return;
+  after_wait("", current_context() != 0 ? query_stream(kLegacyStream) : 0);
+}
+
+void note_exit() noexcept {
+  Recording* recording = Recording::if_started();
+  if (recording == nullptr) return;
+  look_for_fault();
+  recording->ring().exited = true;
+}
+
+}  // namespace cuwhy::recorder

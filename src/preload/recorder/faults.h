@@ -1,0 +1,29 @@
+// Saves what explains a fault as soon as there is a sign of one, before the program can abort. Nothing here
+// throws, or changes what a call returns.
+#pragma once
+
+#include "preload/recorder/recording.h"
+
+namespace cuwhy::recorder {
+
+i64 nanoseconds_now();
+
+void note_fault(const char* function, int error) noexcept;
+
+// For the result of a runtime or driver call that may be the first to tell of a fault.
+inline int noticed(const char* function, int result) {
+  if (result != 0 && sticky_error(result) != nullptr) note_fault(function, result);
+  return result;
+}
+
+// Whether our own kernels have found something. It only reads host memory.
+void look_for_evidence(Recording& recording) noexcept;
+// Both, for a call that waits for the GPU or asks about it.
+int after_wait(const char* function, int result) noexcept;
+
+// Asks, without waiting, for a fault that the program has not asked about.
+void look_for_fault() noexcept;
+// The same, as the process ends in an orderly way.
+void note_exit() noexcept;
+
+}  // namespace cuwhy::recorder

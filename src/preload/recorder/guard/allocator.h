@@ -1,0 +1,47 @@
+// `--guard`: serves the program's allocations from slots, as far as the budget goes.
+#pragma once
+
+#include <functional>
+
+#include "preload/recorder/guard/heap.h"
+
+namespace cuwhy::recorder {
+
+// One for each context, and never destroyed.
+struct GuardedContext {
+  KnownContext& known;
+  u64 generation;
+  int device;
+  u64 budget;
+  Heap heap{budget};
+  std::atomic<u64> granule = 0;
+  Handle own_stream = 0;
+  u64 misses = 0;  // Of the budget, since slots were last given back.
+};
+
+// Null if nothing was allocated in it.
+GuardedContext* guarded_context(Recording& recording, const KnownContext& context);
+
+// Waits for the context's work, and unmaps what `retire` gives it. It does nothing while a graph is captured,
+// which the wait would spoil. Returns the driver's result.
+int unmap_retired(Recording& recording, GuardedContext& context,
+                  const std::function<std::vector<SharedSlot>(Heap&)>& retire);
+
+// In the current context. `stream` is explicit, and 0 for an allocation outside any stream. Returns 0 if the
+// caller must allocate in the usual way.
+u64 guarded_allocation(u64 size, Handle stream) noexcept;
+// Nothing if the address is not that of a live slot. Else the driver's result.
+std::optional<int> guarded_free(u64 address, Handle stream) noexcept;
+// For when the GPU's memory has run out.
+void give_back_freed_slots() noexcept;
+// Another process cannot be given a slot. Returns whether this is one, and counts the refusal.
+bool refuses_to_share(u64 address) noexcept;
+// Now and at the peak, in the current context.
+std::pair<u64, u64> guarded_bytes() noexcept;
+
+// Around the calls that begin and end a capture.
+void note_capture_begins() noexcept;
+void note_capture_ended() noexcept;
+bool is_any_capture_open() noexcept;
+
+}  // namespace cuwhy::recorder

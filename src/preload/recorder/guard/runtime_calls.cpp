@@ -1,0 +1,62 @@
+// The runtime's entry points that only `--guard` needs.
+#include "preload/recorder/guard/calls.h"
+#include "preload/recorder/settings.h"
+
+namespace cuwhy::recorder {
+namespace {
+
+constinit Forward real_free("cudaFree");
+
+// The runtime makes its context at the first call that needs one, and this is the customary call.
+void start_runtime(u64 caller) {
+  if (settings().guard_budget && !is_any_capture_open()) real_free.call(caller, u64{0});
+}
+
+}  // namespace
+
+// In the body, `real` takes the call's arguments.
+#define CUWHY_RUNTIME(name, parameters, ...)                                            \
+  CUWHY_INTERPOSED int name parameters {                                                \
+    static constinit Forward forward(#name);                                            \
+    const u64 caller = CUWHY_CALLER;                                                    \
+    const auto real = [caller](auto... each) { return forward.call(caller, each...); }; \
+    __VA_ARGS__                                                                         \
+  }
+
+// clang-format off
+CUWHY_RUNTIME(cudaMalloc, (u64* out, u64 size),
+  start_runtime(caller);
+  return allocate_guarded(out, size, 0, [&] { return real(out, size); });)
+
+CUWHY_RUNTIME(cudaFree, (u64 address),
+  return free_guarded(address, 0, [&] { return real(address); });)
+
+CUWHY_RUNTIME(cudaIpcGetMemHandle, (void* handle, u64 address),
+  return refuses_to_share(address) ? kNotSupported : real(handle, address);)
+
+// PyTorch's figures of memory in use come from here.
+CUWHY_RUNTIME(cudaMemPoolGetAttribute, (Handle pool, int attribute, u64* value),
+  enum { kReserved = 5, kMostReserved, kUsed, kMostUsed };
+  const int result = real(pool, attribute, value);
+  if (result == 0 && (attribute == kReserved || attribute == kUsed)) *value += guarded_bytes().first;
+  if (result == 0 && (attribute == kMostReserved || attribute == kMostUsed)) *value += guarded_bytes().second;
+  return result;)
+
+#define CUWHY_WITH_STREAM_KIND(suffix, per_thread) \
+  CUWHY_RUNTIME(cudaMallocAsync##suffix, (u64* out, u64 size, Handle stream), \
+    start_runtime(caller); \
+    return allocate_guarded(out, size, explicit_stream(stream, per_thread), [&] { return real(out, size, stream); });) \
+  CUWHY_RUNTIME(cudaFreeAsync##suffix, (u64 address, Handle stream), \
+    return free_guarded(address, explicit_stream(stream, per_thread), [&] { return real(address, stream); });) \
+  CUWHY_RUNTIME(cudaStreamBeginCapture##suffix, (Handle stream, int mode), \
+    return begin_capture([&] { return real(stream, mode); });) \
+  CUWHY_RUNTIME(cudaStreamBeginCaptureToGraph##suffix, (u64 a, u64 b, u64 c, u64 d, u64 e, u64 f), \
+    return begin_capture([&] { return real(a, b, c, d, e, f); });) \
+  CUWHY_RUNTIME(cudaStreamEndCapture##suffix, (Handle stream, Handle* graph), \
+    return after_end_of_capture(real(stream, graph));)
+// clang-format on
+
+CUWHY_WITH_STREAM_KIND(, false)
+CUWHY_WITH_STREAM_KIND(_ptsz, true)
+
+}  // namespace cuwhy::recorder

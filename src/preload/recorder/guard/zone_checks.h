@@ -1,0 +1,57 @@
+// Checks red zones on the GPU, just before a launch and just after it, so that a change is that launch's
+// doing.
+#pragma once
+
+#include "preload/recorder/guard/allocator.h"
+#include "preload/recorder/own_kernels.h"
+#include "preload/recorder/work.h"
+
+namespace cuwhy::recorder {
+
+class ZoneChecks {
+ public:
+  // Picks the tensors: the work's arguments, and then the newest. If an argument was freed, its pages are
+  // unmapped first, which waits for the GPU; so the caller holds no lock.
+  ZoneChecks(Recording& recording, const KnownContext& context, const Work& work, Text site, bool in_graph);
+  ZoneChecks(const ZoneChecks&) = delete;
+  ~ZoneChecks();
+
+  // `launch` is its sequence, or in a graph its `Launch`.
+  void check_before(u64 launch);
+  void check_after() const noexcept;
+
+  struct Tensor {
+    SharedSlot slot;
+    GuardedTensor facts;
+    u32 word = 0;  // Of the arguments.
+    bool is_argument = false;
+    bool may_be_stale = false;
+    bool is_checked = false;
+  };
+
+ private:
+  void pick_arguments(GuardedContext& context, const Work& work);
+  void unmap_freed(GuardedContext& context, const Work& work);
+  void hold(Heap& heap);
+  void name_arguments(const Work& work, Text site);
+  void check(u64 ticket) const noexcept;
+
+  Recording& recording_;
+  const OwnKernels* kernels_ = nullptr;
+  Handle stream_;
+  bool in_graph_;
+  u64 launch_ = 0;
+  std::vector<Tensor> tensors_;
+};
+
+// Given an address and a thread that waits, the three lines of `GuardedTensor::name`, or null. It takes the
+// GIL.
+using TensorNamer = const char* (*)(u64 address, u64 thread);
+void set_tensor_namer(TensorNamer namer);
+
+// Moves what the GPU has found to the ring. Returns whether that was the process's first overrun.
+bool collect_overrun(Recording& recording, const Witness& witness);
+// At a fault, once the markers are copied.
+void save_guarded_arguments(Recording& recording);
+
+}  // namespace cuwhy::recorder

@@ -1,0 +1,185 @@
+// Faults that a GPU lets pass, or reports in another kernel. The line to blame is marked with the case's
+// name.
+#include <cublas_v2.h>
+
+#include <thread>
+
+#include "../../cuda/programs/cases.h"
+
+constexpr long kLarge = 1 << 19;
+
+__global__ void store(int* data, long index) { data[index] = 7; }
+__global__ void copy(int* to, long to_index, const int* from, long from_index) {
+  to[to_index] = from[from_index];
+}
+__global__ void store_through(int** table, long index) { table[0][index] = 7; }
+__global__ void ignore(int*, int* data) { *data = 1; }
+
+cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
+int* in_stream(size_t count, cudaStream_t stream) {
+  int* data = nullptr;
+  OK(cudaMallocAsync(&data, count * sizeof(int), stream));
+  return data;
+}
+
+template <class Work>
+cudaGraphExec_t captured(cudaStream_t stream, Work work) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t instance = nullptr;
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  work();
+  OK(cudaStreamEndCapture(stream, &graph));
+  OK(cudaGraphInstantiateWithFlags(&instance, graph, 0));
+  return instance;
+}
+
+void finish() {
+  store<<<1, 1>>>(zeros(1), 0);
+  OK(cudaDeviceSynchronize());
+}
+
+CASE(one_past_the_end) {
+  int* data = nullptr;
+  OK(cudaMalloc(&data, 4096));                             // first_allocation
+  copy<<<1, 1>>>(data, fixed ? 1023 : 1024, zeros(4), 0);  // one_past_the_end
+  finish();
+}
+
+CASE(one_before_the_start) {
+  store<<<1, 1>>>(zeros(kLarge), fixed ? 0 : -1);  // one_before_the_start
+  finish();
+}
+
+CASE(into_the_slack) {
+  store<<<1, 1>>>(zeros(kLarge + 1), fixed ? kLarge : kLarge + 1);  // into_the_slack
+  finish();
+}
+
+CASE(read_past_a_large_one) {
+  copy<<<1, 1>>>(zeros(4), 0, zeros(kLarge), fixed ? kLarge - 1 : kLarge);  // read_past_a_large_one
+  finish();
+}
+
+CASE(through_a_table) {
+  store_through<<<1, 1>>>(upload<int*>({zeros(3)}), fixed ? 2 : 3);  // through_a_table
+  finish();
+}
+
+CASE(by_a_library) {
+  cublasHandle_t blas = nullptr;
+  OK(cublasCreate(&blas));
+  const float one = 1;
+  const float* ones = upload(std::vector<float>(16, 1));
+  float* out = zeros<float>(fixed ? 16 : 15);
+  const cublasOperation_t as_is = CUBLAS_OP_N;
+  cublasSgemm(blas, as_is, as_is, 4, 4, 4, &one, ones, 4, ones, 4, &one, out, 4);  // by_a_library
+  finish();
+}
+
+CASE(by_a_copy) {
+  int* data = zeros(4);
+  OK(cudaMemset(data, 0, fixed ? 16 : 20));
+  store<<<1, 1>>>(data, 0);  // after_the_copy
+  finish();
+}
+
+CASE(after_free) {
+  int* data = zeros(4);
+  if (!fixed) OK(cudaFree(data));  // the_free
+
+  store<<<1, 1>>>(data, 0);  // after_free
+  finish();
+}
+
+CASE(after_free_in_stream) {
+  cudaStream_t stream = new_stream();
+  int* data = in_stream(4, stream);
+  store<<<1, 1, 0, stream>>>(data, 0);
+  OK(cudaFreeAsync(data, stream));
+  int* next = in_stream(4, stream);
+  copy<<<1, 1, 0, stream>>>(next, 0, fixed ? next : data, 0);  // after_free_in_stream
+  finish();
+}
+
+CASE(overrun_in_a_graph) {
+  int* data = zeros(4);
+  cudaStream_t stream = new_stream();
+  cudaGraphExec_t graph = captured(stream, [&] {
+    store<<<1, 1, 0, stream>>>(data, 0);
+    store<<<1, 1, 0, stream>>>(data, fixed ? 3 : 4);  // overrun_in_a_graph
+    store<<<1, 1, 0, stream>>>(data, 1);
+  });
+  OK(cudaGraphLaunch(graph, stream));
+  finish();
+}
+
+CASE(graph_outlives_its_input) {
+  cudaStream_t stream = new_stream();
+  int* data = in_stream(4, stream);
+  cudaGraphExec_t graph = captured(stream, [&] {
+    store<<<1, 1, 0, stream>>>(data, 0);  // graph_outlives_its_input
+  });
+  OK(cudaGraphLaunch(graph, stream));
+  if (!fixed) OK(cudaFreeAsync(data, stream));
+  OK(cudaGraphLaunch(graph, stream));
+  finish();
+}
+
+CASE(wild_in_a_graph) {
+  int* data = zeros(4);
+  cudaStream_t stream = new_stream();
+  cudaGraphExec_t graph = captured(stream, [&] {
+    store<<<1, 1, 0, stream>>>(data, 0);
+    store<<<1, 1, 0, stream>>>(data, fixed ? 1 : 1L << 30);  // wild_in_a_graph
+    store<<<1, 1, 0, stream>>>(data, 2);
+  });
+  OK(cudaGraphLaunch(graph, stream));  // the_replay
+  finish();
+}
+
+CASE(unused_stale_pointer) {
+  cudaStream_t stream = new_stream();
+  int* stale = in_stream(4, stream);
+  int* data = in_stream(4, stream);
+  OK(cudaFreeAsync(stale, stream));
+  ignore<<<1, 1, 0, stream>>>(stale, data);
+  OK(cudaGraphLaunch(captured(stream, [&] { ignore<<<1, 1, 0, stream>>>(stale, data); }), stream));
+  finish();
+}
+
+// Ever new sizes, from two threads. Prints how much of the GPU's memory was in use at most, in MiB.
+CASE(churn) {
+  size_t total = 0;
+  size_t least_free = ~size_t{0};
+  const auto work = [&](int seed, bool measures) {
+    cudaStream_t stream = new_stream();
+    for (int i = 0; i < 600; ++i) {
+      const long count = 1 + (i * 7919L + seed) % kLarge;
+      int* data = in_stream(count, stream);
+      store<<<1, 1, 0, stream>>>(data, count - 1);
+      int last = 0;
+      OK(cudaMemcpyAsync(&last, data + count - 1, sizeof last, cudaMemcpyDeviceToHost, stream));
+      OK(cudaFreeAsync(data, stream));
+      OK(cudaStreamSynchronize(stream));
+      REQUIRE(last == 7);
+      size_t free = 0;
+      if (measures && cudaMemGetInfo(&free, &total) == cudaSuccess && free < least_free) least_free = free;
+    }
+  };
+  std::thread other(work, 1, false);
+  work(2, true);
+  other.join();
+  std::printf("%zu\n", (total - least_free) >> 20);
+}
+
+CASE(after_a_reset) {
+  finish();
+  OK(cudaDeviceReset());
+  store<<<1, 1>>>(zeros(4), fixed ? 3 : 4);  // after_a_reset
+  finish();
+}

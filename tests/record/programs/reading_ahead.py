@@ -1,0 +1,56 @@
+"""reading_ahead.py ORDER FAULT: sample 21 is bad, and the program has gone past its batch when it uses it."""
+
+import itertools
+import sys
+
+import torch
+import torch.nn.functional as F
+from torch.utils.data import DataLoader, TensorDataset
+
+ORDER, FAULT = sys.argv[1:]
+labels = torch.arange(96) % 3
+labels[21] = 7
+loader = DataLoader(TensorDataset(torch.randn(96, 3), labels), batch_size=4)
+
+
+def on_gpu(batch):
+    return [tensor.cuda(non_blocking=True) for tensor in batch]
+
+
+def groups_of(batches):
+    return iter(lambda: list(itertools.islice(batches, 12)), [])
+
+
+def copied_at_use():
+    batches = iter(loader)
+    for group in groups_of(batches):
+        yield from map(on_gpu, group)
+
+
+def copied_in_groups():
+    """As Trainer does, which also counts the labels of the whole group first."""
+    batches = map(on_gpu, loader)
+    for group in groups_of(batches):
+        sum(target.ne(-100).sum() for _, target in group)
+        yield from group
+
+
+def prefetched():
+    side, ready = torch.cuda.Stream(), None
+    for batch in loader:
+        with torch.cuda.stream(side):
+            ahead = on_gpu(batch)
+        if ready is not None:
+            yield ready
+        torch.cuda.current_stream().wait_stream(side)
+        ready = ahead
+
+
+for scores, target in globals()[ORDER]():
+    for _ in range(20):
+        scores = scores + 1
+    if FAULT == "label":
+        F.cross_entropy(scores, target).item()
+    else:
+        # The kernel that fails is given nothing that a batch holds.
+        torch.ones(3, device="cuda")[target.sum(0, keepdim=True) // 3].item()

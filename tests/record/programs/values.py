@@ -1,0 +1,49 @@
+"""values.py CASE: bad values that no batch holds. The line to blame has the case's name."""
+
+import contextlib
+import ctypes
+import sys
+
+import torch
+
+
+def large_and_strided():
+    """More elements than are saved, and the first bad one far from both ends."""
+    ids = torch.zeros(600, 2000, dtype=torch.int32)
+    ids[500, 700], ids[7, 1900] = 12, 11
+    torch.nn.functional.embedding(ids.cuda().t(), torch.ones(10, 1).cuda())  # large_and_strided
+
+
+def at_a_late_replay():
+    table, ids = torch.ones(4, 2).cuda(), torch.tensor([0, 1]).cuda()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        rows = table[ids]  # at_a_late_replay
+    for _ in range(4):
+        graph.replay()
+        rows.sum().item()
+        ids.add_(1)
+
+
+def after_a_refusal():
+    table = torch.ones(3, 3).cuda()
+    with contextlib.suppress(RuntimeError):
+        table.gather(0, torch.tensor([7]).cuda())
+    torch.cuda.synchronize()
+    table.gather(0, torch.tensor([[0, 5]]).cuda())  # after_a_refusal
+
+
+def narrow_floats():
+    torch.bernoulli(torch.tensor([0.5, 0.25, -1.5], dtype=torch.bfloat16).cuda())  # narrow_floats
+
+
+def by_jiterator():
+    """PyTorch compiles this kernel at run time."""
+    large = torch.empty(1 << 23, device="cuda")
+    if "fixed" not in sys.argv:
+        ctypes.CDLL("libcuda.so.1").cuMemFree_v2(ctypes.c_void_p(large.data_ptr()))
+    torch.special.i1(large[:4])  # by_jiterator
+
+
+globals()[sys.argv[1]]()
+torch.cuda.synchronize()

@@ -1,0 +1,100 @@
+"""`record --guard` names the kernel that overruns or uses freed memory, and not its victim."""
+
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+SOURCE = "guarded.cu"
+GUARD = ["--guard"]
+
+
+@pytest.fixture(scope="module")
+def program(nvcc):
+    return nvcc(PROGRAMS / SOURCE, "-lcublas")
+
+
+def places(finding, role, place):
+    return [place(entry) for entry in finding["related"] if entry["role"] == role]
+
+
+@pytest.mark.parametrize(
+    ("case", "code", "message", "offset"),
+    [
+        ("one_past_the_end", "out-of-bounds", "kernel `copy` wrote past the end", 4096),
+        ("one_before_the_start", "out-of-bounds", "kernel `store` wrote before the start", -4),
+        ("into_the_slack", "out-of-bounds", "kernel `store` wrote past the end", (2 << 20) + 4),
+        (
+            "read_past_a_large_one",
+            "out-of-bounds",
+            "kernel `copy` accessed an illegal address, most likely",
+            None,
+        ),
+        ("through_a_table", "out-of-bounds", "kernel `store_through` wrote past the end", 12),
+        ("by_a_library", "out-of-bounds", "the library call `cublasSgemm_v2` wrote past the end", 60),
+        ("after_free", "use-after-free", "kernel `store` was given memory that had been freed", None),
+        ("after_free_in_stream", "use-after-free", "kernel `copy` was given memory", None),
+        ("overrun_in_a_graph", "out-of-bounds", "kernel `store` wrote past the end", 16),
+        ("graph_outlives_its_input", "use-after-free", "kernel `store` was given memory", None),
+        ("after_a_reset", "out-of-bounds", "kernel `store` wrote past the end", 16),
+    ],
+)
+def test_the_culprit_is_named(recorded, program, marked, place, case, code, message, offset):
+    run = recorded(program, case, options=GUARD)
+    (finding,) = run.findings
+    assert (run.status, finding["code"], place(finding)) == (66, code, marked(SOURCE, case)), run.stderr
+    assert finding["message"].startswith(message)
+    assert finding.get("access", {}).get("offset") == (offset and str(offset))
+
+    twin = recorded(program, case, "fixed", options=GUARD)
+    twin.assert_clean()
+    assert (twin.findings, twin.report["unchecked"]) == ([], [])
+
+
+def test_without_the_guard_the_overrun_passes(recorded, program):
+    recorded(program, "one_past_the_end").assert_clean()
+
+
+def test_the_allocation_and_the_free_are_named(recorded, program, marked, place):
+    overrun = recorded(program, "one_past_the_end", options=GUARD).first
+    assert places(overrun, "allocation", place) == [marked(SOURCE, "first_allocation")]
+    assert places(recorded(program, "after_free", options=GUARD).first, "free", place) == [
+        marked(SOURCE, "the_free")
+    ]
+
+
+def test_a_later_user_of_the_tensor_is_not_blamed(recorded, program, marked, place):
+    finding = recorded(program, "by_a_copy", options=GUARD).first
+    assert "kernel" not in finding and places(finding, "next", place) == [marked(SOURCE, "after_the_copy")]
+
+
+def test_a_freed_pointer_that_is_never_followed_is_no_fault(recorded, program):
+    recorded(program, "unused_stale_pointer", options=GUARD).assert_clean()
+
+
+def test_red_zones_work_without_pages(recorded, program):
+    run = recorded(program, "one_past_the_end", options=[*GUARD, "--without", "guard-pages"])
+    assert run.first["access"]["offset"] == "4096"
+    assert [entry["name"] for entry in run.report["unchecked"]] == ["allocations without guard pages"]
+
+
+def test_it_keeps_to_its_budget_and_says_what_it_left_out(recorded, program):
+    run = recorded(program, "churn", options=[*GUARD, "--guard-memory", "32MiB"])
+    run.assert_clean()
+    # Each of two threads has up to 2 MiB of its own.
+    assert 16 < int(run.stdout.split()[0]) <= 32 + 4 + 4
+    (unguarded,) = (each for each in run.report["unchecked"] if each["name"] == "unguarded allocations")
+    assert 0 < unguarded["count"] < 1200
+
+
+@pytest.mark.parametrize("environment", ["torch-release", pytest.param("torch-2.10", marks=pytest.mark.slow)])
+def test_a_tensor_has_its_name_and_line(recorded, torch_python, marked, place, environment):
+    command = [torch_python(environment), PROGRAMS / "guarded.py"]
+    (finding,) = recorded(*command, options=GUARD).findings
+    assert finding["message"] == "kernel `double` wrote past the end of `doubled`"
+    assert (place(finding), finding["memory"]) == (
+        marked("guarded.py", "overrun"),
+        "0 bytes after `doubled`, float32[4, 32]",
+    )
+    assert places(finding, "allocation", place) == [marked("guarded.py", "allocation")]
+    recorded(*command, "fixed", options=GUARD).assert_clean()

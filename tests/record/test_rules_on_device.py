@@ -1,0 +1,89 @@
+"""The GPU tests each rule ahead of its operator, so the run that crashes gives the value."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+sys.path.insert(0, str(Path(__file__).parents[1] / "pytorch"))
+
+from test_preconditions import EXPECTED, NOT_IN, findings_in  # noqa: E402
+
+# One for each way of testing: bounds, a mask, a total, and a kernel that has no assertion.
+QUICK = ["shifted_ignore_value", "bag_offset", "short_source", "label_list"]
+# The host can judge these, and they count only if the GPU then faults. The test bed's kernels do not.
+WITHOUT_A_FAULT = {"short_gain", "offsets_on_cpu"}
+# Advice that needs more than the saved values.
+WITHOUT_ADVICE = {"label_list", "ctc_symbol"}
+OTHERS = sorted(set(EXPECTED) - NOT_IN["torch-2.10"] - WITHOUT_A_FAULT - set(QUICK))
+
+
+@pytest.mark.parametrize(
+    ("environment", "cases"),
+    [
+        ("torch-2.10", QUICK),
+        pytest.param("torch-2.10", OTHERS, marks=pytest.mark.slow),
+        pytest.param("torch-release", ["added_token", "box_in_missing_image"], marks=pytest.mark.slow),
+        pytest.param("torch-1.10", ["subscript", "labels_from_one"], marks=pytest.mark.slow),
+    ],
+)
+def test_a_recording_gives_what_a_checked_run_does(recorded, torch_python, environment, cases):
+    run = recorded(torch_python(environment), PROGRAMS / "each_rule.py", *cases)
+    for case in cases:
+        cause_id, value, position, valid, advice = EXPECTED[case]
+        assert findings_in(run, case), case
+        finding = findings_in(run, case)[0]
+        (cause,) = finding["causes"]
+        (evidence,) = cause["evidence"]
+        assert (finding["code"], cause["id"], cause["confidence"]) == ("bad-argument", cause_id, "proved"), (
+            case
+        )
+        assert (evidence["value"], evidence.get("index")) == (value, position), case
+        assert valid in cause["message"], case
+        assert case in WITHOUT_ADVICE or advice in " ".join(finding.get("help", [])), case
+
+
+def test_values_at_the_edge_of_the_range_pass(recorded, torch_python):
+    run = recorded(torch_python("torch-2.10"), PROGRAMS / "each_rule.py", "fixed")
+    run.assert_clean()
+    assert (run.findings, run.report["unchecked"]) == ([], [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "value", "position"),
+    [
+        ("large_and_strided", "12", [700, 500]),
+        ("at_a_late_replay", "4", [1]),
+        ("after_a_refusal", "5", [0, 1]),
+        ("narrow_floats", "-1.5", [2]),
+    ],
+)
+def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, case, value, position):
+    (finding,) = recorded(torch_python("torch-2.10"), PROGRAMS / "values.py", case).findings
+    (evidence,) = finding["causes"][0]["evidence"]
+    assert (evidence["value"], evidence["index"], place(finding)) == (
+        value,
+        position,
+        marked("values.py", case),
+    )
+    assert ("2 of its 1200000 values are invalid" in finding["notes"]) == (case == "large_and_strided")
+
+
+@pytest.mark.slow
+def test_without_the_rules_only_the_kernel_is_named(recorded, torch_python):
+    command = [torch_python("torch-2.10"), PROGRAMS / "values.py", "after_a_refusal"]
+    (finding,) = recorded(*command, options=["--without", "rules"]).findings
+    assert (finding["code"], finding["causes"], finding["operator"]) == ("gpu-fault", [], "aten::gather")
+
+
+@pytest.mark.slow
+def test_a_kernel_that_pytorch_compiles_at_run_time_is_named_and_captured(
+    recorded, torch_python, marked, place
+):
+    command = [torch_python("torch-2.10"), PROGRAMS / "values.py", "by_jiterator"]
+    (fault,) = recorded(*command).findings
+    (capture,) = recorded(*command, "fixed", options=["--capture", "i1_"]).findings
+    assert fault["kernel"].startswith("i1_") and "bundle" in capture
+    assert place(fault) == place(capture) == marked("values.py", "by_jiterator")
