@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 
@@ -63,6 +64,10 @@ report::Report record_job(const RecordRequest& request) {
 
 int record(const RecordRequest& request) {
   if (request.self_test) return self_test();
+  if (!request.guard && std::ranges::count(request.without, recorder::kGuardPages) > 0) {
+    complain("--without guard-pages requires --guard");
+    return kCouldNotRun;
+  }
   if (!request.bundle_folder.empty()) {
     if (const Result<> usable = prepare_bundle_folder(request.bundle_folder); !usable) {
       complain(usable.error().message);

@@ -170,7 +170,8 @@ std::string bundle_text(const Finding& finding) {
   // A batch is not replayed, and the help says what to do with it.
   const bool is_batch = file_name_of(bundle.path).starts_with("batch-");
   return fmt::format(
-      "{}\nthe file ({}) holds {} of your program's data, and its source paths; share it with care",
+      "{}\nthe file ({}, compressed) holds {} of your program's data, and its source paths; share it with "
+      "care",
       is_batch ? path : command_text({"cuwhy", "replay", path.starts_with('-') ? "./" + path : path}),
       byte_size(bundle.size), byte_size(bundle.user_bytes));
 }

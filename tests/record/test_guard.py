@@ -36,6 +36,7 @@ def places(finding, role, place):
         ("after_free_in_stream", "use-after-free", "kernel `copy` was given memory", None),
         ("overrun_in_a_graph", "out-of-bounds", "kernel `store` wrote past the end", 16),
         ("graph_outlives_its_input", "use-after-free", "kernel `store` was given memory", None),
+        ("pitched", "out-of-bounds", "kernel `store` wrote past the end", 1024),
         ("after_a_reset", "out-of-bounds", "kernel `store` wrote past the end", 16),
     ],
 )
@@ -78,11 +79,16 @@ def test_red_zones_work_without_pages(recorded, program):
     assert [entry["name"] for entry in run.report["unchecked"]] == ["allocations without guard pages"]
 
 
+@pytest.mark.parametrize("options", [[], GUARD, [*GUARD, "--guard-memory", "1GiB"]])
+def test_freed_slots_never_crowd_out_the_program(recorded, program, options):
+    recorded(program, "growing", options=options, machine=["--gpu-memory", "1GiB"]).assert_clean()
+
+
 def test_it_keeps_to_its_budget_and_says_what_it_left_out(recorded, program):
     run = recorded(program, "churn", options=[*GUARD, "--guard-memory", "32MiB"])
     run.assert_clean()
-    # Each of two threads has up to 2 MiB of its own.
-    assert 16 < int(run.stdout.split()[0]) <= 32 + 4 + 4
+    # Each of two threads has up to 2 MiB of its own, and may be making or giving back a slot of 4.
+    assert 16 < int(run.stdout.split()[0]) <= 32 + 2 * (2 + 4)
     (unguarded,) = (each for each in run.report["unchecked"] if each["name"] == "unguarded allocations")
     assert 0 < unguarded["count"] < 1200
 

@@ -12,8 +12,8 @@ from test_preconditions import EXPECTED, NOT_IN, findings_in  # noqa: E402
 
 # One for each way of testing: bounds, a mask, a total, and a kernel that has no assertion.
 QUICK = ["shifted_ignore_value", "bag_offset", "short_source", "label_list"]
-# The host can judge these, and they count only if the GPU then faults. The test bed's kernels do not.
-WITHOUT_A_FAULT = {"short_gain", "offsets_on_cpu"}
+# These count only if the GPU then faults, which the test bed does not; the last one PyTorch itself refuses.
+WITHOUT_A_FAULT = {"short_gain", "offsets_on_cpu", "repeats"}
 # Advice that needs more than the saved values.
 WITHOUT_ADVICE = {"label_list", "ctc_symbol"}
 OTHERS = sorted(set(EXPECTED) - NOT_IN["torch-2.10"] - WITHOUT_A_FAULT - set(QUICK))

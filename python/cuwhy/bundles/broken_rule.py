@@ -13,13 +13,8 @@ from cuwhy.ops.memory import product
 from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules.advice import Advice
 from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation, position_of
-from cuwhy.provenance import samples
+from cuwhy.provenance import neighbours, samples
 from cuwhy.provenance.sources import loading
-
-# A bad value is taken to come from a batch if this many elements on each side of it are nearly all equal too.
-NEIGHBOURS = 8
-LEAST_AGREEMENT = 0.75
-MOST_OCCURRENCES = 4096
 
 
 class Window:
@@ -36,29 +31,7 @@ class Window:
         self.values = self.flat.view(shape) if count == self.total else self.flat
         self.at = self.first - self.start
         self.value = self.flat[self.at].item()
-
-    def agreement(self, loaded: Tensor, at: int) -> float:
-        before = min(NEIGHBOURS, at, self.at)
-        after = min(NEIGHBOURS + 1, len(loaded) - at, len(self.flat) - self.at)
-        # A value alone is too little, unless it is all that the call and the batch have.
-        if before + after < min(4, max(self.total, len(loaded))):
-            return 0
-        ours, theirs = self.flat[self.at - before : self.at + after], loaded[at - before : at + after]
-        return float(equal(ours, theirs).double().mean())
-
-    def place_in(self, tensor: Tensor) -> int | None:
-        """The program may have shifted, cut or flattened it, so places are compared by their surroundings."""
-        if tensor.is_complex():
-            return None
-        loaded = tensor.reshape(-1).double()
-        places = equal(loaded, self.flat[self.at]).nonzero().flatten()[:MOST_OCCURRENCES].tolist()
-        ranked = [(self.agreement(loaded, at), at == self.first, -at) for at in places]
-        best = max(ranked, default=(0, False, 0))
-        return -best[2] if best[0] >= LEAST_AGREEMENT else None
-
-
-def equal(one: Tensor, other: Tensor) -> Tensor:
-    return (one == other) | (one.isnan() & other.isnan())
+        self.is_from_batch: bool = rule["is_from_batch"]
 
 
 def trace(
@@ -77,12 +50,16 @@ def find_origin(
 ) -> samples.Origin | None:
     for batch in batches:
         for path, tensor in batch.tensors():
-            at = None if tensor is None else window.place_in(tensor)
+            at = (
+                None
+                if tensor is None
+                else neighbours.place_of(window.flat, window.at, tensor, window.is_from_batch)
+            )
             if tensor is not None and at is not None:
                 position = position_of(at, tensor.shape)
                 evidence.update(tensor=saved.name_of(path), index=list(position))
                 return trace(batch, tensor, position, is_label=False)
-    if not batches or len(window.flat) != window.total:
+    if not batches or len(window.flat) != window.total or window.total <= neighbours.LEAST_COMPARED:
         return None
     # The program may have added a constant.
     return trace(batches[0], window.values, found.position or (), found.requirement.cause == LABEL)

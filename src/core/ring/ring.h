@@ -144,6 +144,7 @@ struct BrokenRule {
   u64 first_nearby;
   std::array<u64, 64> nearby;
   bool in_graph;
+  bool is_from_batch;  // It lay where a batch's tensor was copied to.
 };
 
 struct GuardedTensor {

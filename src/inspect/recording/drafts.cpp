@@ -111,6 +111,7 @@ BatchDraft draft_broken_rule(const Snapshot& snapshot, const Verdict& verdict) {
                              {"operator", verdict.finding.operator_name},
                              {"first", rule.first},
                              {"count", rule.count},
+                             {"is_from_batch", rule.is_from_batch},
                              {"first_saved", has_values ? rule.first_saved : rule.first_nearby},
                              {"data", {{"offset", offset}, {"size", values.size()}}}};
   draft.data.push_back(std::move(values));

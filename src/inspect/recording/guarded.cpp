@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <sstream>
 
 #include "core/support/text.h"
@@ -15,6 +16,7 @@ constexpr size_t kMostListed = 6;
 struct Words {
   std::string name;         // "`rows`", "a 2048-byte allocation".
   std::string description;  // "`rows`, float32[4, 128]".
+  i64 element_size = 1;
 };
 
 Words words_for(const Snapshot& snapshot, const GuardedTensor& tensor) {
@@ -26,9 +28,13 @@ Words words_for(const Snapshot& snapshot, const GuardedTensor& tensor) {
     const std::string unnamed = fmt::format("an allocation of {}", byte_size(tensor.size));
     return {unnamed, unnamed};
   }
+  // "float32[4, 128]"
+  const size_t bits = kind.find_first_of("123456789[");
+  const i64 element_size = bits == std::string::npos ? 1 : std::strtol(kind.c_str() + bits, nullptr, 10) / 8;
   // Its shape is that of the first launch from this line.
   return {fmt::format("`{}`", name),
-          fmt::format("`{}`, {}", name, size == tensor.size ? kind : byte_size(tensor.size))};
+          fmt::format("`{}`, {}", name, size == tensor.size ? kind : byte_size(tensor.size)),
+          std::clamp<i64>(std::bit_floor(static_cast<u64>(element_size)), 1, 16)};
 }
 
 void add_story(Finding& finding, const Snapshot& snapshot, const GuardedTensor& tensor,
@@ -60,20 +66,22 @@ Verdict describe_overrun(const Snapshot& snapshot) {
                   .lane = overrun.launch.lane};
   Finding& finding = verdict.finding;
   const Words words = words_for(snapshot, tensor);
-  const bool is_after = overrun.first >= 0;
+  // Some bytes of an element may have kept their value.
+  const i64 first = overrun.first & -words.element_size;
+  const i64 last = overrun.last | (words.element_size - 1);
+  const bool is_after = first >= 0;
   const std::string deed =
       fmt::format("wrote {} of {}", is_after ? "past the end" : "before the start", words.name);
-  const u64 changed = static_cast<u64>(overrun.last) - static_cast<u64>(overrun.first) + 1;
-  const u64 distance =
-      is_after ? static_cast<u64>(overrun.first) - tensor.size : -static_cast<u64>(overrun.first);
+  const u64 changed = static_cast<u64>(last) - static_cast<u64>(first) + 1;
+  const u64 distance = is_after ? static_cast<u64>(first) - tensor.size : -static_cast<u64>(first);
   finding.memory =
       fmt::format("{} {} {}", byte_size(distance), is_after ? "after" : "before", words.description);
   add_story(finding, snapshot, tensor);
   finding.access = Access{.kind = "write",
                           .space = "global",
                           .size = changed,
-                          .address = tensor.address + static_cast<u64>(overrun.first),
-                          .offset = overrun.first,
+                          .address = tensor.address + static_cast<u64>(first),
+                          .offset = first,
                           .allocation_size = tensor.size};
   if (overrun.before_launch) {
     finding.message = "work that was not given this memory as an argument " + deed;

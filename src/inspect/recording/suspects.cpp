@@ -164,7 +164,7 @@ void blame_unknown(Verdict& verdict, const Snapshot& snapshot, std::string_view 
   const Ring& ring = snapshot.ring();
   verdict.step = ring.step;
   verdict.hides_kernel = true;
-  verdict.finding.message = fmt::format("work on the GPU {}", deed);
+  verdict.finding.message = fmt::format("some work {}", deed);
   verdict.finding.notes.emplace_back(ring.launches == 0
                                          ? "no launch had passed the recorder"
                                          : "without markers, it may have been any recent launch");

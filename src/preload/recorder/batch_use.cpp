@@ -81,6 +81,11 @@ class Uses {
     }
   }
 
+  bool has_copy(Range range) const {
+    return std::ranges::any_of(
+        waiting_, [=](const auto& each) { return std::ranges::count(each.second.on_gpu, range) > 0; });
+  }
+
   // 0 if it is unknown.
   u64 step_of(const StreamUse& use) const {
     if (waiting_.contains(use.step)) return use.step;
@@ -174,7 +179,7 @@ u64 step_of_work(Recording& recording, Handle context, const Work& work) {
   const size_t on_gpu = uses.on_gpu.load(std::memory_order_relaxed);
   if (on_gpu == 0) return latest_loaded(recording);
   struct {
-    std::array<u64, 32> words;
+    std::array<u64, 64> words;
     size_t count = 0;
   } seen;
   if (on_gpu > 1) {
@@ -189,6 +194,12 @@ u64 step_of_work(Recording& recording, Handle context, const Work& work) {
 u64 step_of_tensor(Recording& recording, Handle context, Handle stream, u64 address) {
   return step_after_touching(recording, per_process<Uses>(recording), key_of(context, stream), {&address, 1},
                              0);
+}
+
+bool is_a_batchs_tensor(Recording& recording, Range on_gpu) {
+  auto& uses = per_process<Uses>(recording);
+  const std::scoped_lock lock(uses.mutex);
+  return uses.has_copy(on_gpu);
 }
 
 std::vector<u64> steps_still_needed(Recording& recording) {

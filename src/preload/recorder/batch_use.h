@@ -14,6 +14,7 @@ struct Range {
   u64 size;
 
   bool holds(u64 other) const { return other - address < size; }
+  bool operator==(const Range&) const = default;
 };
 
 void note_loaded_batch(Recording& recording, u64 step, std::vector<Range> on_host);
@@ -22,6 +23,9 @@ void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept;
 // These give the step of the stream's batch. If no copy of one was seen, that is the latest to be loaded.
 u64 step_of_work(Recording& recording, Handle context, const Work& work);
 u64 step_of_tensor(Recording& recording, Handle context, Handle stream, u64 address);
+
+// Whether just these bytes are where a batch's tensor was copied to.
+bool is_a_batchs_tensor(Recording& recording, Range on_gpu);
 
 // In order: those that wait or are in use, and the last that the host is done with, since the GPU lags
 // behind.

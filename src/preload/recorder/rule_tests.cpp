@@ -20,6 +20,7 @@ struct Started {
   u64 ticket = 0;  // 0 once it is withdrawn.
   Text site = 0;
   u64 step = 0;
+  bool is_from_batch = false;
   std::string description;
 };
 
@@ -56,6 +57,7 @@ u64 start_rule_test(Recording& recording, RuleTest test, int device, Handle stre
     started.ticket = test.ticket;
     started.site = site;
     started.step = step;
+    started.is_from_batch = is_a_batchs_tensor(recording, {test.values, test.count * test.strides[0]});
     started.description = description;
   }
   test.witness = kernels->witness_on_gpu;
@@ -103,7 +105,8 @@ bool collect_broken_rule(Recording& recording, Witness& witness) {
                       .first = found.first,
                       .count = found.count,
                       .first_saved = found.first_saved,
-                      .in_graph = in_graph};
+                      .in_graph = in_graph,
+                      .is_from_batch = started.is_from_batch};
     const u64 at =
         std::max(found.first - found.first_saved, broken.nearby.size() / 2) - broken.nearby.size() / 2;
     const u64 start = std::min(at, kSavedValues - broken.nearby.size());

@@ -32,11 +32,14 @@ std::string_view argument_buffer(const Work& work) {
 
 void visit_arguments(const Work& work, bool with_stale, const std::function<void(ArgumentWord)>& visit) {
   constexpr size_t kShort = 64;
+  // PyTorch's strided kernels take a closure of about this size, with its pointers last.
+  constexpr size_t kClosure = 1024;
   u32 number = 0;
-  const auto visit_bytes = [&](const void* bytes, size_t size, size_t sure) {
-    const size_t end = with_stale ? size : std::min(size, sure);
-    for (size_t at = 0; bytes != nullptr && at + sizeof(u64) <= end; at += sizeof(u64)) {
-      ArgumentWord word{0, number + static_cast<u32>(at / sizeof(u64)), at >= sure};
+  const auto visit_bytes = [&](const void* bytes, size_t size, size_t sure_start, size_t sure_end = 0) {
+    for (size_t at = 0; bytes != nullptr && at + sizeof(u64) <= size; at += sizeof(u64)) {
+      ArgumentWord word{0, number + static_cast<u32>(at / sizeof(u64)),
+                        at >= sure_start && at + sure_end < size};
+      if (word.may_be_stale && !with_stale) continue;
       std::memcpy(&word.value, static_cast<const char*>(bytes) + at, sizeof word.value);
       visit(word);
     }
@@ -49,7 +52,7 @@ void visit_arguments(const Work& work, bool with_stale, const std::function<void
   if (work.arguments == nullptr) return;
   void** argument = work.arguments;
   for (const u32 size : parameter_sizes(work.kernel))
-    visit_bytes(*argument++, size, size <= kShort ? size : sizeof(u64));
+    visit_bytes(*argument++, size, sizeof(u64), size <= kClosure ? kShort : 0);
 }
 
 }  // namespace cuwhy::recorder

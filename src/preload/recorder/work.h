@@ -38,7 +38,7 @@ struct ArgumentWord {
   u64 value;
   u32 number;  // The same in each launch of the kernel.
   // A structure's unused parts hold whatever lay on the stack, such as old pointers. This is false for a
-  // whole parameter, a short one's parts, and a long one's start.
+  // whole parameter, a short one's parts, and a long one's ends.
   bool may_be_stale;
 };
 

@@ -159,6 +159,9 @@ Status allocate_in_stream(u64* out, u64 size, Handle pool, Handle stream) {
   const auto source = pools().find(pool != 0 ? pool : current_pool(ordered_by->device));
   if (!source) return Status::InvalidValue;
   check_allocator(true);
+  // A pool reuses what is freed ahead of this in the queues.
+  if (size > free_bytes(source->device) && !busy_streams().empty() && !ordered_by->capture)
+    wait_for_device(source->device);
   u64 available = free_bytes(source->device);
   if (source->limit != 0) available = std::min(available, source->limit - source->used);
   CUWHY_TRY(allocate_on(source->device, out, Kind::Device, size, available));

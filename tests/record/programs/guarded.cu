@@ -45,8 +45,25 @@ void finish() {
 
 CASE(one_past_the_end) {
   int* data = nullptr;
-  OK(cudaMalloc(&data, 4096));                             // first_allocation
+  OK(cudaMalloc(&data, 4096));  // first_allocation
+
   copy<<<1, 1>>>(data, fixed ? 1023 : 1024, zeros(4), 0);  // one_past_the_end
+  finish();
+}
+
+CASE(pitched) {
+  int* data = nullptr;
+  size_t pitch = 0;
+  OK(cudaMallocPitch(&data, &pitch, 40, 2));
+  store<<<1, 1>>>(data, 2 * pitch / sizeof(int) - fixed);  // pitched
+  finish();
+}
+
+// Each fits alone, on a GPU of 1 GiB.
+CASE(growing) {
+  cudaStream_t stream = new_stream();
+  for (size_t mebibytes = 300; mebibytes < 1000; mebibytes += 110)
+    OK(cudaFreeAsync(in_stream(mebibytes << 18, stream), stream));
   finish();
 }
 

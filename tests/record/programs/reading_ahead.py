@@ -47,6 +47,8 @@ def prefetched():
 
 
 for scores, target in globals()[ORDER]():
+    # Only strided kernels are given the batch itself.
+    scores, target = scores.t().contiguous().t(), target[:, None].expand(4, 2).contiguous()[:, 0]
     for _ in range(20):
         scores = scores + 1
     if FAULT == "label":

@@ -80,7 +80,9 @@ std::optional<SlotMemory> plan_within_budget(Recording& recording, GuardedContex
   if (!heap.can_afford_pages(planned)) planned = plan_slot(size, 0);
   const u64 excess = heap.excess_with(planned);
   if (excess == 0) return planned;
-  if (context.misses++ % kMissesForARefill != 0) return std::nullopt;
+  // A large one cannot go unguarded beside all that we hold.
+  if (size < context.budget / kMissesForARefill && context.misses++ % kMissesForARefill != 0)
+    return std::nullopt;
   lock.unlock();
   unmap_retired(recording, context,
                 [&](Heap& books) { return books.retire_oldest(excess + context.budget / 4); });
@@ -93,6 +95,10 @@ SharedSlot new_slot(Recording& recording, GuardedContext& context, u64 size, boo
   if (!memory) return nullptr;
   const OutsideCaptures outside;
   int result = map_slot(*memory, context.device, context.own_stream, from_pool);
+  if (result == kOutOfMemory) {
+    unmap_retired(recording, context, [](Heap& heap) { return heap.retire_oldest(~u64{0}); });
+    result = map_slot(*memory, context.device, context.own_stream, from_pool);
+  }
   if (result != 0 && result != kOutOfMemory && sticky_error(result) == nullptr && memory->granule != 0) {
     recording.ring().guard.pages_refused = result;
     context.granule = 0;

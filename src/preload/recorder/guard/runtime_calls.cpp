@@ -28,6 +28,14 @@ CUWHY_RUNTIME(cudaMalloc, (u64* out, u64 size),
   start_runtime(caller);
   return allocate_guarded(out, size, 0, [&] { return real(out, size); });)
 
+CUWHY_RUNTIME(cudaMallocPitch, (u64* out, u64* pitch, u64 width, u64 rows),
+  constexpr u64 kMostOfEach = u64{1} << 31;
+  start_runtime(caller);
+  if (pitch == nullptr || width > kMostOfEach || rows > kMostOfEach || !settings().guard_budget)
+    return real(out, pitch, width, rows);
+  *pitch = round_up(width, 512);
+  return allocate_guarded(out, *pitch * rows, 0, [&] { return real(out, pitch, width, rows); });)
+
 CUWHY_RUNTIME(cudaFree, (u64 address),
   return free_guarded(address, 0, [&] { return real(address); });)
 

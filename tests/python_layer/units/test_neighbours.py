@@ -1,0 +1,22 @@
+import pytest
+import torch
+from cuwhy.provenance.neighbours import place_of
+
+BATCH = torch.tensor([[1, 2, 0, 3, 1, 2], [0, 1, 3, 9, 2, 2], [3, 3, 1, 0, 2, 1]])
+
+
+@pytest.mark.parametrize(
+    "used", [BATCH, BATCH[:, 1:], BATCH[:, :-1], BATCH.t(), BATCH.flip(1), BATCH[1].float()]
+)
+def test_a_value_is_found_after_the_tensor_was_rearranged(used):
+    flat = used.reshape(-1)
+    assert place_of(flat, int(flat.argmax()), BATCH) == 9
+
+
+def test_the_same_value_among_other_neighbours_is_not():
+    assert place_of(torch.tensor([7, 7, 9, 7, 7]), 2, BATCH) is None
+
+
+def test_a_single_value_counts_only_if_it_is_known_to_be_a_batchs():
+    one = torch.tensor([5])
+    assert (place_of(one, 0, one), place_of(one, 0, one, is_a_batchs=True)) == (None, 0)
