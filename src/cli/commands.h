@@ -28,8 +28,10 @@ struct RunRequest {
   // What the user did not name, the bundle of `batch` gives.
   bool names_gpu_memory = false;
   bool names_gpu_arch = false;
+  bool has_network = false;  // In a scan.
 };
 
+// Also `cuwhy scan`, if the options say so.
 int run(RunRequest request);
 
 struct ReplayRequest {

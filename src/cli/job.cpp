@@ -67,37 +67,50 @@ Job::Job(StatusLine& status) : status_(status) {
   for (const int signal : kStopSignals) sigaddset(&held_, signal);
   for (const int signal : kOtherHeldSignals) sigaddset(&held_, signal);
   sigprocmask(SIG_BLOCK, &held_, &inherited_mask_);
+  // A later job must not inherit what an earlier one has blocked.
+  static const sigset_t original = inherited_mask_;
+  inherited_mask_ = original;
   // If our parent ignored it, the program's exit status would be thrown away.
   std::signal(SIGCHLD, SIG_DFL);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 void Job::start(const std::vector<std::string>& command, const SessionFolder& session,
-                const Variables& variables, int standard_error) {
+                const Variables& variables, const std::function<void()>& prepare) {
   session_folder_ = session.path();
   program_.command = command;
   std::array<int, 2> failure_pipe{};
   if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0 || (child_ = fork()) < 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a process");
   }
-  int failure = 0;
+  // The error of `exec`, or 0 and the text of another.
+  struct {
+    int number = 0;
+    std::array<char, 512> text{};
+  } failure;
   if (child_ == 0) {
-    // SIGKILL is the one signal that we cannot pass on.
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
-    dup2(standard_error, STDERR_FILENO);
-    become(command, variables);
-    failure = errno;
+    try {
+      if (prepare) prepare();
+      // SIGKILL is the one signal that we cannot pass on.
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
+      become(command, variables);
+      failure.number = errno;
+    } catch (const std::exception& refusal) {
+      std::string_view(refusal.what()).copy(failure.text.data(), failure.text.size() - 1);
+    }
     std::ignore = write(failure_pipe[1], &failure, sizeof failure);
-    _exit(failure == ENOENT ? kNotFound : kNotExecutable);
+    _exit(failure.number == ENOENT ? kNotFound : kNotExecutable);
   }
   any_running_ = true;
   close(failure_pipe[1]);
-  if (read(failure_pipe[0], &failure, sizeof failure) > 0) {
-    program_.start_error =
-        fmt::format("cannot run `{}`: {}{}", command[0], std::strerror(failure), hint_for(command[0]));
-  }
+  const bool has_failed = read(failure_pipe[0], &failure, sizeof failure) > 0;
   close(failure_pipe[0]);
+  if (has_failed && failure.number == 0) throw CannotPrepare(failure.text.data());
+  if (has_failed) {
+    program_.start_error =
+        fmt::format("cannot run `{}`: {}{}", command[0], std::strerror(failure.number), hint_for(command[0]));
+  }
 }
 
 void Job::wait(std::chrono::milliseconds time) {

@@ -1,11 +1,12 @@
 // The user's command and all that it starts.
 #pragma once
 
-#include <unistd.h>
+#include <sys/types.h>
 
 #include <chrono>
 #include <csignal>
 #include <functional>
+#include <stdexcept>
 
 #include "cli/session_folder.h"
 #include "cli/terminal.h"
@@ -14,14 +15,19 @@
 
 namespace cuwhy::cli {
 
+struct CannotPrepare : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // From construction on, the signals that would end cuwhy are held and passed on, so a report always follows.
 class Job {
  public:
   explicit Job(StatusLine& status);
 
   // A command that cannot be started has ended at once, with the status that a shell gives.
+  // `prepare` runs in its process first. If that throws, so does this, and the command is not started.
   void start(const std::vector<std::string>& command, const SessionFolder& session,
-             const Variables& variables, int standard_error = STDERR_FILENO);
+             const Variables& variables, const std::function<void()>& prepare = {});
 
   // Returns after `time`, or sooner if a process ends or a signal comes.
   void wait(std::chrono::milliseconds time);

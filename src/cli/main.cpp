@@ -107,12 +107,8 @@ CLI::App& add_triage(CLI::App& app, TriageRequest& request) {
   return triage;
 }
 
-void add_run_options(CLI::App& run, RunRequest& request) {
+void add_machine_and_report_options(CLI::App& run, RunRequest& request) {
   session::Options& options = request.options;
-  add_value(run, "--ops", "MODE", "How PyTorch's own operators run: auto (default), kernels or host",
-            parse_ops, &options.ops);
-  add_value(run, "--checks", "LIST", "What to check beside memory: init, race, streams or all, with commas",
-            parse_checks, &options.checks);
   add_value(run, "--gpus", "N", "How many GPUs the program sees (default 1, or one per torchrun worker)",
             parse_gpus, &options.gpus);
   add_value(run, "--gpu-memory", "SIZE", "The memory of each, up to 512GiB (default 24GiB)", parse_gpu_memory,
@@ -128,6 +124,15 @@ void add_run_options(CLI::App& run, RunRequest& request) {
       ->allow_extra_args(false);
   add_report_option(run, request.report_paths);
   add_require_clean(run, request.require_clean);
+}
+
+void add_run_options(CLI::App& run, RunRequest& request) {
+  session::Options& options = request.options;
+  add_value(run, "--ops", "MODE", "How PyTorch's own operators run: auto (default), kernels or host",
+            parse_ops, &options.ops);
+  add_value(run, "--checks", "LIST", "What to check beside memory: init, race, streams or all, with commas",
+            parse_checks, &options.checks);
+  add_machine_and_report_options(run, request);
   run.add_option("--bundle", request.bundle_folder, "Save each faulting launch or operator there, for replay")
       ->type_name("DIR")
       ->check(refuse_empty);
@@ -164,6 +169,24 @@ class RunFormatter : public CLI::Formatter {
     return fmt::format("Usage: cuwhy {} [OPTIONS] [--] COMMAND...\n", app->get_name());
   }
 };
+
+CLI::App& add_scan(CLI::App& app, RunRequest& request) {
+  CLI::App& scan = *app.add_subcommand(
+      "scan", "Put all of a PyTorch job's data through it, with the float arithmetic skipped");
+  add_machine_and_report_options(scan, request);
+  scan.add_flag_callback(
+      "--every-batch", [&request] { request.options.scan = session::Scan::All; },
+      "Give the model every batch, not only those that are new in some way");
+  add_value(scan, "--most-batches", "N", "Where to stop in a data set that has no length (default 100000)",
+            parse_count, &request.options.most_batches);
+  scan.add_flag("--network", request.has_network,
+                "Let the job use the network, for data or models that are not on disk");
+  scan.formatter(std::make_shared<RunFormatter>());
+  scan.footer(
+      "The job's changes to files are thrown away. Exit statuses are those of `run`.\n"
+      "Example: cuwhy scan --gpu-memory 80GiB python train.py");
+  return scan;
+}
 
 CLI::App& add_record(CLI::App& app, RecordRequest& request) {
   CLI::App& record = *app.add_subcommand(
@@ -209,7 +232,7 @@ CLI::App& add_record(CLI::App& app, RecordRequest& request) {
 }
 
 CommandName names_in(const CLI::App& app, const std::string& name) {
-  CommandName command{.name = name, .takes_command = name == "run" || name == "record"};
+  CommandName command{.name = name, .takes_command = name == "run" || name == "scan" || name == "record"};
   for (const CLI::Option* option : app.get_options()) {
     for (const std::string& word : option->get_lnames())
       command.options.push_back({"--" + word, option->get_items_expected_min() > 0});
@@ -291,6 +314,7 @@ int dispatch(std::vector<std::string> words) {
       "Example: cuwhy run --report report.md python train.py --epochs 1");
 
   RecordRequest record_request;
+  const CLI::App& scan_app = add_scan(app, request);
   const CLI::App& record_app = add_record(app, record_request);
 
   ReplayRequest replay_request;
@@ -322,10 +346,13 @@ int dispatch(std::vector<std::string> words) {
   if (words.size() == 2 && words.front() == "__show-new") return show_new(words.back());
   if (words.size() == 1 && words.front() == "__mask-source") return mask_source();
   if (!words.empty() && words.front() == "__complete") return complete(app, {words.begin() + 1, words.end()});
-  const bool is_run = !words.empty() && words.front() == "run";
+  const bool is_scan = !words.empty() && words.front() == "scan";
+  const bool is_run = is_scan || (!words.empty() && words.front() == "run");
+  const CLI::App& job_app = is_scan ? scan_app : run_app;
+  if (is_scan) request.options.scan = session::Scan::NewOnes;
   const bool is_replay = !words.empty() && words.front() == "replay";
   const bool is_record = !words.empty() && words.front() == "record";
-  if (is_run) request.command = take_command(words, run_app);
+  if (is_run) request.command = take_command(words, job_app);
   if (is_record) record_request.command = take_command(words, record_app);
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
@@ -340,9 +367,9 @@ int dispatch(std::vector<std::string> words) {
     complain_of_usage(app, words, failure.what());
     return is_run || is_replay || is_record ? kCouldNotRun : kBadUsage;
   }
-  request.options.gpus_follow_launcher = run_app.count("--gpus") == 0;
-  request.names_gpu_memory = run_app.count("--gpu-memory") != 0;
-  request.names_gpu_arch = run_app.count("--gpu-arch") != 0;
+  request.options.gpus_follow_launcher = job_app.count("--gpus") == 0;
+  request.names_gpu_memory = job_app.count("--gpu-memory") != 0;
+  request.names_gpu_arch = job_app.count("--gpu-arch") != 0;
   if (is_run) {
     const Inputs inputs{joined(joined(request.command, request.suppression_paths), {request.batch})};
     return claimed(request.report_paths, inputs) ? run(request) : kCouldNotRun;

@@ -19,11 +19,22 @@
 namespace cuwhy::cli {
 namespace {
 
+// An overlay leaves a folder that even its owner may not enter, and a program may too.
+void make_removable(const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  fs::permissions(folder, fs::perms::owner_all, ignored);
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    if (fs::is_directory(entry.symlink_status(ignored))) make_removable(entry.path());
+  }
+}
+
 void remove_folder(const std::string& path) {
   // A process that is still running may add a file meanwhile.
   constexpr int kAttempts = 5;
   for (int attempt = 0; attempt < kAttempts && exists(path); ++attempt) {
     std::error_code ignored;
+    if (attempt > 0) make_removable(path);
     std::filesystem::remove_all(path, ignored);
   }
 }

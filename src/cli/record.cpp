@@ -53,7 +53,9 @@ report::Report record_job(const RecordRequest& request) {
   std::optional<DriverLog> log;
   if (request.exception_log) variables.merge(log.emplace(session.path()).variables());
 
-  job.start(request.command, session, variables, log ? log->input() : STDERR_FILENO);
+  job.start(request.command, session, variables, [&] {
+    if (log) dup2(log->input(), STDERR_FILENO);
+  });
   GpuWatch gpus;
   while (job.command_running()) job.wait(1s);
   const auto deadline = std::chrono::steady_clock::now() + kPatienceForHelpers;

@@ -1,4 +1,4 @@
-// `cuwhy run`: start the program in a session, follow it to its end, and report.
+// `cuwhy run` and `cuwhy scan`: start the program in a session, follow it to its end, and report.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,10 +10,13 @@
 #include "cli/job.h"
 #include "cli/meeting.h"
 #include "cli/report_files.h"
+#include "cli/sandbox.h"
+#include "cli/scan.h"
 #include "cli/static_runtime.h"
 #include "cli/suppression_files.h"
 #include "core/support/files.h"
 #include "report/merge.h"
+#include "report/scan.h"
 #include "report/words.h"
 
 namespace cuwhy::cli {
@@ -24,6 +27,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr auto kTick = 500ms;
 constexpr auto kQuietStart = 2s;  // A short run shows no status line.
+constexpr auto kSlowRun = 120s;
 constexpr auto kPatienceForHelpers = 2s;
 constexpr auto kPatienceForHosts = 60s;
 
@@ -49,17 +53,30 @@ class Run {
   report::Report to_the_end(std::vector<report::Suppression> suppressions, bundle::Contents batches) {
     if (!request_.batch.empty()) offer_batches(std::exchange(batches, {}), session_.path());
     if (!request_.bundle_folder.empty()) ask_for_drafts(session_.path());
-    Variables variables = session_.variables();
+    Variables variables = session_.variables(is_scan());
     variables[kSuppressionsVariable] = whole_paths(request_.suppression_paths);
-    job_.start(request_.command, session_, variables);
+    if (is_scan()) {
+      variables.merge(scan_variables(request_, session_.path()));
+      sandbox_.emplace(session_.path(), likely_outputs(request_), request_.has_network);
+    }
+    job_.start(request_.command, session_, variables, [this] {
+      if (sandbox_) sandbox_->enter();
+    });
     while (job_.command_running()) tick("running");
     follow_orphans();
     std::vector<report::Journal> journals = job_.read_journals();
     if (meeting_) std::ranges::move(meet_other_hosts(), std::back_inserter(journals));
     status_.hide();
+    std::optional<report::ScanSummary> scan;
+    if (is_scan()) scan = report::conclude_scan(session_.path(), request_.options, journals);
 
     report::Report report =
         report::merge(job_.program(), request_.options, std::move(journals), std::move(suppressions));
+    report.scan = std::move(scan);
+    const bool was_too_much =
+        report.program.signal == SIGKILL || (report.program.interrupted && Clock::now() - start_ > kSlowRun);
+    report.suggests_scan = was_too_much && !is_scan() && !request_.options.like_hardware &&
+                           report.coverage[session::Counter::HostOperators] > 0;
     if (auto missed = missed_work(report))
       report.unchecked.insert(report.unchecked.begin(), *std::move(missed));
     if (auto unfed = request_.batch.empty() ? std::nullopt : unfed_batches(session_.path()))
@@ -69,14 +86,19 @@ class Run {
   }
 
  private:
+  bool is_scan() const { return request_.options.scan != session::Scan::None; }
+
   void tick(std::string_view activity) {
     job_.wait(kTick);
     if (meeting_) meeting_->keep_alive();
     const auto elapsed = std::chrono::floor<std::chrono::seconds>(Clock::now() - start_);
     if (elapsed < kQuietStart || !StatusLine::available()) return;
-    const std::string work = report::work_text(report::total_counters(report::read_tallies(session_.path())));
-    status_.show(
-        fmt::format("cuwhy: {}, {}:{:02}, {}", activity, elapsed.count() / 60, elapsed.count() % 60, work));
+    std::string work = is_scan() ? report::scan_progress(session_.path()) : "";
+    if (work.empty()) work = report::work_text(report::total_counters(report::read_tallies(session_.path())));
+    const char* hint =
+        elapsed > kSlowRun && !is_scan() ? " (for a fault in the data, `cuwhy scan` is quicker)" : "";
+    status_.show(fmt::format("cuwhy: {}, {}:{:02}{}, {}", activity, elapsed.count() / 60,
+                             elapsed.count() % 60, hint, work));
   }
 
   bool cuda_in_use() const {
@@ -125,7 +147,14 @@ class Run {
   Job job_{status_};
   std::optional<Meeting> meeting_;
   SessionFolder session_;
+  std::optional<Sandbox> sandbox_;
 };
+
+// Code that scores a model often counts on every sample, and a scan can be repeated without harm.
+bool may_have_missed_batches(const report::Report& report) {
+  return report.scan && report.scan->cut_an_evaluation && report.failure && !report.failure->has_finding &&
+         report.count(Severity::Error) == 0;
+}
 
 }  // namespace
 
@@ -146,8 +175,19 @@ int run(RunRequest request) {
     complain(batches.error().message);
     return kCouldNotRun;
   }
-  return conclude(Run(request).to_the_end(std::move(*suppressions), std::move(*batches)),
-                  request.report_paths, request.require_clean);
+  try {
+    report::Report report = Run(request).to_the_end(*suppressions, std::move(*batches));
+    if (may_have_missed_batches(report)) {
+      complain(
+          "the program failed after a scan of its evaluation data; trying again with all of those batches");
+      request.options.scan = session::Scan::AllInEvaluation;
+      report = Run(request).to_the_end(*suppressions, {});
+    }
+    return conclude(report, request.report_paths, request.require_clean);
+  } catch (const CannotPrepare& refusal) {
+    complain(refusal_to_scan(refusal.what()));
+    return kCouldNotRun;
+  }
 }
 
 }  // namespace cuwhy::cli

@@ -92,7 +92,7 @@ Variables SessionFolder::recorder_variables(Variables settings) const {
   return with_inheritance(std::move(settings), folder);
 }
 
-Variables SessionFolder::variables() const {
+Variables SessionFolder::variables(bool for_scan) const {
   const fs::path libraries = this->libraries();
   std::set<std::string> files;
   std::error_code missing;
@@ -101,11 +101,13 @@ Variables SessionFolder::variables() const {
     throw std::runtime_error(fmt::format("the shims are missing from `{}/preload`; build all of cuwhy",
                                          installed_libraries().string()));
   }
+  if (for_scan) files.insert(libraries / "libcuwhy_holes.so");
   std::string preload;
   for (const std::string& file : files) preload += (preload.empty() ? "" : ":") + file;
   return with_inheritance({{"LD_PRELOAD", preload},
                            {"LD_LIBRARY_PATH", libraries / "search"},
                            {session::kFolderVariable, path()},
+                           {"CUWHY_SCAN", for_scan ? "1" : ""},
                            // A recording around this session would take its exceptions.
                            {recorder::kFolderVariable, ""}},
                           libraries);

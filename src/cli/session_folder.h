@@ -23,7 +23,7 @@ class SessionFolder {
 
   // What to set for the program, with the user's own values kept behind ours. Throws if cuwhy's libraries are
   // missing.
-  Variables variables() const;
+  Variables variables(bool for_scan = false) const;
   // The same for a program that runs on its own GPUs, with the recorder.
   Variables recorder_variables(Variables settings) const;
 

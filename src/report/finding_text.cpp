@@ -160,6 +160,7 @@ std::string origin_text(const Finding& finding, const Evidence& evidence) {
   if (!evidence.sample.empty()) append(text, "sample " + evidence.sample);
   std::vector<std::string> files(evidence.files.size());
   std::ranges::transform(evidence.files, files.begin(), short_path);
+  if (!files.empty() && evidence.line != 0) files[0] += fmt::format(":{}", evidence.line);
   if (!files.empty()) append(text, "read from " + listed(files, 3));
   return text;
 }
@@ -200,7 +201,12 @@ void print_finding(Page& page, const Finding& finding) {
   for (const Cause& cause : finding.causes) {
     page.line("cause", cause_text(cause));
     if (about_files) continue;
-    for (const Evidence& evidence : cause.evidence) page.line("origin", origin_text(finding, evidence));
+    constexpr size_t kOriginsShown = 10;
+    for (size_t index = 0; index < std::min(cause.evidence.size(), kOriginsShown); ++index)
+      page.line("origin", origin_text(finding, cause.evidence[index]));
+    if (cause.evidence.size() > kOriginsShown)
+      page.line("origin", fmt::format("and {} more, which `--report FILE.json` lists",
+                                      cause.evidence.size() - kOriginsShown));
   }
   if (about_files) page.quote("file", finding.quote);
   if (finding.count > 1)

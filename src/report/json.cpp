@@ -26,6 +26,8 @@ Json options_json(const session::Options& options) {
                {"gpu_arch", arch_text(options.gpu_arch)},
                {"step_limit", std::to_string(options.step_limit)}};
   if (options.multiprocessors != 0) json["multiprocessors"] = options.multiprocessors;
+  if (options.scan != session::Scan::None)
+    json["scan"] = session::kScanNames.at(static_cast<size_t>(options.scan));
   if (options.like_hardware) json["like_hardware"] = true;
   if (options.recorded) {
     json["recorded"] = true;
@@ -45,6 +47,18 @@ Json coverage_json(const Report& report) {
           {"copies", counters[Copies]},
           {"runtime_calls", counters[RuntimeCalls]},
           {"processes", report.processes}};
+}
+
+Json peak_json(const PeakMemory& peak) {
+  Json json = {{"gpu", peak.gpu},
+               {"bytes", std::to_string(peak.bytes)},
+               {"weights", std::to_string(peak.weights)},
+               {"gradients", std::to_string(peak.gradients)},
+               {"optimizer_state", std::to_string(peak.optimizer_state)},
+               {"activations", std::to_string(peak.activations())}};
+  if (peak.rank) json["rank"] = *peak.rank;
+  if (!peak.samples.empty()) json["samples"] = peak.samples;
+  return json;
 }
 
 Json finding_json(const Finding& finding) {
@@ -105,6 +119,11 @@ std::string render_json(const Report& report) {
     json["checks"] = unchecked ? std::vector<std::string>{} : report.options.checks.names();
     json["options"] = options_json(report.options);
     json["coverage"] = coverage_json(report);
+  }
+  if (const auto& scan = report.scan) {
+    json["coverage"].update({{"batches", scan->batches}, {"batches_run", scan->batches_run}});
+    json["peak_memory"] = Json::array();
+    for (const PeakMemory& peak : scan->peaks) json["peak_memory"].push_back(peak_json(peak));
   }
   json["findings"] = Json::array();
   for (const Finding& finding : report.findings) json["findings"].push_back(finding_json(finding));

@@ -1,6 +1,7 @@
 // What a run came to, and the forms in which it is printed.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,6 +44,26 @@ struct Inspection {
   std::vector<LabelSummary> labels;
 };
 
+// What one GPU held at the most.
+struct PeakMemory {
+  int gpu = 0;
+  std::optional<int> rank;
+  u64 bytes = 0;
+  u64 weights = 0;
+  u64 gradients = 0;
+  u64 optimizer_state = 0;
+  std::vector<std::string> samples;  // Of the batch that was in use.
+
+  u64 activations() const { return bytes - std::min(bytes, weights + gradients + optimizer_state); }
+};
+
+struct ScanSummary {
+  u64 batches = 0;
+  u64 batches_run = 0;
+  std::vector<PeakMemory> peaks;  // The highest first.
+  bool cut_an_evaluation = false;
+};
+
 struct Report {
   std::optional<Inspection> inspection;  // If so, only `findings` and `unchecked` apply besides.
   Program program;
@@ -54,6 +75,8 @@ struct Report {
   std::vector<Suppression> suppressed;  // Those that matched.
   std::optional<Failure> failure;
   std::vector<std::string> bad_endings;  // Of processes, where the program's own status does not tell.
+  std::optional<ScanSummary> scan;
+  bool suggests_scan = false;  // The run was too slow, or may have been too large for this machine.
   u64 skipped_tests = 0;
   u64 work_outside_tests = 0;  // Of a suite that skipped tests.
   bool quotes_source = true;   // Not where a bundle names the files: it could name any of this machine's.

@@ -5,6 +5,7 @@
 #include "report/details.h"
 #include "report/finding_text.h"
 #include "report/report.h"
+#include "report/scan.h"
 #include "report/words.h"
 
 namespace cuwhy::report {
@@ -73,10 +74,16 @@ std::string counts_text(const Report& report, std::string_view no_errors) {
 std::string tally_text(const Report& report) {
   if (report.inspection) return counts_text(report, "no errors") + ' ' + report.inspection->summary;
   const u64 errors = report.count(Severity::Error);
-  std::string text = counts_text(
-      report, report.options.recorded ? "the GPU reported no fault"
-                                      : fmt::format("no {} errors", listed(report.options.checks.names())));
-  text += " in " + work_text(report.coverage);
+  std::string text =
+      counts_text(report, report.options.recorded ? "the GPU reported no fault"
+                          : report.scan           ? "no errors of data, shapes or memory"
+                                        : fmt::format("no {} errors", listed(report.options.checks.names())));
+  if (report.scan && report.scan->batches > 0) {
+    text += fmt::format(" in {}, of which the model ran {}", counted(report.scan->batches, "batch"),
+                        report.scan->batches_run);
+  } else {
+    text += " in " + work_text(report.coverage);
+  }
   if (report.processes > 1) text += fmt::format(" by {} processes", report.processes);
   u64 suppressed = 0;
   for (const Suppression& each : report.suppressed) suppressed += each.count;
@@ -119,6 +126,27 @@ const char* idle_help(const Report& report) {
                "with sudo, ssh or a container, put `cuwhy run` inside it";
 }
 
+void print_scan(Page& page, const Report& report) {
+  if (!report.scan || !report.did_work()) return;
+  page.blank();
+  constexpr size_t kMostSamples = 8;
+  for (const PeakMemory& peak : report.scan->peaks) {
+    const std::string rank = peak.rank ? fmt::format(" of rank {}", *peak.rank) : "";
+    page.heading(Ink::Bold, "memory",
+                 fmt::format("at most {} of {} on GPU {}{}", byte_size(peak.bytes),
+                             byte_size(report.options.gpu_memory), peak.gpu, rank));
+    page.line("of it", division_text(peak));
+    if (!peak.samples.empty()) page.line("batch", "with samples " + listed(peak.samples, kMostSamples));
+  }
+  if (!report.scan->peaks.empty())
+    page.line("note", "CUDA's own memory, cuDNN's workspaces and fragmentation come on top");
+  if (report.verdict() == Verdict::Findings) return;
+  page.line(
+      "note",
+      "a scan cannot find NaNs, or faults that depend on trained weights or lie inside a skipped kernel");
+  page.line("help", "for those, use `cuwhy run` on a small case, or `cuwhy record` on the GPU");
+}
+
 void print_closing(Page& page, const Report& report) {
   if (!page.is_empty()) page.blank();
   if (report.inspection) {
@@ -138,6 +166,8 @@ void print_closing(Page& page, const Report& report) {
     reason += "; " + tally_text(report);
   page.heading(Ink::Yellow, "cuwhy", "incomplete: " + reason);
   if (was_idle(report)) page.line("help", idle_help(report));
+  if (report.suggests_scan)
+    page.line("help", "if it was too slow or too large for this machine, `cuwhy scan` skips the arithmetic");
 }
 
 }  // namespace
@@ -166,6 +196,7 @@ void print_report(Page& page, const Report& report) {
   const auto& failure = report.failure;
   if (failure && (!failure->has_finding || (failure->rank && report.processes > 1)))
     print_failure(page, *failure);
+  print_scan(page, report);
   print_closing(page, report);
 }
 

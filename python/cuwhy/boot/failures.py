@@ -41,6 +41,8 @@ FROM_CUDA = re.compile(
 
 # Each may log a finding for an exception that nobody caught.
 explainers: list[Callable[[BaseException], None]] = []
+# A forked child of `multiprocessing` runs no exit handlers.
+after_child_process: list[Callable[[], None]] = []
 
 
 def describe(error: BaseException) -> str:
@@ -125,6 +127,9 @@ def watch_child(process: Any) -> None:
             gave_up = isinstance(error, SystemExit) and error.code
             log(error.__context__ if gave_up and error.__context__ else error, "process")
             raise
+        finally:
+            for finish in after_child_process:
+                finish()
 
     note_if_daemon(process)
     process.run = run

@@ -52,12 +52,22 @@ WHEN_RECORDED = [
     *LIBRARIES_WITH_RULES,
 ]
 
+WHEN_SCANNED = [
+    ("huggingface_hub.hf_api", "cuwhy.integrations.hub"),
+    ("transformers.trainer_callback", "cuwhy.integrations.trainer"),
+    ("lightning.pytorch.loops.training_epoch_loop", "cuwhy.integrations.lightning"),
+    ("pytorch_lightning.loops.training_epoch_loop", "cuwhy.integrations.lightning"),
+]
+
 # Read now, since the program may clear its environment.
 SESSION = os.environ.get("CUWHY_SESSION", "")
 RECORDING = os.environ.get("CUWHY_RECORDING", "")
 WITHOUT = os.environ.get("CUWHY_WITHOUT", "").split(",")
 IS_GUARDED = bool(RECORDING and os.environ.get("CUWHY_GUARD"))
 ON_VIRTUAL_DEVICE = bool(SESSION)
+IS_SCAN = bool(SESSION and os.environ.get("CUWHY_SCAN"))
+if IS_SCAN:
+    AFTER_IMPORT += WHEN_SCANNED
 if not ON_VIRTUAL_DEVICE:
     # `--guard` needs each tensor to be an allocation of its own too.
     BEFORE_IMPORT = BEFORE_IMPORT if IS_GUARDED else []

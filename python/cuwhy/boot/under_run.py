@@ -8,7 +8,7 @@ from importlib import import_module
 
 import torch
 
-from cuwhy.boot import allocator
+from cuwhy.boot import allocator, hooks
 from cuwhy.boot.options import batch_stem, like_hardware
 from cuwhy.compat.features import feature
 from cuwhy.native.facts import fact
@@ -33,6 +33,8 @@ def install() -> None:
             import_module("cuwhy.bundles.feeding").install()
     with feature(fact("feature.samples")):
         import_module("cuwhy.provenance.sources.loading").install()
+    if hooks.IS_SCAN:
+        import_module("cuwhy.boot.under_scan").install()
     modes.on_import("aten")
     cuda.around_start(before=allocator.enforce, after=on_cuda_start)
 
@@ -47,7 +49,10 @@ def explain_findings() -> None:
     with feature(fact("feature.forward-lines")):
         core.follow_autograd(*autograd.node_numbering())
     with feature(fact("feature.backward-lines")):
-        autograd.follow_engine(core, import_module("cuwhy.ops.executors.openmp").teams.during_backward)
+        teams = import_module("cuwhy.ops.executors.openmp").teams
+        autograd.follow_engine(
+            core, (import_module("cuwhy.boot.under_scan") if hooks.IS_SCAN else teams).during_backward
+        )
     with feature(fact("feature.tensor-names")):
         import_module("cuwhy.provenance.kernels").install()
     with feature(fact("feature.refusals")):

@@ -88,7 +88,7 @@ def replay(stem: str) -> None:
     evidence = preconditions.evidence_of(found)
     origin = window and find_origin(found, window, batches, evidence)
     if origin:
-        evidence.update(sample=origin.sample, files=origin.files)
+        evidence.update(origin.evidence())
         found.help = origin.help or found.help
     core.log_finding(
         preconditions.finding_of(

@@ -42,3 +42,7 @@ def replace_broadcasts(plain: Any, with_outputs: Any, coalesced: Any) -> None:
     replace("torch._C:_broadcast", lambda _: plain)
     replace("torch._C:_broadcast_out", lambda _: with_outputs)
     replace("torch._C:_broadcast_coalesced", lambda _: coalesced)
+
+
+def default_store() -> Any:
+    return private("torch.distributed.distributed_c10d:_get_default_store")()

@@ -37,3 +37,19 @@ def cell_numbers(shell: Any) -> dict[str, int]:
 
 def inductor_settings() -> Any:
     return private(INDUCTOR_SETTINGS)
+
+
+def validate_after_last_batch(lightning: str) -> None:
+    """Without a length, its fetcher reads one batch ahead, and so knows the last."""
+    loop = f"{lightning}.loops.training_epoch_loop:_TrainingEpochLoop"
+
+    def also_at_last(decide: Callable[..., bool]) -> Callable[..., bool]:
+        def should_validate(self: Any, *args: Any) -> bool:
+            return decide(self, *args) or (
+                self.batch_progress.is_last_batch and self._should_check_val_epoch()
+            )
+
+        return should_validate
+
+    replace(loop + "._should_check_val_fx", also_at_last)
+    replace(f"{lightning}.loops.fetchers:sized_len", lambda _: lambda loader: None)

@@ -8,18 +8,23 @@ from typing import Any, Callable
 from cuwhy.compat.names import private, replace
 
 FETCHER = "torch.utils.data._utils.fetch:_MapDatasetFetcher"
+LOADER = "torch.utils.data.dataloader:DataLoader"
 ITERATOR = "torch.utils.data.dataloader:_BaseDataLoaderIter"
 
 # Takes the original method, and then its arguments.
 Around = Callable[..., Any]
 
+_plain_next: list[Callable[[Any], Any]] = []
 
-def wrap_methods(fetch: Around, next_index: Around, reset: Around, next_batch: Around) -> None:
+
+def wrap_methods(fetch: Around, next_index: Around, reset: Around, next_batch: Callable[[Any], Any]) -> None:
+    """`next_batch` takes only the iterator, and may call `plain_next`."""
+    _plain_next.append(private(ITERATOR + ".__next__"))
     methods = {
         FETCHER + ".fetch": fetch,
         ITERATOR + "._next_index": next_index,
         ITERATOR + "._reset": reset,
-        ITERATOR + ".__next__": next_batch,
+        ITERATOR + ".__next__": lambda _, iterator: next_batch(iterator),
     }
     # All or none, since they keep one queue between them.
     for path in methods:
@@ -42,3 +47,30 @@ def keeps_order(iterator: Any) -> bool:
 
 def fetch_again(iterator: Any, samples: list[Any]) -> Any:
     return private(FETCHER)(iterator._dataset, True, iterator._collate_fn, False).fetch(samples)
+
+
+def fetch_from(loader: Any, samples: list[Any]) -> Any:
+    return private(FETCHER)(loader.dataset, True, loader.collate_fn, False).fetch(samples)
+
+
+def plain_next(iterator: Any) -> Any:
+    return _plain_next[0](iterator)
+
+
+def new_iterator(loader: Any) -> Any:
+    """Beside the one that the program is using, also if its workers persist."""
+    return loader._get_iterator()
+
+
+def watch_loaders(on_loader: Callable[[Any], None], on_iterator: Callable[[Any, Any], None]) -> None:
+    def initialize(original: Around, loader: Any, *args: Any, **kwargs: Any) -> None:
+        original(loader, *args, **kwargs)
+        on_loader(loader)
+
+    def iterate(original: Around, loader: Any) -> Any:
+        iterator = original(loader)
+        on_iterator(loader, iterator)
+        return iterator
+
+    replace(LOADER + ".__init__", functools.partial(wrapped, initialize))
+    replace(LOADER + ".__iter__", functools.partial(wrapped, iterate))

@@ -24,6 +24,10 @@ def _declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _l
     return function
 
 
+def declare_with_gil(name: str, result: Any, *parameters: Any) -> Any:
+    return _declare(name, result, *parameters, library=_library_with_gil)
+
+
 # What `thread_mode` gives, as in src/virtual_gpu/device/host_operators.h.
 EAGER, CAPTURING, DRY = range(3)
 # What `begin_dry_call` takes, as in src/virtual_gpu/device/dry_call.h.

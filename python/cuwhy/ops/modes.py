@@ -9,6 +9,7 @@ from typing import Any, Iterable
 
 import torch
 
+from cuwhy.boot import hooks
 from cuwhy.boot.options import like_hardware, option
 from cuwhy.compat import cuda
 from cuwhy.compat.features import feature
@@ -85,6 +86,9 @@ def on_cuda_start(namespace: str) -> None:
     if not HAS_OPEN_DISPATCHER:
         if option("ops") == "host" and namespace == "aten":
             core.log_unchecked("--ops host", fact("host.too-old"), executed=True)
+        return
+    if hooks.IS_SCAN and can_keep_kernels():
+        import_module("cuwhy.boot.under_scan").on_cuda_start(namespace)
         return
     with feature(fact("feature.operators"), is_check=True):
         from cuwhy.ops import pipelines

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from cuwhy.native.facts import Fact, fact
-from cuwhy.provenance import containers, label_lists
-from cuwhy.provenance.sources import coco, files, loading
+from cuwhy.provenance import containers, label_lists, neighbours
+from cuwhy.provenance.sources import coco, files, loading, rows
 
 # Fewer elements than this may be equal but for a shift by chance.
 ENOUGH_FOR_A_SHIFT = 16
@@ -23,6 +24,18 @@ class Origin:
     files: list[str]
     notes: list[Fact]
     help: list[Fact] = dataclasses.field(default_factory=list)  # Better than what the values alone suggest.
+    line: int = 0  # In the first of the files.
+    # Where it was found, and what the program had added to it.
+    batch: loading.Batch | None = None
+    part: str | None = None
+    shift: float = 0
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.batch is not None and self.batch.is_numbered
+
+    def evidence(self) -> dict[str, Any]:
+        return {"sample": self.sample, "files": self.files, **({"line": self.line} if self.line else {})}
 
 
 def flat_position(shape: torch.Size, position: tuple[int, ...]) -> int:
@@ -76,6 +89,17 @@ def in_listed(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -
     return None
 
 
+def in_rearranged(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -> Origin | None:
+    flat = flat_position(values.shape, position)
+    for name, loaded, _, _ in batch.tensors:
+        is_stacked = loaded.shape[:1] == (len(batch.samples),) and loaded.numel() <= 4 * values.numel()
+        there = neighbours.place_of(values.reshape(-1), flat, loaded) if is_stacked else None
+        if there is not None:
+            row, within = divmod(there, loaded[0].numel())
+            return origin_in(batch, row, name, loaded[row], within, values[position].item())
+    return None
+
+
 def in_label_lists(values: Tensor, value: float) -> Origin | None:
     """A detector gives each object's class to the anchors or proposals near it, so only the values remain."""
     lists = list(reversed(label_lists.latest))
@@ -104,10 +128,11 @@ def in_label_lists(values: Tensor, value: float) -> Origin | None:
 
 
 def trace(values: Tensor, position: tuple[int, ...], is_label: bool) -> Origin | None:
-    for batch in reversed(list(loading.latest)):
-        origin = in_stacked(batch, values, position) or in_listed(batch, values, position)
-        if origin is not None:
-            return origin
+    for search in (in_stacked, in_listed, in_rearranged):
+        for batch in reversed(list(loading.latest)):
+            origin = search(batch, values, position)
+            if origin is not None:
+                return origin
     return in_label_lists(values, values[position].item()) if is_label else None
 
 
@@ -120,7 +145,9 @@ def reduces_zero_label(batch: loading.Batch) -> bool:
 def origin_in(batch: loading.Batch, row: int, name: str, sample: Tensor, within: int, value: float) -> Origin:
     sample = sample.double().reshape(-1)
     held = sample[within].item()
-    origin = Origin(str(batch.samples[row]), [], [])
+    origin = Origin(
+        str(batch.samples[row]), [], [], batch=batch, part=name, shift=value - held if held == held else 0
+    )
     if held != value and held == held:
         before, after = files.number_text(held), files.number_text(value)
         origin.notes.append(fact("batch.changed-later", name=name, before=before, after=after))
@@ -133,4 +160,9 @@ def origin_in(batch: loading.Batch, row: int, name: str, sample: Tensor, within:
         if source is not None:
             origin.files = source.files
             origin.notes += source.notes
+    in_file = (
+        None if origin.files or not batch.is_numbered else rows.find(batch.dataset(), batch.samples[row])
+    )
+    if in_file is not None:
+        origin.files, origin.line = [in_file[0]], in_file[1]
     return origin

@@ -57,6 +57,7 @@ struct Evidence {
   // Of a value that a kernel loaded: where it lies, and its type as the kernel read it ("s64", "f32").
   std::optional<u64> address;
   std::string type;
+  u64 line = 0;  // In the first of `files`, from 1; 0 if it is unknown.
 };
 
 struct Cause {

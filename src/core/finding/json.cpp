@@ -167,6 +167,7 @@ static void to_json(Json& json, const Evidence& evidence) {
   put(json, "origin", evidence.origin);
   put(json, "sample", evidence.sample);
   put(json, "files", evidence.files);
+  if (evidence.line != 0) json["line"] = evidence.line;
   put(json, "origin_stack", evidence.origin_stack);
 }
 
@@ -179,6 +180,7 @@ static void from_json(const Json& json, Evidence& evidence) {
   take_place(json, "origin", evidence.origin);
   evidence.sample = take_text(json, "sample");
   take(json, "files", evidence.files);
+  take(json, "line", evidence.line);
   take(json, "origin_stack", evidence.origin_stack);
 }
 

@@ -3,6 +3,7 @@
 //   options.json              the options
 //   journals/HOST-PID.jsonl    a process's entries, one JSON object a line, and how it ended
 //   journals/HOST-PID.tally    its counters, a mapped `Tally`
+//   journals/HOST-PID.scan     how far its scan has come, as JSON; python/cuwhy/scan/progress.py writes it
 //   scratch/                  for caches that must not be the user's own
 #pragma once
 
@@ -24,6 +25,7 @@ inline constexpr const char* kJournalsFolder = "journals";
 inline constexpr const char* kScratchFolder = "scratch";
 inline constexpr const char* kEntriesSuffix = ".jsonl";
 inline constexpr const char* kTallySuffix = ".tally";
+inline constexpr const char* kScanSuffix = ".scan";
 
 // Empty outside a session.
 const std::string& folder();

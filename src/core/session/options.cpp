@@ -26,6 +26,8 @@ Options read_options() {
     const auto* check = std::ranges::find(kCheckNames, name);
     if (check != kCheckNames.end()) result.checks.add(static_cast<Check>(check - kCheckNames.begin()));
   }
+  const auto* scan = std::ranges::find(kScanNames, json.value("scan", ""));
+  if (scan != kScanNames.end()) result.scan = static_cast<Scan>(scan - kScanNames.begin());
   result.like_hardware = json.value("like_hardware", result.like_hardware);
   result.gpus = json.value("gpus", result.gpus);
   result.gpu_memory = json.value("gpu_memory", result.gpu_memory);
@@ -58,6 +60,8 @@ std::string options_text(const Options& options) {
   return json_text({{"ops", kOpsNames.at(static_cast<size_t>(options.ops))},
                     {"checks", options.checks.names()},
                     {"like_hardware", options.like_hardware},
+                    {"scan", kScanNames.at(static_cast<size_t>(options.scan))},
+                    {"most_batches", options.most_batches},
                     {"gpus", options.gpus},
                     {"gpu_memory", options.gpu_memory},
                     {"gpu_arch", options.gpu_arch},

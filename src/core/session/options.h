@@ -14,6 +14,11 @@ enum class Ops : u8 { Auto, Kernels, Host };
 
 inline constexpr auto kOpsNames = std::to_array<std::string_view>({"auto", "kernels", "host"});
 
+// Which batches `cuwhy scan` gives the model.
+enum class Scan : u8 { None, NewOnes, AllInEvaluation, All };
+
+inline constexpr auto kScanNames = std::to_array<std::string_view>({"", "new", "all-in-evaluation", "all"});
+
 enum class Check : u8 { Memory, Init, Race, Streams };
 
 inline constexpr auto kCheckNames = std::to_array<std::string_view>({"memory", "init", "race", "streams"});
@@ -33,7 +38,9 @@ struct Options {
   Ops ops = Ops::Auto;
   Checks checks;
   bool like_hardware = false;
-  bool recorded = false;  // The program runs on its own GPUs, under `cuwhy journal`.
+  bool recorded = false;  // The program runs on its own GPUs, under `cuwhy record`.
+  Scan scan = Scan::None;
+  u64 most_batches = 100'000;  // That a scan reads of a data set with no length.
   int gpus = 1;
   u64 gpu_memory = u64{24} << 30;
   int gpu_arch = 80;        // 10 x major + minor.

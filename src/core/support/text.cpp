@@ -10,7 +10,7 @@
 namespace cuwhy {
 
 std::string counted(u64 count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
 }
 
 std::string byte_size(u64 bytes) {

@@ -13,6 +13,7 @@
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/refused_size.h"
+#include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/device/scheduler.h"
 #include "virtual_gpu/device/work/hazards.h"
 #include "virtual_gpu/device/work/written.h"
@@ -67,19 +68,22 @@ Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
   if (out == nullptr) return refuse_argument("was given a null pointer for its result");
   *out = 0;
   if (size == 0) return Status::Success;
+  if (is_memory_use_watched()) available = memory::kLargestAllocation;
   if (size > available)
     return refuse(Status::MemoryAllocation, describe_refused_size(device, kind, size, available));
   if (kind == Kind::Device) size = mapped_size(size);
   const SharedStack at = current_stack();
   const auto extent = machine().memory.allocate(kind, device, size, at);
   if (!extent) {
-    session::log(Unchecked{.name = fmt::format("an allocation of {}", byte_size(size)),
-                           .reason = "this computer has too little memory to stand in for the GPU's",
-                           .help = "use a smaller batch or model"});
+    session::log(Unchecked{
+        .name = fmt::format("an allocation of {}", byte_size(size)),
+        .reason = "this computer has too little memory to stand in for the GPU's",
+        .help = "use a smaller batch or model, or `cuwhy scan`, which needs no memory for weights"});
     return Status::MemoryAllocation;
   }
   if (!is_dry()) session::count(session::Counter::Allocations);
   if (kind == Kind::Device) note_dry_allocation(extent->address, size);
+  if (kind == Kind::Device && is_scanning()) note_scanned_allocation(*extent);
   if (written_memory() != nullptr) written_memory()->allocated(*extent, at);
   if (kind == Kind::Device) graph_hold(*extent);
   *out = extent->address;
@@ -96,6 +100,7 @@ Status release(u64 address, std::initializer_list<Kind> kinds) {
   if (extent.address != address || std::ranges::count(kinds, extent.kind) == 0) return bad_free(address);
   if (const auto pooled = books.pool_of.extract(address)) pooled.mapped()->used -= extent.size;
   forget_allocation(address);
+  if (extent.kind == Kind::Device && is_scanning()) note_scanned_free(extent);
   const auto hold = graph_hold(extent);
   if (!hold) return machine().memory.free(address, current_stack()) ? Status::Success : bad_free(address);
   if (hold->freed_at) {

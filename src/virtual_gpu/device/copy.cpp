@@ -11,6 +11,7 @@
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/written.h"
 
@@ -55,6 +56,7 @@ Status copy_now(Region to, Region from, Shape shape) {
   if (source == nullptr) return Status::InvalidValue;
   u8* target = checked_bytes_or_host(call, AccessKind::Write, to.address, span_of(to, shape));
   if (target == nullptr) return Status::InvalidValue;
+  if (is_scanning() && !copies_in_scan(to.address, from.address, span_of(to, shape))) return Status::Success;
   note_region(from, shape, Use::Read);
   note_region(to, shape, Use::Write);
   note_copied(to, from, shape);
@@ -81,6 +83,7 @@ Status submit_staged(Stream& stream, Region to, Region from, Shape shape) {
 Status fill_now(Region to, Shape shape, u32 value, u32 value_size) {
   u8* target = checked_bytes(this_thread().call, AccessKind::Write, to.address, span_of(to, shape));
   if (target == nullptr) return Status::InvalidValue;
+  if (is_scanning() && !fills_in_scan(to.address, span_of(to, shape))) return Status::Success;
   note_region(to, shape, Use::Write);
   for (u64 slice = 0; slice < shape.slices; ++slice) {
     for (u64 row = 0; row < shape.rows; ++row) {

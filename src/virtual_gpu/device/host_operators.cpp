@@ -11,6 +11,7 @@
 #include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/device/scheduler.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
 #include "virtual_gpu/device/work/special_floats.h"
@@ -127,6 +128,7 @@ bool borrow_scratch(int device, u64 size) {
   const std::lock_guard lock(machine().mutex);
   const auto pool = pools().find(current_pool(device));
   if (!pool || pool->limit != 0 || size > free_bytes(device)) return false;
+  if (is_scanning()) note_scanned_scratch(device, size);
   pool->most_used = std::max(pool->most_used, pool->used + size);
   pool->most_reserved = std::max(pool->most_reserved, pool->most_used);
   return true;

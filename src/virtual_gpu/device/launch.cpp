@@ -14,6 +14,7 @@
 #include "virtual_gpu/device/launch_limits.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/device/scanning.h"
 
 namespace cuwhy::device {
 namespace {
@@ -78,6 +79,10 @@ Status launch(const LaunchRequest& request) {
                                 : Status::InvalidResourceHandle;
   if (failed(refusal) && has_no_result) await_question();
   if (failed(refusal) || is_dry()) return refusal;
+  if (is_scanning() && !kernel.program) {
+    note_blind_work();
+    return Status::Success;
+  }
 
   // `#if __CUDA_ARCH__` may have left it a body only in the machine code.
   if (kernel.only_returns && !kernel.parameters.empty() && symbol->library->outline().is_built_apart) {
@@ -107,6 +112,7 @@ Status launch(const LaunchRequest& request) {
       .print = [](std::string_view text) { print(stdout, text); },
       .print_error = [](std::string_view text) { print(stderr, text); }};
   CUWHY_TRY(pack_arguments(config.parameters, kernel, request));
+  if (is_scanning() && (!runs_in_scan(config.parameters) || stream->capture)) return Status::Success;
   return submit(*stream, kernel_operation(symbol->library->shared_from_this(), std::move(config)));
 }
 

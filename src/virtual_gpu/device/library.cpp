@@ -10,6 +10,7 @@
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/native_stack.h"
 #include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/device/scanning.h"
 
 namespace cuwhy::device {
 namespace {
@@ -105,7 +106,7 @@ Status Symbol::load_kernel(OnDevice** out) {
   *out = &loaded;
   if (loaded.kernel != nullptr && loaded.kernel != unread.get()) return Status::Success;
   if (may_turn_dry() && !library->outline().has_ptx) turn_dry();
-  if (is_dry()) {
+  if (is_dry() || (is_scanning() && !library->outline().has_ptx)) {
     if (!unread)
       unread =
           std::make_shared<engine::Kernel>(engine::Kernel{.name = name, .target = library->outline().target});

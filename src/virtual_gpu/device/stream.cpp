@@ -9,6 +9,7 @@
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/device/scheduler.h"
 #include "virtual_gpu/device/work/work.h"
 
@@ -136,6 +137,10 @@ Status submit(Stream& stream, std::function<Status()> work) {
 
 Status submit_library_call(Handle stream, std::function<Status()> work) {
   if (is_dry()) return Status::Success;
+  if (is_scanning()) {
+    note_blind_work();
+    return Status::Success;
+  }
   session::count(session::Counter::LibraryCalls);
   const SharedStream found = find_stream(stream);
   return found ? submit(*found, std::move(work)) : Status::InvalidResourceHandle;

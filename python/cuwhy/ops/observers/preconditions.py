@@ -92,7 +92,7 @@ def add_origins(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -
         evidence.update(tensor=name, index=list(position))
     origin = samples.trace(memory.read(tensor), position, is_label=found.requirement.cause == LABEL)
     if origin is not None:
-        evidence.update(sample=origin.sample, files=origin.files)
+        evidence.update(origin.evidence())
         notes += origin.notes
         found.help = origin.help or found.help
 
@@ -119,9 +119,8 @@ def finding_of(
     }
 
 
-def report(found: Violation, call: saving.Call, stack: Any = None) -> Exception:
-    """`stack` is where the operator was called, if that is not here."""
-    requirement, operator = found.requirement, call.operator
+def describe(found: Violation, operator: str) -> dict[str, Any]:
+    """The finding, with all that the running program can tell."""
     if operator.startswith("aten::"):
         operator = core.outermost_operator() or operator
     evidence = evidence_of(found)
@@ -129,7 +128,12 @@ def report(found: Violation, call: saving.Call, stack: Any = None) -> Exception:
     # The search meets the program's own objects, and none of them may cost us the finding.
     with contextlib.suppress(Exception):
         add_origins(found, evidence, notes)
-    finding = finding_of(found, operator, evidence, [*notes, GPU_BEHAVIOUR[requirement.on_gpu]])
+    return finding_of(found, operator, evidence, [*notes, GPU_BEHAVIOUR[found.requirement.on_gpu]])
+
+
+def report(found: Violation, call: saving.Call, stack: Any = None) -> Exception:
+    """`stack` is where the operator was called, if that is not here."""
+    requirement, finding = found.requirement, describe(found, call.operator)
     if stack or not frames.install():
         finding["stack"] = stack or frames.python_stack(sys._getframe())
     if requirement.on_gpu == errors.MISALIGNED:

@@ -14,7 +14,7 @@ import os
 import sys
 import threading
 import weakref
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, Sequence
 
 import torch
 from torch import Tensor
@@ -25,11 +25,12 @@ from cuwhy.native import journal
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers, label_lists
 from cuwhy.provenance.containers import Part, Place
-from cuwhy.provenance.sources import coco, files, holding
+from cuwhy.provenance.sources import coco, files, holding, rows
 
 # A worker keeps its lists of files for this many batches, which is more than it and the program run ahead by.
 SLOTS = 288
 BATCH_DEPTH = 4
+ALWAYS_KEPT = 3
 
 
 class Batch(NamedTuple):
@@ -37,6 +38,7 @@ class Batch(NamedTuple):
     samples: list[Any]
     key: str
     dataset: Callable[[], Any]  # Gives None once the program has let go of it.
+    is_numbered: bool = True  # Otherwise its samples are counted in the order in which they came.
 
 
 @dataclasses.dataclass
@@ -46,9 +48,11 @@ class Loaded:
     iterator: Any
     batch: Any
     samples: list[Any]  # Empty if they have no numbers.
+    places: Sequence[int] = ()  # Of its samples in a stream, where a scan has counted them.
 
 
-latest: collections.deque[Batch] = collections.deque(maxlen=3)
+latest: collections.deque[Batch] = collections.deque(maxlen=300)
+more_bytes = 0  # Up to which older ones are kept too, for a program that reads ahead.
 _listeners: list[Callable[[Loaded], None]] = []
 _fetching = threading.local()
 _fetches = itertools.count()
@@ -147,15 +151,27 @@ def reset(original: Callable[..., Any], iterator: Any, *args: Any, **kwargs: Any
     return original(iterator, *args, **kwargs)
 
 
-def next_batch(original: Callable[..., Any], iterator: Any) -> Any:
+def load(iterator: Any) -> Loaded:
+    """The next batch, of which no listener hears."""
     try:
-        batch = original(iterator)
+        batch = loader.plain_next(iterator)
     finally:
         queue = requested(iterator)
         indices: Any = queue.popleft() if queue else None
     # An iterable data set has no numbers: its sampler gives None.
     is_numbered = isinstance(indices, list) and all(index is not None for index in indices)
-    loaded = Loaded(iterator, batch, indices if is_numbered and loader.keeps_order(iterator) else [])
+    return Loaded(iterator, batch, indices if is_numbered and loader.keeps_order(iterator) else [])
+
+
+def choose_with(iterator: Any, choose: Callable[[Callable[[], Loaded]], Loaded]) -> None:
+    """`choose` may load many batches for each that the program gets."""
+    vars(iterator)["_cuwhy_choose"] = choose
+
+
+def next_batch(iterator: Any) -> Any:
+    choose = vars(iterator).get("_cuwhy_choose")
+    # A strong reference would keep the workers alive after the loop.
+    loaded = load(iterator) if choose is None else choose(functools.partial(load, weakref.proxy(iterator)))
     for listener in _listeners:
         listener(loaded)
     return loaded.batch
@@ -163,30 +179,44 @@ def next_batch(original: Callable[..., Any], iterator: Any) -> Any:
 
 def on_batch(loaded: Loaded) -> None:
     with feature(fact("feature.samples")):
-        remember(loaded.batch, loader.dataset_of(loaded.iterator), loaded.samples)
+        remember(loaded.batch, loader.dataset_of(loaded.iterator), loaded.samples, loaded.places)
 
 
-def remember(batch: Any, dataset: Any, samples: list[Any]) -> None:
-    parts = list(containers.parts_of("batch", batch, BATCH_DEPTH))
+def outline_of(batch: Any, dataset: Any, samples: list[Any]) -> Batch:
+    parts = containers.parts_of("batch", batch, BATCH_DEPTH)
     # Holding a CUDA tensor would change how much memory the program has.
     tensors = [part for part in parts if type(part.value) is Tensor and not part.value.is_cuda]
     held = holding.hold([part.value for part in tensors])
     tensors = [part._replace(value=value) for part, value in zip(tensors, held)]
-    key = key_of(dataset, samples)
-    if samples:
-        latest.append(Batch(tensors, samples, key, weakly(dataset)))
-    label_lists.remember(tensors, parts, samples, key)
+    return Batch(tensors, samples, key_of(dataset, samples), weakly(dataset))
+
+
+def remember(batch: Any, dataset: Any, samples: list[Any], places: Sequence[int] = ()) -> None:
+    outline = outline_of(batch, dataset, samples)
+    if samples or places:
+        latest.append(outline if samples else outline._replace(samples=list(places), is_numbered=False))
+    while len(latest) > ALWAYS_KEPT and sum(map(bytes_in, latest)) > more_bytes:
+        latest.popleft()
+    label_lists.remember(
+        outline.tensors, list(containers.parts_of("batch", batch, BATCH_DEPTH)), samples, outline.key
+    )
+
+
+def bytes_in(batch: Batch) -> int:
+    return 1 + sum(part.value.numel() * part.value.element_size() for part in batch.tensors)
 
 
 def weakly(dataset: Any) -> Callable[[], Any]:
     try:
         return weakref.ref(dataset)
     except TypeError:
-        return lambda: None
+        # A plain list.
+        return lambda: dataset
 
 
 def install() -> None:
     coco.watch_json()
+    rows.watch_files()
     listen(on_batch)
 
 

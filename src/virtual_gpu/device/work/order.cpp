@@ -4,6 +4,7 @@
 
 #include "core/session/journal.h"
 #include "core/session/options.h"
+#include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
 
@@ -53,7 +54,8 @@ VectorClock& clock_with_implicit_waits(const Stream& stream) {
 
 bool checks_streams() {
   static const bool asked_for = session::options().checks.has(session::Check::Streams);
-  return asked_for || has_second_stream;
+  // Skipped work has no place in a stream.
+  return asked_for || (has_second_stream && !is_scanning());
 }
 
 void note_stream_in_use(const Stream& stream) {

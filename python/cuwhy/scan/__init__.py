@@ -1,0 +1,1 @@
+"""`cuwhy scan`: which values are known, which batches the model sees, and what is counted meanwhile."""

@@ -1,0 +1,41 @@
+"""The batches that the model was given, and which tensors hold them."""
+
+from __future__ import annotations
+
+import collections
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from cuwhy.provenance import containers
+from cuwhy.provenance.names import storage_address
+from cuwhy.provenance.sources import loading
+
+MOST_ADDRESSES = 4096
+
+
+class Given(NamedTuple):
+    source: Any  # Its `passes.Source`.
+    samples: list[Any]
+    size: tuple[int, ...]  # The elements of each of its tensors.
+
+
+_by_address: collections.OrderedDict[int, Given] = collections.OrderedDict()
+
+
+def note_copy(tensor: Tensor, batch: Given | None) -> None:
+    if batch is not None:
+        address = storage_address(tensor)
+        _by_address[address] = batch
+        _by_address.move_to_end(address)
+        if len(_by_address) > MOST_ADDRESSES:
+            _by_address.popitem(last=False)
+
+
+def note_batch(loaded: loading.Loaded, batch: Given) -> None:
+    for _, tensor in containers.tensors_under("batch", loaded.batch, loading.BATCH_DEPTH):
+        note_copy(tensor, batch)
+
+
+def batch_at(tensor: Tensor) -> Given | None:
+    return _by_address.get(storage_address(tensor))

@@ -1,0 +1,82 @@
+"""Tells whether two DataLoaders read the same data. Programs often make theirs anew for each epoch."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from torch import Tensor
+
+from cuwhy.provenance import containers, names
+
+DEEPEST = 4
+SAMPLED = 8
+
+
+def spread_over(count: int) -> range:
+    return range(0, count, max(1, count // SAMPLED))
+
+
+def fingerprint(value: Any, depth: int = DEEPEST) -> Any:
+    """From a few of its values. None of the program's code runs."""
+    kind = type(value)
+    if value is None or kind in (bool, int, float, str, bytes, range):
+        return repr(value)[:200]
+    if kind.__module__.startswith("pathlib"):
+        return str(value)
+    if (
+        isinstance(value, Tensor) and containers.is_plain(value) and not value.is_cuda
+    ) or kind.__name__ == "ndarray":
+        rows = (
+            [value[row].reshape(-1)[:SAMPLED].tolist() for row in spread_over(len(value))]
+            if value.ndim > 1
+            else []
+        )
+        return repr(
+            (
+                value.shape,
+                rows or value.reshape(-1)[:: max(1, value.reshape(-1).shape[0] // SAMPLED)].tolist(),
+            )
+        )
+    if depth == 0:
+        return kind.__name__
+    if kind in (list, tuple):
+        return len(value), tuple(fingerprint(value[index], depth - 1) for index in spread_over(len(value)))
+    items = value if kind is dict else containers.attributes_of(value)
+    # What changes from one epoch to the next is no part of it.
+    kept = [
+        (key, item)
+        for key, item in list(items.items())[:64]
+        if "epoch" not in str(key) and "iter" not in str(key)
+    ]
+    return kind.__name__, len(items), tuple(fingerprint(item, depth - 1) for _, item in kept)
+
+
+def users_line() -> str:
+    frame = next(filter(names.is_users, names.frames(sys._getframe())), None)
+    return "" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def key_of(loader: Any) -> Any:
+    """Data that is read at another line may meet another model."""
+    try:
+        return (
+            users_line(),
+            fingerprint(loader.dataset),
+            fingerprint(loader.batch_sampler or loader.sampler, 3),
+            loader.batch_size,
+        )
+    except Exception:
+        return users_line(), id(loader)
+
+
+def wrapped_data_sets(dataset: Any) -> list[Any]:
+    """It, and those that it wraps."""
+    chain = [dataset]
+    while len(chain) < 8:
+        attributes = containers.attributes_of(chain[-1])
+        inner = next((attributes[name] for name in ("dataset", "_dataset") if name in attributes), None)
+        if inner is None:
+            break
+        chain.append(inner)
+    return chain
