@@ -94,11 +94,11 @@ def read_report(report_schema):
 def cuwhy_run(cuwhy_path, read_report, tmp_path_factory):
     """cuwhy_run(program, arguments..., options=["--gpus", "2"], env={...}) -> Run, in a fresh folder."""
 
-    def run(*command, options=(), env=None, cwd=None, stdin="", timeout=300):
+    def run(*command, options=(), env=None, cwd=None, stdin="", timeout=300, mode="run"):
         folder = tmp_path_factory.mktemp("run")
         path = folder / "report.json"
         status, stdout, stderr = run_to_end(
-            [cuwhy_path, "run", "--report", path, *options, "--", *command],
+            [cuwhy_path, mode, "--report", path, *options, "--", *command],
             timeout=timeout,
             stdin=stdin,
             cwd=cwd or folder,

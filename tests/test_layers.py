@@ -44,7 +44,7 @@ MAY_INCLUDE = {
     "report": BASE | {"session", "wording"},
     "recording": BASE | {"session", "ring", "bundle", "knowledge"},
     "doctor": BASE | {"binary", "knowledge", "report"},
-    "data": BASE | {"knowledge", "report"},
+    "data": BASE | {"knowledge", "report", "wording"},
     "triage": BASE | {"knowledge", "report"},
     "cli": BASE
     | {

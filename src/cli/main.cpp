@@ -130,7 +130,8 @@ void add_run_options(CLI::App& run, RunRequest& request) {
   session::Options& options = request.options;
   add_value(run, "--ops", "MODE", "How PyTorch's own operators run: auto (default), kernels or host",
             parse_ops, &options.ops);
-  add_value(run, "--checks", "LIST", "What to check beside memory: init, race, streams or all, with commas",
+  add_value(run, "--checks", "LIST",
+            "What to check beside memory: init, race, streams (or all of those) and nan, with commas",
             parse_checks, &options.checks);
   add_machine_and_report_options(run, request);
   run.add_option("--bundle", request.bundle_folder, "Save each faulting launch or operator there, for replay")

@@ -67,11 +67,12 @@ Result<session::Checks> parse_checks(const std::string& text) {
     const size_t end = std::min(text.find(',', begin), text.size());
     const std::string name = text.substr(begin, end - begin);
     if (name != "all" && std::ranges::count(session::kCheckNames, name) == 0) {
-      return error("there is no check `{}`; the checks are memory, init, race, streams and all", name);
+      return error("there is no check `{}`; the checks are memory, init, race, streams, all and nan", name);
     }
     for (size_t index = 0; index < session::kCheckNames.size(); ++index) {
-      if (name == "all" || name == session::kCheckNames.at(index))
-        checks.add(static_cast<session::Check>(index));
+      const auto check = static_cast<session::Check>(index);
+      if (name == "all" ? check <= session::Check::Streams : name == session::kCheckNames.at(index))
+        checks.add(check);
     }
     begin = end + 1;
   }

@@ -55,6 +55,12 @@ std::string context_text(const Finding& finding) {
     if (related.role != "forward" || !related.location) continue;
     append(text, fmt::format("the backward step of {}", place_text(*related.location)));
   }
+  if (std::optional<Location> inner = library_line(finding.stack); inner && inner != finding.location) {
+    constexpr std::string_view kPackages = "-packages/";
+    if (const size_t at = inner->file.rfind(kPackages); at != std::string::npos)
+      inner->file.erase(0, at + kPackages.size());
+    append(text, fmt::format("`{}` at {}:{}", inner->function, inner->file, inner->line));
+  }
   if (finding.rank) append(text, fmt::format("rank {}", *finding.rank));
   return text;
 }
@@ -162,7 +168,33 @@ std::string origin_text(const Finding& finding, const Evidence& evidence) {
   std::ranges::transform(evidence.files, files.begin(), short_path);
   if (!files.empty() && evidence.line != 0) files[0] += fmt::format(":{}", evidence.line);
   if (!files.empty()) append(text, "read from " + listed(files, 3));
+  if (evidence.row) append(text, fmt::format("row {} (from 0)", *evidence.row));
+  if (!evidence.column.empty()) append(text, fmt::format("column `{}`", evidence.column));
   return text;
+}
+
+// Only the steps that made a new value. With just one, the origin says as much.
+std::string trail_text(const Finding& finding) {
+  constexpr size_t kMostLines = 6;
+  std::vector<std::string> lines;
+  for (size_t at = 0; at < finding.trail.size(); ++at) {
+    const Step& step = finding.trail[at];
+    if (at + 1 < finding.trail.size() && finding.trail[at + 1].value == step.value) continue;
+    const std::string& name = step.operator_name;
+    std::string line = fmt::format(
+        "`{}`", name.empty() ? short_function_name(step.kernel) : name.substr(name.rfind(':') + 1));
+    line += " at " + nearby(finding, step.location.value_or(Location{}));
+    append(line, step.module.empty() ? "" : "in " + step.module);
+    if (!step.value.empty()) line += (step.module.empty() ? " gave " : ", gave ") + step.value;
+    lines.push_back(std::move(line));
+  }
+  if (lines.size() > kMostLines) {
+    lines.erase(lines.begin() + kMostLines / 2, lines.end() - kMostLines / 2);
+    lines.insert(lines.begin() + kMostLines / 2, "...");
+  }
+  std::string text;
+  for (const std::string& line : lines) append(text, line, "\n");
+  return lines.size() > 1 ? text : "";
 }
 
 std::string bundle_text(const Finding& finding) {
@@ -208,6 +240,7 @@ void print_finding(Page& page, const Finding& finding) {
       page.line("origin", fmt::format("and {} more, which `--report FILE.json` lists",
                                       cause.evidence.size() - kOriginsShown));
   }
+  page.line("trail", trail_text(finding));
   if (about_files) page.quote("file", finding.quote);
   if (finding.count > 1)
     page.line("note", fmt::format("this happened {} times; the first is shown", finding.count));

@@ -141,6 +141,8 @@ void print_scan(Page& page, const Report& report) {
   if (!report.scan->peaks.empty())
     page.line("note", "CUDA's own memory, cuDNN's workspaces and fragmentation come on top");
   if (report.verdict() == Verdict::Findings) return;
+  if (report.failure)
+    page.line("note", "a scan makes up the model's results, which may be why the program failed");
   page.line(
       "note",
       "a scan cannot find NaNs, or faults that depend on trained weights or lie inside a skipped kernel");

@@ -13,11 +13,15 @@ namespace {
 
 // Python that nobody edits: the standard library, cuwhy's layer, generated code, and launchers' scripts.
 constexpr std::array kPythonMachinery = {
-    "*/cuwhy/python/*", "*/cuwhy-session-*", "<frozen *",      "<eval_with_key>*",
-    "*/bin/pytest",     "*/bin/py.test",     "*/bin/torchrun",
+    "*/cuwhy/python/*",       "*/cuwhy-session-*",   "<frozen *",
+    "<eval_with_key>*",       "*/bin/pytest",        "*/bin/py.test",
+    "*/bin/torchrun",         "*/torchinductor_*/*", "*_propagate_????????.py",
+    "*/torch_geometric.*.py",
 };
 constexpr std::array kStandardLibrary = {"*/lib/python[23].[0-9]*/*", "*/lib64/python[23].[0-9]*/*"};
-constexpr std::array kInstalledPackages = {"*/site-packages/*", "*/dist-packages/*"};
+constexpr std::array kInstalledPackages = {"*/site-packages/*", "*/dist-packages/*",
+                                           "*/transformers_modules/*", "*/unsloth_compiled_cache/*",
+                                           "*/torch/hub/*"};
 constexpr std::array kPyTorch = {"*-packages/torch/*", "*-packages/triton/*"};
 
 constexpr std::array kSystemSources = {
@@ -111,12 +115,44 @@ std::optional<Location> kernel_line(const Finding& finding) {
 std::optional<Location> blamed_line(const Stack& stack, std::string_view kernel) {
   const std::vector<Location> frames = user_frames(stack, kernel);
   if (!frames.empty()) return frames.front();
-  const auto found = std::ranges::find_if(stack, [](const Frame& frame) {
+  return library_line(stack);
+}
+
+std::optional<Location> library_line(const Stack& stack) {
+  const auto end = std::ranges::find_if(stack, is_user_python);
+  const auto found = std::find_if(stack.begin(), end, [](const Frame& frame) {
     const std::string& file = frame.location.file;
     return is_python(frame) && matches(file, kInstalledPackages) && !matches(file, kPyTorch) &&
            !matches(file, kPythonMachinery);
   });
-  return found != stack.end() ? std::optional(found->location) : std::nullopt;
+  return found != end ? std::optional(found->location) : std::nullopt;
+}
+
+// Of neighbours that give one value on one line, the earliest stays, since it made that value.
+static void locate_trail(std::vector<Step>& trail, Symbols& symbols) {
+  constexpr size_t kMostSteps = 12;
+  std::vector<Step> kept;
+  for (Step& step : trail) {
+    if (!step.location) step.location = blamed_line(symbols.resolve(step.stack));
+    step.stack.clear();
+    if (!step.location) continue;
+    step.location->column = step.location->end_column = 0;
+    if (!kept.empty() && kept.back().value == step.value &&
+        kept.back().location->line == step.location->line &&
+        kept.back().location->file == step.location->file)
+      kept.pop_back();
+    kept.push_back(std::move(step));
+  }
+  // First go those that only pass a value on.
+  for (size_t at = 0; kept.size() > kMostSteps && at + 1 < kept.size();) {
+    if (kept[at].value == kept[at + 1].value) {
+      kept.erase(kept.begin() + static_cast<i64>(at));
+    } else {
+      ++at;
+    }
+  }
+  if (kept.size() > kMostSteps) kept.erase(kept.begin() + kMostSteps / 2, kept.end() - kMostSteps / 2);
+  trail = std::move(kept);
 }
 
 void locate(Finding& finding, Symbols& symbols) {
@@ -138,6 +174,7 @@ void locate(Finding& finding, Symbols& symbols) {
       evidence.origin_stack.clear();
     }
   }
+  locate_trail(finding.trail, symbols);
 }
 
 }  // namespace cuwhy::report

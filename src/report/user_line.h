@@ -19,6 +19,9 @@ std::optional<Location> kernel_line(const Finding& finding);
 // The user's innermost frame, else the innermost one in a package other than PyTorch.
 std::optional<Location> blamed_line(const Stack& stack, std::string_view kernel = {});
 
+// The innermost frame in a package other than PyTorch, among those that the user's line has called.
+std::optional<Location> library_line(const Stack& stack);
+
 // Resolves the finding's stacks, and from them fills each location that is not set yet.
 void locate(Finding& finding, Symbols& symbols);
 

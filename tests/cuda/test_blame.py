@@ -78,3 +78,18 @@ def test_an_index_of_thread_numbers_is_written_out(program):
     finding = program.assert_found("no_loaded_value", "out-of-bounds")
     assert ranking(finding) == [("kernel-bug", "likely")]
     assert "`blockIdx.x * blockDim.x + threadIdx.x` = 1 * 32 + 18 = 50" in finding["causes"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "words"),
+    [
+        ("position_cut_by_a_cast", "out-of-bounds", "where 2147483711 is exact"),
+        ("pointer_cut_by_a_mask", "out-of-bounds", "lost its upper 32 bits"),
+        ("pointer_cut_by_its_caller", "invalid-pointer", "lost its upper 32 bits"),
+        ("bound_below_zero", "out-of-bounds", "wrapped to 4294967294 where -2 is exact"),
+        ("bound_past_the_largest_int", "out-of-bounds", "50000 * 50000"),
+    ],
+)
+def test_lost_upper_bits_are_the_cause(program, name, code, words):
+    (cause,) = program.assert_found(name, code)["causes"]
+    assert (cause["id"], words in cause["message"]) == ("int32-overflow", True), cause

@@ -11,8 +11,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 LAYER = ROOT / "python/cuwhy"
 TREES = {path.relative_to(LAYER): ast.parse(path.read_text()) for path in LAYER.rglob("*.py")}
-# `aten` has operators, which have schemas, and `sys` documents its own.
-OPEN_OWNERS = ("self", "super()", "sys", "aten", "torch.ops.aten")
+# `aten` has operators, which have schemas, and `sys` and `os` document their own.
+OPEN_OWNERS = ("self", "super()", "sys", "os", "aten", "torch.ops.aten")
 NAMED_TUPLE_METHODS = ("_replace", "_asdict")
 PRIVATE_MODULE = re.compile(r"(torch|triton|IPython|multiprocessing)(\.\w+)*[.:]_[a-zA-Z]|_pytest")
 

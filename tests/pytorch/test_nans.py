@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -12,16 +13,34 @@ def test_a_nan_is_traced_to_the_operator_that_made_it(torch_run, mode):
     run = torch_run(*mode, "nans.py")
     stories = {
         SOURCE[finding["causes"][0]["evidence"][0]["origin"]["line"] - 1].rpartition("# ")[2]: next(
-            note.partition(";")[0] for note in finding["notes"] if "NaN" in note
+            re.sub(r" in float\d+", "", note) for note in finding["notes"] if "NaN" in note
         )
         for finding in run.findings
     }
-    assert stories.pop("in_half_precision").startswith("`sub` made the NaN")
+    assert re.match(
+        "a float16 overflow: `(pow|square)` passed 65504; `sub` made a NaN", stories.pop("in_half_precision")
+    )
+    assert stories.pop("in_the_backward_pass").startswith("`div` made the NaN")
     assert stories == {
         "after_a_harmless_one": "`sqrt` made the NaN",
         "through_copies_and_products": "`log` made the NaN",
         "from_a_constant_in_the_kernel": "`pow` made the NaN",
         "in_the_data": "the NaN was in the data that was copied to the device",
         "beside_bits_that_look_like_one": "`sqrt` made the NaN",
-        "in_the_backward_pass": "`div` made the NaN",
     }, run.stderr
+
+
+@pytest.mark.parametrize("environment", ["torch-release", "torch-2.10"])
+def test_the_check_reports_those_that_have_an_effect(torch_run, outcomes_of, environment):
+    run = torch_run(environment, "auto", "nan_check.py", options=("--checks", "nan"))
+    assert set(outcomes_of(run).values()) == {None}, run.stdout
+    source = (Path(__file__).parent / "programs/nan_check.py").read_text().splitlines()
+    told = {
+        source[each["location"]["line"] - 1].rpartition("# ")[2]: each["message"] for each in run.findings
+    }
+    assert (run.status, {each["code"] for each in run.findings}) == (66, {"not-finite"})
+    assert told.pop("overflow_in_a_module").startswith("a float16 overflow: `mul` passed 65504 in `1` (Gate)")
+    assert told.pop("in_the_backward_pass").endswith("in the backward pass")
+    assert "in the optimiser's step" in told.pop("in_the_optimiser")
+    assert told.pop("in_a_loss").startswith("`log` made the NaN")
+    assert told == {}

@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess, current_process
 from types import TracebackType
 from typing import Any, Callable
 
+from cuwhy.boot.hooks import PACKAGE
 from cuwhy.compat import libraries
 from cuwhy.compat.features import feature
 from cuwhy.native import journal
@@ -94,6 +95,22 @@ def log(error: BaseException, victim: str) -> None:
             explain(error)
 
 
+def hide_own_frames(error: BaseException | None) -> TracebackType | None:
+    """From its traceback, which is returned, and from those of the exceptions that led to it."""
+    chain = []
+    while error is not None and len(chain) < LONGEST_CHAIN:
+        chain.append(error)
+        entries, entry = [], error.__traceback__
+        while entry is not None:
+            entries += [entry] * (not entry.tb_frame.f_code.co_filename.startswith(PACKAGE + os.sep))
+            entry = entry.tb_next
+        for entry, following in zip(entries, [*entries[1:], None]):
+            entry.tb_next = following
+        error.__traceback__ = entries[0] if entries else None
+        error = error.__cause__ or error.__context__
+    return chain[0].__traceback__ if chain else None
+
+
 def collect_faults() -> None:
     """A kernel's fault waits for the next call that reports errors, which may be another test's or cell's."""
     cuda = sys.modules.get("torch.cuda")
@@ -142,6 +159,7 @@ def watch_threads() -> None:
         core = sys.modules.get("cuwhy.native.core")
         if core is not None and core.thread_used_device():
             log(failure.exc_value, "thread")
+        hide_own_frames(failure.exc_value)
         print_exception(failure)
 
     threading.excepthook = excepthook
@@ -153,7 +171,7 @@ def install() -> None:
 
     def excepthook(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
         log(error, "process")
-        print_exception(kind, error, frames)
+        print_exception(kind, error, hide_own_frames(error))
 
     sys.excepthook = excepthook
     note_if_daemon(current_process())

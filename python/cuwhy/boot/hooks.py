@@ -40,6 +40,7 @@ AFTER_IMPORT = [
     ("torchsparse.nn.functional.conv.conv_mode", "cuwhy.integrations.torchsparse"),
     ("torchsparse.nn.functional.conv.kmap.build_kmap", "cuwhy.integrations.torchsparse"),
     ("cupy", "cuwhy.integrations.cupy"),
+    ("datasets", "cuwhy.integrations.datasets"),
     *LIBRARIES_WITH_RULES,
     *((client, ours) for client in OTHER_CLIENTS for ours in ("cuwhy.native.frames", "cuwhy.boot.failures")),
 ]
@@ -47,6 +48,7 @@ AFTER_IMPORT = [
 # The same under `cuwhy record`, which changes nothing in how the program runs.
 WHEN_RECORDED = [
     ("torch", "cuwhy.boot.under_record"),
+    ("datasets", "cuwhy.integrations.datasets"),
     ("torch", "cuwhy.boot.failures"),
     *((client, "cuwhy.boot.recorded_frames") for client in OTHER_CLIENTS),
     *LIBRARIES_WITH_RULES,
@@ -163,3 +165,4 @@ class Finder:
 def install() -> None:
     redirect_caches()
     sys.meta_path.insert(0, Finder())
+    import_module("cuwhy.boot.opened").install()

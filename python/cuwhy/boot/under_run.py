@@ -9,7 +9,7 @@ from importlib import import_module
 import torch
 
 from cuwhy.boot import allocator, hooks
-from cuwhy.boot.options import batch_stem, like_hardware
+from cuwhy.boot.options import batch_stem, like_hardware, option
 from cuwhy.compat.features import feature
 from cuwhy.native.facts import fact
 
@@ -33,6 +33,7 @@ def install() -> None:
             import_module("cuwhy.bundles.feeding").install()
     with feature(fact("feature.samples")):
         import_module("cuwhy.provenance.sources.loading").install()
+        import_module("cuwhy.provenance.vocabulary").install()
     if hooks.IS_SCAN:
         import_module("cuwhy.boot.under_scan").install()
     modes.on_import("aten")
@@ -55,6 +56,9 @@ def explain_findings() -> None:
         )
     with feature(fact("feature.tensor-names")):
         import_module("cuwhy.provenance.kernels").install()
+    if "nan" in option("checks"):
+        with feature("--checks nan", is_check=True):
+            import_module("cuwhy.provenance.nan_check").install()
     with feature(fact("feature.refusals")):
         import_module("cuwhy.ops.errors").install()
 
@@ -68,7 +72,9 @@ def on_cuda_start() -> None:
             explain_findings()
             with feature(fact("feature.recurrent"), is_check=True):
                 import_module("cuwhy.ops.rules.recurrent").install()
-        core.log_unchecked("cuDNN", fact("cudnn.off"), executed=True)
+        # Otherwise it is said once an operator would have used it.
+        if not modes.can_keep_kernels() or like_hardware():
+            core.log_unchecked("cuDNN", fact("cudnn.off"), executed=True)
         modes.on_cuda_start("aten")
         if "torchvision.extension" in sys.modules:
             modes.on_cuda_start("torchvision")

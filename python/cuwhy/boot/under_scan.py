@@ -56,6 +56,7 @@ def install() -> None:
     with feature(fact("feature.scan-batches"), is_check=True):
         import_module("cuwhy.scan.memory_use").watch_optimizers()
         import_module("cuwhy.scan.passes").install()
+    import_module("cuwhy.scan.comparisons").install()
     torch.compile = telling_of_compilation(torch.compile)
 
 

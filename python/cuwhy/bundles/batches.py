@@ -5,6 +5,8 @@ from __future__ import annotations
 import array
 import atexit
 import bisect
+import collections
+import contextlib
 import itertools
 import random
 import sys
@@ -14,6 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cuwhy.boot import failures
 from cuwhy.compat import features, loader
 from cuwhy.native import journal, recorder
 from cuwhy.native.facts import encode, fact
@@ -28,6 +31,7 @@ LONGEST_TEXT = 200
 
 # The recorder has the addresses of these tensors. By step.
 _held: dict[int, list[Tensor]] = {}
+_latest: collections.deque[tuple[Any, list[Any]]] = collections.deque(maxlen=64)
 
 
 class Encoder:
@@ -152,6 +156,7 @@ def keep(loaded: loading.Loaded) -> None:
         atexit.register(recorder.finish)
         tell_rank()
     dataset, indices = loader.dataset_of(loaded.iterator), loaded.samples
+    _latest.append((loading.weakly(dataset), indices))
     encoder = Encoder()
     structure = encoder.value(loaded.batch, [])
     manifest = {
@@ -172,5 +177,24 @@ def on_batch(loaded: loading.Loaded) -> None:
         keep(loaded)
 
 
+def note_rows(error: BaseException) -> None:
+    """Only this process knows its data sets, and only the report will know the sample."""
+    from cuwhy.provenance.sources import rows
+
+    for dataset, samples in _latest if failures.classify(error)["kind"] == "cuda" else ():
+        key = loading.key_of(dataset(), samples)
+        with contextlib.suppress(Exception):
+            found = (
+                []
+                if loading.files_of_batch(key)
+                else [rows.of_sample(dataset(), each, may_load=False) for each in samples]
+            )
+            if any(row and row.line for row in found):
+                loading.save_files(
+                    key, [f"{row.file}:{row.line}" if row and row.line else "" for row in found]
+                )
+
+
 def install() -> None:
+    failures.explainers.append(note_rows)
     loading.listen(on_batch)

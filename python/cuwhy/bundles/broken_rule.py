@@ -12,8 +12,9 @@ from cuwhy.native import core
 from cuwhy.ops.memory import product
 from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules.advice import Advice
-from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation, position_of
+from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation
 from cuwhy.provenance import neighbours, samples
+from cuwhy.provenance.names import position_of
 from cuwhy.provenance.sources import loading
 
 

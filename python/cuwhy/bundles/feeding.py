@@ -46,7 +46,7 @@ def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
         return kept.build([tensor for _, tensor in tensors])
     # The program's own objects, and the tensors that were not saved, come from loading those samples again.
     if kept.samples is not None:
-        fresh = loader.fetch_again(iterator, kept.samples)
+        fresh = loader.fetch_with(loader.dataset_of(iterator), loader.collator_of(iterator), kept.samples)
     elif not is_whole:
         features.tell_of_loss("--batch", fact("feeding.unsaved-tensors"), is_check=True)
     for path, tensor in tensors:

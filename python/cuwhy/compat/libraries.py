@@ -53,3 +53,8 @@ def validate_after_last_batch(lightning: str) -> None:
 
     replace(loop + "._should_check_val_fx", also_at_last)
     replace(f"{lightning}.loops.fetchers:sized_len", lambda _: lambda loader: None)
+
+
+def stored_row(dataset: Any, index: int) -> int:
+    """Of a Hugging Face data set, whose `shuffle` and `select` only keep a list of rows."""
+    return index if dataset._indices is None else dataset._indices.column(0)[index].as_py()

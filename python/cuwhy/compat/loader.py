@@ -45,12 +45,17 @@ def keeps_order(iterator: Any) -> bool:
     return getattr(iterator, "_in_order", True)
 
 
-def fetch_again(iterator: Any, samples: list[Any]) -> Any:
-    return private(FETCHER)(iterator._dataset, True, iterator._collate_fn, False).fetch(samples)
+def collator_of(iterator: Any) -> Any:
+    """None if the loader makes no batches."""
+    return iterator._collate_fn if iterator._auto_collation else None
 
 
-def fetch_from(loader: Any, samples: list[Any]) -> Any:
-    return private(FETCHER)(loader.dataset, True, loader.collate_fn, False).fetch(samples)
+def only_stacks(collate: Any) -> bool:
+    return collate is private("torch.utils.data._utils.collate:default_collate")
+
+
+def fetch_with(dataset: Any, collate: Any, samples: list[Any]) -> Any:
+    return private(FETCHER)(dataset, True, collate, False).fetch(samples)
 
 
 def plain_next(iterator: Any) -> Any:

@@ -76,11 +76,14 @@ class KernelMover:
         return call_moved
 
 
+mover = functools.lru_cache(maxsize=None)(KernelMover)
+
+
 @functools.lru_cache(maxsize=None)
 def keeper() -> Keeper:
     get_kernel = optional("torch.library:get_kernel")
     if get_kernel is None:
-        return KernelMover().keep
+        return mover().keep
     key_set = private("torch._C:DispatchKeySet")
     return lambda name, key: functools.partial(
         get_kernel(name, key).call_boxed, key_set(getattr(dispatcher.Key, key))

@@ -21,8 +21,9 @@ def install() -> None:
         return
     from cuwhy.ops import modes
 
+    under_run = "scan_pipelines" if hooks.IS_SCAN else "observers.preconditions"
     pipeline = import_module(
-        "cuwhy.ops.recorded_pipelines" if hooks.RECORDING else "cuwhy.ops.observers.preconditions"
+        "cuwhy.ops." + ("recorded_pipelines" if hooks.RECORDING else under_run)
     ).AROUND_FUNCTIONS
     for module, name in FUNCTIONS.items():
         if hasattr(sys.modules.get(module), name) and name not in _checked:

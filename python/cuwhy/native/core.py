@@ -17,7 +17,7 @@ _library = ctypes.CDLL(_PATH)
 _library_with_gil = ctypes.PyDLL(_PATH)
 
 
-def _declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _library) -> Any:
+def declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _library) -> Any:
     function = library["cuwhy_" + name]
     function.restype = result
     function.argtypes = parameters
@@ -25,7 +25,7 @@ def _declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _l
 
 
 def declare_with_gil(name: str, result: Any, *parameters: Any) -> Any:
-    return _declare(name, result, *parameters, library=_library_with_gil)
+    return declare(name, result, *parameters, library=_library_with_gil)
 
 
 # What `thread_mode` gives, as in src/virtual_gpu/device/host_operators.h.
@@ -46,48 +46,46 @@ class DryOutcome(ctypes.Structure):
 
 Annotator = ctypes.CFUNCTYPE(c_void_p, c_char_p, c_uint64)
 
-set_annotator = _declare("set_annotator", None, Annotator)
-attach = _declare("attach", c_bool, c_void_p, c_char_p, library=_library_with_gil)
-detach = _declare("detach", None, library=_library_with_gil)
-name_operators = _declare("name_operators", None, c_char_p)
-follow_autograd = _declare("follow_autograd", None, c_void_p, c_void_p, c_uint64)
-enter_backward = _declare("enter_backward", None)
-leave_backward = _declare("leave_backward", None)
-wants_bundles = _declare("wants_bundles", c_bool)
-thread_mode = _declare("thread_mode", c_int, library=_library_with_gil)
-begin_dry_call = _declare("begin_dry_call", None, c_int)
-stop_dry_call = _declare("stop_dry_call", None)
-_end_dry_call = _declare("end_dry_call", None, c_void_p)
-start_host_operator = _declare("start_host_operator", c_int64, c_char_p, c_bool, library=_library_with_gil)
-borrow_scratch = _declare("borrow_scratch", c_bool, c_int, c_uint64)
-thread_used_device = _declare("thread_used_device", c_bool)
-trust_cupy = _declare("trust_cupy", None)
-host_address = _declare("host_address", c_void_p, c_uint64, c_uint64)
-raise_fault = _declare("raise_fault", None, c_int, c_int)
-checked_host_address = _declare("checked_host_address", c_void_p, c_char_p, c_bool, c_uint64, c_uint64)
-note_host_work = _declare(
+set_annotator = declare("set_annotator", None, Annotator)
+attach = declare("attach", c_bool, c_void_p, c_char_p, library=_library_with_gil)
+detach = declare("detach", None, library=_library_with_gil)
+name_operators = declare("name_operators", None, c_char_p)
+follow_autograd = declare("follow_autograd", None, c_void_p, c_void_p, c_uint64)
+enter_backward = declare("enter_backward", None)
+leave_backward = declare("leave_backward", None)
+wants_bundles = declare("wants_bundles", c_bool)
+thread_mode = declare("thread_mode", c_int, library=_library_with_gil)
+begin_dry_call = declare("begin_dry_call", None, c_int)
+stop_dry_call = declare("stop_dry_call", None)
+_end_dry_call = declare("end_dry_call", None, c_void_p)
+start_host_operator = declare("start_host_operator", c_int64, c_char_p, c_bool, library=_library_with_gil)
+borrow_scratch = declare("borrow_scratch", c_bool, c_int, c_uint64)
+thread_used_device = declare("thread_used_device", c_bool)
+trust_cupy = declare("trust_cupy", None)
+host_address = declare("host_address", c_void_p, c_uint64, c_uint64)
+raise_fault = declare("raise_fault", None, c_int, c_int)
+checked_host_address = declare("checked_host_address", c_void_p, c_char_p, c_bool, c_uint64, c_uint64)
+note_host_work = declare(
     "note_host_work", None, c_char_p, c_int, c_uint64, c_void_p, c_uint64, c_int, c_bool, c_bool, c_bool
 )
-note_written = _declare("note_written", None, c_uint64, c_uint64)
-fill_fresh = _declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)
-find_torch_abi = _declare("find_torch_abi", c_bool, c_void_p)
-view_on_host = _declare("view_on_host", py_object, c_void_p, library=_library_with_gil)
-move_to_device = _declare(
+note_written = declare("note_written", None, c_uint64, c_uint64)
+fill_fresh = declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)
+find_torch_abi = declare("find_torch_abi", c_bool, c_void_p)
+view_on_host = declare("view_on_host", py_object, c_void_p, library=_library_with_gil)
+move_to_device = declare(
     "move_to_device", py_object, c_void_p, c_int, c_int, c_bool, c_char_p, c_uint64, library=_library_with_gil
 )
-checks_init = _declare("checks_init", c_bool)
-is_being_copied = _declare("is_being_copied", c_bool, c_uint64)
-_nan_story = _declare("nan_story", c_char_p, c_uint64)
-_nan_frame = _declare("nan_frame", c_char_p, c_uint64, c_uint64)
-_frame = _declare("frame", c_char_p, c_uint64)
-_allocation_frame = _declare("allocation_frame", c_char_p, c_uint64, c_uint64)
-_operator = _declare("operator", c_char_p)
-_word = _declare("word", c_char_p, c_char_p)
-_log_finding = _declare("log_finding", c_char_p, c_char_p, c_bool)
-_log_bundled_finding = _declare(
+checks_init = declare("checks_init", c_bool)
+is_being_copied = declare("is_being_copied", c_bool, c_uint64)
+_frame = declare("frame", c_char_p, c_uint64)
+_allocation_frame = declare("allocation_frame", c_char_p, c_uint64, c_uint64)
+_operator = declare("operator", c_char_p)
+_word = declare("word", c_char_p, c_char_p)
+_log_finding = declare("log_finding", c_char_p, c_char_p, c_bool)
+_log_bundled_finding = declare(
     "log_bundled_finding", c_char_p, c_char_p, c_char_p, c_void_p, c_void_p, c_uint64
 )
-_log_unchecked = _declare("log_unchecked", c_char_p, c_char_p)
+_log_unchecked = declare("log_unchecked", c_char_p, c_char_p)
 
 
 def end_dry_call() -> DryOutcome:
@@ -103,12 +101,6 @@ def stack() -> list[dict[str, Any]]:
 
 def allocation_stack(address: int) -> list[dict[str, Any]]:
     return read_frames(lambda index: _allocation_frame(address, index))
-
-
-def nan_origin(address: int) -> tuple[str, list[dict[str, Any]]] | None:
-    """Who made the NaNs in the allocation behind an address, and where."""
-    story = _nan_story(address)
-    return None if story is None else (story.decode(), read_frames(lambda index: _nan_frame(address, index)))
 
 
 def read_frames(frame_at: Callable[[int], bytes | None]) -> list[dict[str, Any]]:

@@ -26,10 +26,12 @@ from cuwhy.compat.tensors import without_torch_function
 from cuwhy.native import core
 from cuwhy.native.facts import encode
 from cuwhy.ops import memory
-from cuwhy.provenance import containers, names, samples
+from cuwhy.provenance import containers, names, origins
 
 Finding = Dict[str, Any]
 
+# As in src/virtual_gpu/checks/placement.cpp.
+NULL_PAGES = 1 << 22
 MOST_REPLIES = 256
 # An answer serves the repeats that the report will merge, whatever these are.
 VARYING_KEYS = ("access", "threads", "memory", "causes")
@@ -43,7 +45,7 @@ class Scene:
 
     def __init__(self, frame: FrameType | None) -> None:
         self.frame = frame
-        self._named = list(names.variables(frame))
+        self._named = list(names.variables(names.users_frame(frame)))
 
     def find(self, belongs: Any) -> tuple[str | None, Tensor] | None:
         for name, tensor in self._named:
@@ -66,12 +68,25 @@ def facts_of(name: str | None, tensor: Tensor) -> dict[str, Any]:
     }
 
 
+def empty_tensor(innermost: FrameType | None) -> dict[str, Any]:
+    """PyTorch gives one no memory. It counts if the launching line names it."""
+    frame = names.users_frame(innermost)
+    values = {**frame.f_globals, **frame.f_locals} if frame else {}
+    for name in names.words_on_line(frame) if frame else ():
+        tensor = values.get(name)
+        if isinstance(tensor, Tensor) and tensor.is_cuda and not tensor.numel():
+            return {"empty": facts_of(name, tensor)}
+    return {}
+
+
 def accessed_tensor(access: dict[str, Any], scene: Scene) -> dict[str, Any]:
     address = int(access["address"])
     if "offset" in access:
         start = (address - int(access["offset"])) % (1 << 64)
         found = scene.find(lambda tensor: tensor.numel() > 0 and names.storage_address(tensor) == start)
         return {} if found is None else {"accessed": facts_of(*found)}
+    if address < NULL_PAGES:
+        return empty_tensor(scene.frame)
     found = scene.find(
         lambda tensor: not tensor.is_cuda and 0 <= address - tensor.data_ptr() < memory.span(tensor)
     )
@@ -89,9 +104,9 @@ def loaded_value(evidence: dict[str, Any], is_label: bool, scene: Scene) -> dict
     position = names.position_in(tensor, address) or ()
     loaded: dict[str, Any] = {"name": name or "", "index": position}
     values = memory.peek(tensor)
-    origin = None if values is None else samples.trace(values, position, is_label)
-    if origin is not None:
-        loaded.update(sample=origin.sample, files=origin.files, notes=origin.notes)
+    if values is not None:
+        origin = origins.trace(tensor, values, position, is_label)
+        loaded.update(origin=origin.evidence(), notes=origin.notes, trail=origin.trail)
     return loaded
 
 
@@ -120,11 +135,14 @@ def identity_of(finding: Finding) -> str:
 @untraced
 def annotate(request: bytes, thread: int) -> int | None:
     finding = json.loads(request)
-    key = identity_of(finding)
+    key = str(thread) if finding is None else identity_of(finding)
     # Whatever goes wrong here, the fault itself must still be reported.
     with contextlib.suppress(Exception), without_torch_function():
-        if key not in _replies:
-            answer = answer_for(finding, sys._current_frames().get(thread))
+        if finding is None or key not in _replies:
+            frame = sys._current_frames().get(thread)
+            answer = (
+                {"module": names.module_path(frame) or ""} if finding is None else answer_for(finding, frame)
+            )
             _replies[key] = ctypes.create_string_buffer(encode(answer))
             if len(_replies) > MOST_REPLIES:
                 _replies.popitem(last=False)

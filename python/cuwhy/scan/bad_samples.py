@@ -19,7 +19,7 @@ from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules import sparse
 from cuwhy.ops.rules.requirement import INDEX, LABEL, Bounds, Requirement, Violation, first
 from cuwhy.ops.rules.table import Rule
-from cuwhy.provenance import containers, names, samples
+from cuwhy.provenance import containers, names, origins, samples
 from cuwhy.provenance.sources import loading
 from cuwhy.scan import guessing, knowledge, passes
 
@@ -44,7 +44,7 @@ class Test:
         for batch in loading.latest:
             for _, tensor, wrong in self._offenders(batch.tensors):
                 self.excused.update(set((tensor + self._shift)[wrong].unique().tolist()) - bad)
-            if batch is origin.batch:
+            if origin.batch and batch.samples is origin.batch.samples:
                 break
 
     def _offenders(self, parts: Any) -> Iterator[tuple[containers.Part, Tensor, Tensor]]:
@@ -91,20 +91,14 @@ def bad_samples_of(source: passes.Source, test: Test) -> tuple[list[Any], int]:
 def evidence_for(source: passes.Source, test: Test, sample: Any) -> dict[str, Any]:
     """Loads it by itself, which tells its own files."""
     evidence: dict[str, Any] = {"sample": str(sample)}
+    dataset, collate = source.loader.dataset, source.loader.collate_fn
     with contextlib.suppress(Exception):
-        alone = loaders.fetch_from(source.loader, [sample])
-        batch = loading.outline_of(alone, source.loader.dataset, [sample])
-        _, part, wrong = next(test.bad_rows(alone, 1))
+        batch = loading.Batch([], [sample], loading.key_of(dataset, [sample]), loading.weakly(dataset))
+        _, part, wrong = next(test.bad_rows(loaders.fetch_with(dataset, collate, [sample]), 1))
         position = first(wrong)
-        origin = samples.origin_in(
-            batch,
-            0,
-            part.name,
-            part.value,
-            samples.flat_position(wrong.shape, position),
-            part.value[position].item(),
-        )
-        evidence.update(value=f"{part.value[position].item():.9g}", **origin.evidence())
+        value, within = part.value[position].item(), samples.flat_position(wrong.shape, position)
+        origin = samples.origin_in(batch, 0, part.name, part.value.squeeze(0), within, value, is_brief=True)
+        evidence.update(value=names.value_text(value), **origin.evidence())
     return evidence
 
 
@@ -121,7 +115,7 @@ def other_samples(
         return [], fact("scan.maybe-others")
     test = Test(found, origin, values)
     # Then the limit is another in each batch.
-    if test.excused and found.requirement.cause == INDEX and not indexes_a_table(found.requirement):
+    if test.excused and found.requirement.cause == INDEX and not found.requirement.indexes_a_table:
         return [], fact("scan.maybe-others")
     bad, among = bad_samples_of(source, test)
     others = sorted(
@@ -135,24 +129,6 @@ def other_samples(
     return [evidence_for(source, test, each) for each in others[: MOST_LISTED - 1]], note
 
 
-def indexes_a_table(requirement: Requirement) -> bool:
-    return requirement.problem["fact"] == "row.outside"
-
-
-def trace(found: Violation, values: Tensor) -> samples.Origin | None:
-    def search() -> samples.Origin | None:
-        return samples.trace(values, found.position or (), found.requirement.cause == LABEL)
-
-    origin = search() if found.position is not None else None
-    source = origin and source_of(origin)
-    if origin and source and origin.batch and origin.is_numbered:
-        # The list of the batch's files is long overwritten.
-        with contextlib.suppress(Exception):
-            loaders.fetch_from(source.loader, origin.batch.samples)
-        return search()
-    return origin
-
-
 def blame(call: OpCall, found: Violation, is_guessed: bool) -> None:
     requirement = found.requirement
     place = (
@@ -162,7 +138,7 @@ def blame(call: OpCall, found: Violation, is_guessed: bool) -> None:
     )
     storage = names.storage_address(requirement.tensor) if requirement.tensor.is_cuda else None
     # A size may come from a guess, but the number of classes or of an embedding's rows does not.
-    has_fixed_limit = requirement.cause == LABEL or indexes_a_table(requirement)
+    has_fixed_limit = requirement.cause == LABEL or requirement.indexes_a_table
     is_doubtful = is_guessed or (guessing.state.has_spread and not has_fixed_limit)
     if (
         place in _blamed
@@ -172,7 +148,9 @@ def blame(call: OpCall, found: Violation, is_guessed: bool) -> None:
         _blamed.update([storage] if storage and place in _blamed else [])
         return
     values = memory.read(requirement.tensor)
-    origin = trace(found, values)
+    if found.position is not None:
+        found.origin = origins.trace(requirement.tensor, values, found.position, requirement.cause == LABEL)
+    origin = found.origin if found.origin and found.origin.sample else None
     culprit = origin and (str(origin.sample), found.value)
     if (is_doubtful and origin is None) or culprit in _blamed:
         return

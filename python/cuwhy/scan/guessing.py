@@ -20,6 +20,7 @@ class State:
     steps: int = 0
     # Since the last batch or step, the program has seen guesses from which it may have made sizes or indices.
     has_spread: bool = False
+    has_left_device: bool = False  # So a float on the CPU may be a guess.
 
 
 state = State()

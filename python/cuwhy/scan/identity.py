@@ -53,7 +53,7 @@ def fingerprint(value: Any, depth: int = DEEPEST) -> Any:
 
 
 def users_line() -> str:
-    frame = next(filter(names.is_users, names.frames(sys._getframe())), None)
+    frame = names.users_frame(sys._getframe())
     return "" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 

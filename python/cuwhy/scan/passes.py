@@ -19,7 +19,7 @@ from cuwhy.native import journal
 from cuwhy.native.facts import fact
 from cuwhy.provenance.sources import loading
 from cuwhy.provenance.sources.loading import Loaded
-from cuwhy.scan import given, guessing, identity, memory_use, progress
+from cuwhy.scan import given, graphs, guessing, identity, memory_use, progress
 from cuwhy.scan.novelty import Novelty, Record
 from cuwhy.scan.ranks import Ranks
 
@@ -87,8 +87,7 @@ def one_epoch(source: Source, load: Callable[[], Loaded]) -> Generator[tuple[Loa
             loaded = load()
         except StopIteration:
             return False
-        count, before, read = count + 1, read, read + samples_in(loaded, loader)
-        loaded.places = range(before, read)
+        count, read = count + 1, read + samples_in(loaded, loader)
         yield loaded, read, (batches or 0) * read // count or samples
         # An endless sampler has given every sample by then, also if some wait in a bucket.
         if count > batches + 1 if batches else samples and read >= 2 * samples:
@@ -180,7 +179,7 @@ class Pass:
                     }
                     holders.update(dict.fromkeys(records, (loaded, size)))
                 due = take_distinct(holders) if read in CHECKPOINTS else []
-            for each in due:
+            for each in due + [(each, size) for each in graphs.with_stray_edges(loaded, source.loader)]:
                 run += 1
                 progress.state["batches_run"] += 1
                 yield each

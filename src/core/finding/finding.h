@@ -57,7 +57,20 @@ struct Evidence {
   // Of a value that a kernel loaded: where it lies, and its type as the kernel read it ("s64", "f32").
   std::optional<u64> address;
   std::string type;
-  u64 line = 0;  // In the first of `files`, from 1; 0 if it is unknown.
+  u64 line = 0;            // In the first of `files`, from 1; 0 if it is unknown.
+  std::optional<u64> row;  // Of a table that has no lines, from 0.
+  std::string column;
+};
+
+// One piece of work on a bad value's way to the fault.
+struct Step {
+  std::optional<Location> location;
+  Stack stack;  // Gives `location` when the records are merged.
+  std::string operator_name;
+  std::string kernel;
+  std::string module;
+  std::string tensor;
+  std::string value;  // That it gave.
 };
 
 struct Cause {
@@ -92,6 +105,7 @@ struct Finding {
   std::string memory;  // Where the address lies: "0 bytes after a 4000-byte device allocation".
   std::vector<Related> related;
   std::vector<Cause> causes;
+  std::vector<Step> trail;  // Back from the fault.
   std::vector<std::string> notes;
   std::vector<std::string> help;
   u64 count = 1;

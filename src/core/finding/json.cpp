@@ -157,7 +157,7 @@ static void from_json(const Json& json, Related& related) {
   take(json, "stack", related.stack);
 }
 
-static void to_json(Json& json, const Evidence& evidence) {
+void to_json(Json& json, const Evidence& evidence) {
   json = Json::object();
   put(json, "tensor", evidence.tensor);
   put(json, "index", evidence.index);
@@ -167,11 +167,13 @@ static void to_json(Json& json, const Evidence& evidence) {
   put(json, "origin", evidence.origin);
   put(json, "sample", evidence.sample);
   put(json, "files", evidence.files);
-  if (evidence.line != 0) json["line"] = evidence.line;
+  put(json, "line", evidence.line);
+  put(json, "row", evidence.row);
+  put(json, "column", evidence.column);
   put(json, "origin_stack", evidence.origin_stack);
 }
 
-static void from_json(const Json& json, Evidence& evidence) {
+void from_json(const Json& json, Evidence& evidence) {
   take(json, "tensor", evidence.tensor);
   take(json, "index", evidence.index);
   evidence.value = take_text(json, "value");
@@ -181,7 +183,29 @@ static void from_json(const Json& json, Evidence& evidence) {
   evidence.sample = take_text(json, "sample");
   take(json, "files", evidence.files);
   take(json, "line", evidence.line);
+  take(json, "row", evidence.row);
+  take(json, "column", evidence.column);
   take(json, "origin_stack", evidence.origin_stack);
+}
+
+static void to_json(Json& json, const Step& step) {
+  json = step.location.value_or(Location{});
+  put(json, "operator", step.operator_name);
+  put(json, "kernel", step.kernel);
+  put(json, "module", step.module);
+  put(json, "tensor", step.tensor);
+  put(json, "value", step.value);
+  put(json, "stack", step.stack);
+}
+
+void from_json(const Json& json, Step& step) {
+  if (!json.value("file", "").empty()) json.get_to(step.location.emplace());
+  take(json, "operator", step.operator_name);
+  take(json, "kernel", step.kernel);
+  take(json, "module", step.module);
+  take(json, "tensor", step.tensor);
+  step.value = take_text(json, "value");
+  take(json, "stack", step.stack);
 }
 
 static void to_json(Json& json, const Cause& cause) {
@@ -224,6 +248,7 @@ void to_json(Json& json, const Finding& finding) {
   put(json, "threads", finding.threads);
   put(json, "memory", finding.memory);
   json["causes"] = finding.causes;
+  put(json, "trail", finding.trail);
   put(json, "notes", finding.notes);
   put(json, "help", finding.help);
   put(json, "bundle", finding.bundle);
@@ -252,8 +277,10 @@ void from_json(const Json& json, Finding& finding) {
   take(json, "threads", finding.threads);
   take(json, "memory", finding.memory);
   take(json, "causes", finding.causes);
+  take(json, "trail", finding.trail);
   take(json, "notes", finding.notes);
   take(json, "help", finding.help);
+  std::erase(finding.help, "");
   take(json, "bundle", finding.bundle);
   take(json, "related", finding.related);
   take(json, "device_stack", finding.device_stack);

@@ -17,6 +17,9 @@ std::string json_text(const Json& json, int indent = -1);
 
 void to_json(Json& json, const Location& location);
 void to_json(Json& json, const Frame& frame);
+void to_json(Json& json, const Evidence& evidence);
+void from_json(const Json& json, Evidence& evidence);
+void from_json(const Json& json, Step& step);
 void to_json(Json& json, const Finding& finding);
 void to_json(Json& json, const Unchecked& unchecked);
 

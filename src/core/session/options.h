@@ -19,9 +19,10 @@ enum class Scan : u8 { None, NewOnes, AllInEvaluation, All };
 
 inline constexpr auto kScanNames = std::to_array<std::string_view>({"", "new", "all-in-evaluation", "all"});
 
-enum class Check : u8 { Memory, Init, Race, Streams };
+enum class Check : u8 { Memory, Init, Race, Streams, Nan };
 
-inline constexpr auto kCheckNames = std::to_array<std::string_view>({"memory", "init", "race", "streams"});
+inline constexpr auto kCheckNames =
+    std::to_array<std::string_view>({"memory", "init", "race", "streams", "nan"});
 
 // A bit for each check. The memory checks are always among them: they keep the virtual device itself safe.
 struct Checks {

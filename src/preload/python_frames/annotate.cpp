@@ -14,6 +14,16 @@ namespace {
 std::atomic<Annotator> annotator = nullptr;
 std::atomic<bool> had_annotator = false;
 
+std::string ask(const Json& question) {
+  const Annotator function = annotator;
+  if (function == nullptr) return {};
+  const auto reply = with_gil([function, request = json_text(question), thread = pthread_self()] {
+    const char* text = function(request.c_str(), thread);
+    return std::string(text == nullptr ? "" : text);
+  });
+  return reply ? *reply : "";
+}
+
 }  // namespace
 
 void set_annotator(Annotator function) {
@@ -25,14 +35,7 @@ bool was_set_up() { return had_annotator; }
 
 bool can_annotate() { return annotator != nullptr; }
 
-std::string ask_about_tensors(const Finding& finding) {
-  const Annotator function = annotator;
-  if (function == nullptr) return {};
-  const auto reply = with_gil([function, request = json_text(Json(finding)), thread = pthread_self()] {
-    const char* text = function(request.c_str(), thread);
-    return std::string(text == nullptr ? "" : text);
-  });
-  return reply ? *reply : "";
-}
+std::string ask_about_tensors(const Finding& finding) { return ask(finding); }
+std::string ask_about_module() { return ask(nullptr); }
 
 }  // namespace cuwhy::python

@@ -5,7 +5,8 @@
 
 namespace cuwhy::python {
 
-// Takes a finding as JSON and the faulting thread's id. Returns JSON that lasts for a while, or null.
+// Takes a finding as JSON, or null if only the module is wanted, and the faulting thread's id. Returns JSON
+// that lasts for a while, or null.
 using Annotator = const char* (*)(const char* finding, u64 thread);
 
 // Null withdraws it.
@@ -17,5 +18,7 @@ bool was_set_up();
 // What src/report/wording/tensors.h takes; empty if Python has no answer. Call it on the thread that
 // launched the kernel, with none of our locks held. See `with_gil`.
 std::string ask_about_tensors(const Finding& finding);
+// The same, for the module that is running.
+std::string ask_about_module();
 
 }  // namespace cuwhy::python

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "report/wording/label_advice.h"
 #include "report/wording/phrases.h"
 
 namespace cuwhy::wording {
@@ -18,8 +19,23 @@ const Phrase* find_phrase(std::string_view id) {
   return nullptr;
 }
 
+std::string label_advice(const Json& fact) {
+  LabelClues clues{.classes = fact.at("classes"),
+                   .values = fact.at("values"),
+                   .is_mask = fact.at("is_mask"),
+                   .is_complete = fact.at("is_complete")};
+  if (fact.at("ignored").is_number()) clues.ignored = fact["ignored"];
+  for (const i64 value : clues.values) {
+    if (value < 0 || value >= clues.classes) clues.bad.insert(value);
+  }
+  const std::optional<LabelAdvice> advice = advice_for(clues);
+  return advice ? fmt::format("{}: {}", advice->observation, advice->help)
+                : fact.at("otherwise").get<std::string>();
+}
+
 std::string sentence_for(const Json& fact) {
   const std::string id = fact.at("fact");
+  if (id == "label-advice") return label_advice(fact);
   const Phrase* phrase = fact.value("count", Json()) == 1 ? find_phrase(id + ".one") : nullptr;
   if (phrase == nullptr) phrase = find_phrase(id);
   if (phrase == nullptr) throw std::invalid_argument(fmt::format("there are no words for `{}`", id));

@@ -13,7 +13,6 @@ constexpr auto kRulePhrases = std::to_array<Phrase>({
     {"tensor.has", "`{name}` has {value}, but {expected}"},
     {"tensor.is-on", "`{name}` is on {value}, but {expected}"},
     {"values.invalid", "{count} of its {among} values are invalid"},
-    {"gpu.asserts", "a GPU reports this at a later, unrelated call, or in some versions not at all"},
     {"gpu.does-not-check", "the kernel does not check this: a GPU may fail later, or give wrong values"},
     {"gpu.misaligned", "a GPU reports this as \"misaligned address\", at a later, unrelated call"},
     {"range", "{low} to {high}"},

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <nlohmann/json.hpp>
 
+#include "core/finding/json.h"
 #include "report/wording/facts.h"
 
 namespace cuwhy::wording {
@@ -54,12 +56,23 @@ void add_layout_cause(Finding& finding, std::string message, const char* remedy,
   finding.help.insert(leads ? finding.help.begin() : finding.help.end(), remedy);
 }
 
+// Otherwise a wide access is a vector. Only a C++ kernel's name tells its types.
+bool takes_pointer_to(const std::string& kernel, i64 size) {
+  static const std::array<std::vector<std::string>, 3> kScalars = {
+      {{"short", "half", "Half", "bfloat16", "BFloat16"}, {"int", "float"}, {"long", "double"}}};
+  return std::ranges::any_of(kScalars.at(std::bit_width(static_cast<u64>(size)) - 2),
+                             [&](const std::string& type) {
+                               return kernel.find(type + '*') != std::string::npos ||
+                                      kernel.find(type + " const*") != std::string::npos;
+                             });
+}
+
 void explain_width(Finding& finding, const Tensor& tensor, i64 offset, i64 size) {
   const bool is_whole = offset % size == 0 && offset >= tensor.start + tensor.span;
   // Then an access that is wider than one element is a vector of them.
   const bool indexes_its_elements =
       finding.access->buffer_elements == static_cast<u64>(tensor.span / tensor.element_size);
-  if (!is_whole || indexes_its_elements) return;
+  if (!is_whole || indexes_its_elements || !takes_pointer_to(finding.kernel, size)) return;
   // A packed type such as half2 is wider than an element too, so a suspect value stays first.
   const bool has_suspect = !finding.causes.empty() && !finding.causes.front().evidence.empty() &&
                            finding.causes.front().confidence != Confidence::Possible;
@@ -122,16 +135,27 @@ void name_loaded(Finding& finding, const Json& loaded) {
     if (!before.empty() && (&each == &cause || each.id == CauseId::KernelBug))
       replace_all(each.message, before, element_of(evidence));
   }
-  if (!loaded.contains("sample")) return;
-  evidence.sample = loaded["sample"];
-  loaded.at("files").get_to(evidence.files);
+  if (!loaded.contains("origin")) return;
+  Json merged = evidence;
+  merged.update(loaded["origin"]);
+  merged.get_to(evidence);
+  if (finding.trail.empty()) loaded.at("trail").get_to(finding.trail);
   for (const Json& note : loaded.at("notes")) finding.notes.push_back(note);
+}
+
+void blame_empty_tensor(Finding& finding, const Tensor& tensor) {
+  finding.causes = {{.id = CauseId::EmptyInput,
+                     .confidence = Confidence::Likely,
+                     .message = tensor.subject() + " is empty, so its pointer is null",
+                     .evidence = {{.tensor = tensor.name, .value = tensor.kind}}}};
+  finding.help = {"skip the launch if this tensor is empty, or let the kernel test its size before it reads"};
 }
 
 Finding with_tensors(Finding finding, const Json& answer) {
   for (const Json& loaded : answer.at("loaded")) name_loaded(finding, loaded);
   if (finding.access && answer.contains("accessed")) name_accessed(finding, Tensor(answer["accessed"]));
   if (answer.contains("on_cpu")) blame_cpu_tensor(finding, Tensor(answer["on_cpu"]));
+  if (answer.contains("empty")) blame_empty_tensor(finding, Tensor(answer["empty"]));
   if (answer.contains("module"))
     finding.notes.insert(finding.notes.begin(), "the kernel was launched by " + value_text(answer["module"]));
   return finding;

@@ -9,6 +9,7 @@
 #include "virtual_gpu/cause/assertion.h"
 #include "virtual_gpu/cause/base_pointer.h"
 #include "virtual_gpu/cause/cut_key.h"
+#include "virtual_gpu/cause/cut_pointer.h"
 #include "virtual_gpu/cause/kernel_clues.h"
 #include "virtual_gpu/cause/overflow.h"
 #include "virtual_gpu/cause/suspects.h"
@@ -37,7 +38,7 @@ class Explainer {
 
   Explanation explain() {
     if (is_access()) result_.base = find_base_pointer(graph_, config_, fault_.space);
-    if (is_access() && blame_overflow()) return result_;
+    if (is_access() && (blame_cut_pointer() || blame_overflow() || blame_loop_bound())) return result_;
     if (blame_cut_key()) return result_;
     const Suspects suspects = find_suspects(rerun_, graph_, fault_, base());
     const Lineup lineup = line_up(suspects);
@@ -71,7 +72,7 @@ class Explainer {
 
   // A wrap is to blame only if the address would be good without it.
   bool blame_overflow() {
-    const auto overflow = find_overflow(graph_);
+    const auto overflow = find_overflow(graph_, config_);
     if (!overflow) return false;
     const engine::Op& op = graph_.program->ops[fault_.op];
     const u64 address =
@@ -88,6 +89,36 @@ class Explainer {
          .evidence = {{.value = std::to_string(overflow->exact)}}});
     result_.help.emplace_back(
         "compute the index in 64 bits; if the kernel is not yours, pass it the input in smaller pieces");
+    return true;
+  }
+
+  bool blame_cut_pointer() {
+    const auto pointer = find_cut_pointer(graph_, *config_.memory, fault_.address);
+    if (!pointer || graph_.program->ops[fault_.op].space == engine::Space::Shared) return false;
+    result_.explains_stray_pointer = true;
+    result_.causes.push_back(
+        {.id = CauseId::Int32Overflow,
+         .confidence = Confidence::Proved,
+         .message = fmt::format("the pointer {:#x} lost its upper 32 bits; with them the access is in bounds",
+                                *pointer),
+         .evidence = {{.value = std::to_string(*pointer)}}});
+    result_.help.emplace_back(
+        "look for a 32-bit type or mask on the pointer's way: `int`, `& ~15u`, or a ctypes call without "
+        "`c_void_p`");
+    return true;
+  }
+
+  bool blame_loop_bound() {
+    const auto wrap = find_wrapped_bound(graph_, config_);
+    if (!wrap) return false;
+    result_.causes.push_back(
+        {.id = CauseId::Int32Overflow,
+         .confidence = Confidence::Likely,
+         .message = fmt::format("{}{} wrapped to {} where {} is exact, so a test of the bounds passed",
+                                wrap->arithmetic, source_line(graph_.program->op_positions[wrap->op]),
+                                wrap->actual, wrap->exact),
+         .evidence = {{.value = std::to_string(wrap->exact)}}});
+    result_.help.emplace_back("compute the bound in a signed type of 64 bits");
     return true;
   }
 
@@ -230,9 +261,7 @@ class Explainer {
 
   void note_excess_of_one(const Suspect& suspect) {
     if (suspect.role == Suspect::Role::Operand && suspect.nearest_good == i128{suspect.integer()} - 1) {
-      result_.notes.emplace_back(
-          "the value is past the limit by exactly one, as when values count from 1, or a size is the largest "
-          "value and not one more");
+      result_.notes.emplace_back("the value is past the limit by exactly one");
     }
   }
 

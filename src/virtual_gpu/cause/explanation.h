@@ -9,6 +9,7 @@ namespace cuwhy::cause {
 struct Explanation {
   std::optional<u64> base;             // The pointer that a bad address was computed from.
   std::optional<u64> buffer_elements;  // As in `Access`.
+  bool explains_stray_pointer = false;
   std::vector<Cause> causes;
   std::vector<std::string> notes;
   std::vector<std::string> help;

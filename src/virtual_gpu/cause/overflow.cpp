@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <unordered_map>
 
 namespace cuwhy::cause {
@@ -36,7 +37,7 @@ std::optional<i128> evaluate_with_floats(const engine::Op& op, const std::array<
   return actual({.wide = op.output().wide != 0, .value = bits});
 }
 
-// Remainders and masks are missing on purpose: whoever takes one expects the high bits to go.
+// Remainders and short masks are missing on purpose: whoever takes one expects the high bits to go.
 std::optional<i128> evaluate(const engine::Op& op, const std::array<i128, 3>& in) {
   constexpr i128 kWidest = 63;
   switch (op.opcode) {
@@ -61,6 +62,11 @@ std::optional<i128> evaluate(const engine::Op& op, const std::array<i128, 3>& in
       return in[0] << std::clamp<i128>(in[1], 0, kWidest);
     case Opcode::ShiftRight:
       return in[0] >> std::clamp<i128>(in[1], 0, kWidest);
+    case Opcode::And: {
+      // Such as `~15u`, on a value of 64 bits.
+      const bool is_cut = op.output().wide && in[1] >> 32 == 0 && in[1] >> 12 == 0xFFFFF;
+      return is_cut ? std::optional(in[0] & (in[1] | i128{-1} << 32)) : std::nullopt;
+    }
     case Opcode::Minimum:
       return std::min(in[0], in[1]);
     case Opcode::Maximum:
@@ -74,8 +80,9 @@ std::optional<i128> evaluate(const engine::Op& op, const std::array<i128, 3>& in
 
 class WideArithmetic {
  public:
-  explicit WideArithmetic(const DataflowGraph& graph) : graph_(graph) {
-    std::vector<NodeId> slice = graph.slice({graph.address});
+  WideArithmetic(const DataflowGraph& graph, const engine::LaunchConfig& config, std::vector<NodeId> roots)
+      : graph_(graph), config_(config) {
+    std::vector<NodeId> slice = graph.slice(std::move(roots));
     std::reverse(slice.begin(), slice.end());
     for (const NodeId id : slice) exact_[id] = compute(id);
   }
@@ -97,9 +104,30 @@ class WideArithmetic {
            (is_large_constant(node.inputs[0]) || is_large_constant(node.inputs[1]));
   }
 
+  // For a cast to 32 bits, a compiler reads only the lower half of an argument or an element.
+  std::optional<i64> whole_of(const Node& node) const {
+    const u8* bytes = nullptr;
+    if (node.kind == Node::Kind::Loaded && size_of(graph_.op_of(node).type) == 4 && node.address % 8 == 0)
+      bytes = config_.memory->extent_at(node.address).bytes_at(node.address, 8);
+    if (graph_.is_preset(node, engine::Preset::Kind::Parameter) &&
+        size_of(graph_.preset_of(node).type) == 4) {
+      for (const engine::Parameter& each : config_.kernel->parameters) {
+        if (each.offset == graph_.preset_of(node).value && each.size == 8)
+          bytes = &config_.parameters[each.offset];
+      }
+    }
+    if (bytes == nullptr) return std::nullopt;
+    i64 whole = 0;
+    std::memcpy(&whole, bytes, sizeof whole);
+    // Otherwise the upper half may as well be the next element.
+    const bool is_cut = actual(node) < 0 && whole > 0 && whole >> 32 < 16;
+    return is_cut ? std::optional(whole) : std::nullopt;
+  }
+
   Exact compute(NodeId id) const {
     const Node& node = graph_.nodes[id];
     const Exact as_it_was{actual(node)};
+    if (const std::optional<i64> whole = whole_of(node)) return {*whole, id};
     if (node.kind == Node::Kind::Copied && exact_.at(node.inputs[0]).culprit != kNoNode)
       return exact_.at(node.inputs[0]);
     if (node.kind != Node::Kind::Computed || is_hash(node)) return as_it_was;
@@ -127,12 +155,15 @@ class WideArithmetic {
   }
 
   const DataflowGraph& graph_;
+  const engine::LaunchConfig& config_;
   std::unordered_map<NodeId, Exact> exact_;
 };
 
 std::string spell(const DataflowGraph& graph, const Node& node) {
   const auto input = [&](u32 number) { return actual(graph.nodes[node.inputs[number]]); };
-  switch (graph.op_of(node).opcode) {
+  switch (node.kind == Node::Kind::Computed ? graph.op_of(node).opcode : Opcode::Narrow) {
+    case Opcode::And:
+      return fmt::format("{} & {:#x}", input(0), input(1));
     case Opcode::Add:
       return fmt::format("{} + {}", input(0), input(1));
     case Opcode::Subtract:
@@ -150,13 +181,52 @@ std::string spell(const DataflowGraph& graph, const Node& node) {
 
 }  // namespace
 
-std::optional<Overflow> find_overflow(const DataflowGraph& graph) {
-  const WideArithmetic exact(graph);
+std::optional<Overflow> find_overflow(const DataflowGraph& graph, const engine::LaunchConfig& config) {
+  const WideArithmetic exact(graph, config, {graph.address});
   const NodeId id = exact[graph.address].culprit;
   if (id == kNoNode) return std::nullopt;
   const Node& culprit = graph.nodes[id];
-  return Overflow{culprit.source, spell(graph, culprit), actual(culprit), exact[id].value,
+  const u32 op = (culprit.kind == Node::Kind::Preset ? graph.nodes[graph.address] : culprit).source;
+  return Overflow{op, spell(graph, culprit), actual(culprit), exact[id].value,
                   static_cast<u64>(exact[graph.address].value)};
+}
+
+std::optional<Overflow> find_wrapped_bound(const DataflowGraph& graph, const engine::LaunchConfig& config) {
+  const WideArithmetic exact(graph, config, graph.last_conditions());
+  for (const NodeId id : graph.slice(graph.last_conditions())) {
+    const Node& test = graph.nodes[id];
+    if (test.kind != Node::Kind::Computed) continue;
+    const engine::Op& op = graph.op_of(test);
+    if ((op.opcode != Opcode::Less && op.opcode != Opcode::LessEqual) || is_float(op.type)) continue;
+    const auto holds = [&](i128 left, i128 right) {
+      return op.opcode == Opcode::Less ? left < right : left <= right;
+    };
+    std::array<i128, 2> read{};
+    std::array<i128, 2> meant{};
+    NodeId culprit = kNoNode;
+    for (const int side : {0, 1}) {
+      const NodeId input = test.inputs.at(side);
+      const Node& node = graph.nodes[input];
+      meant.at(side) = read.at(side) = is_signed(op.type) ? i128{actual(node)} : i128{node.value};
+      // `n - 1` for an `n` of 0. Against a constant, compilers let a difference wrap on purpose.
+      const bool fell_below_zero =
+          side == 1 && node.kind == Node::Kind::Computed && actual(node) != read[1] &&
+          exact[input].culprit == kNoNode &&
+          (graph.op_of(node).opcode == Opcode::Add || graph.op_of(node).opcode == Opcode::Subtract) &&
+          actual(graph.nodes[node.inputs[0]]) >= 0 && !graph.is_constant(graph.nodes[test.inputs[0]]);
+      if (fell_below_zero || (exact[input].culprit != kNoNode && exact[input].value != read.at(side))) {
+        meant.at(side) = exact[input].value;
+        culprit = fell_below_zero ? input : exact[input].culprit;
+      }
+    }
+    if (culprit == kNoNode || graph.nodes[culprit].kind != Node::Kind::Computed ||
+        holds(read[0], read[1]) == holds(meant[0], meant[1]))
+      continue;
+    const Node& node = graph.nodes[culprit];
+    return Overflow{node.source, spell(graph, node),
+                    is_signed(op.type) ? i128{actual(node)} : i128{node.value}, exact[culprit].value};
+  }
+  return std::nullopt;
 }
 
 }  // namespace cuwhy::cause

@@ -130,7 +130,9 @@ std::variant<Finding, Unchecked> describe_fault(const engine::Launch& launch) {
   }
   const cause::Explanation explanation = cause::explain(config, fault);
   Finding finding = describe_error(config, fault, explanation.base);
-  if (finding.code == Code::OutOfBounds || finding.code == Code::DeviceAssert) {
+  if (explanation.explains_stray_pointer) finding.help.clear();
+  if (finding.code == Code::OutOfBounds || finding.code == Code::DeviceAssert ||
+      explanation.explains_stray_pointer) {
     finding.causes = explanation.causes;
     if (finding.access) finding.access->buffer_elements = explanation.buffer_elements;
     finding.notes.insert(finding.notes.end(), explanation.notes.begin(), explanation.notes.end());

@@ -61,7 +61,7 @@ void raise_fault(int device, int cuda_error) {
 
 void note_host_work(const HostWork& work) {
   if (in_forked_child()) return;
-  const std::lock_guard lock(machine().mutex);
+  std::unique_lock lock(machine().mutex);
   const int current_device = std::exchange(this_thread().device, work.device);
   const SharedStream stream = find_stream(work.stream);
   this_thread().device = current_device;
@@ -84,6 +84,8 @@ void note_host_work(const HostWork& work) {
   }
   executing.conclude();
   if (work.host_waits) host_waits_for(clock_of(*stream));
+  lock.unlock();
+  name_modules_of_new_origins();
 }
 
 Status take_pending_error() {
@@ -103,13 +105,13 @@ bool fill_fresh(u64 address, std::span<const u8> values, Elements elements) {
   u8* target = machine().memory.extent_at(address).bytes_at(address, 0);
   return any_piece(values, [&](std::span<const u8> piece) {
     std::memcpy(target + (piece.data() - values.data()), piece.data(), piece.size());
-    return holds_nan(piece, elements);
+    return !is_finite(piece, elements);
   });
 }
 
-bool holds_nan_on_host(std::span<const u8> values, Elements elements) {
+bool holds_non_finite(std::span<const u8> values, Elements elements) {
   return elements != Elements::NoFloats &&
-         any_piece(values, [elements](std::span<const u8> piece) { return holds_nan(piece, elements); });
+         any_piece(values, [elements](std::span<const u8> piece) { return !is_finite(piece, elements); });
 }
 
 bool take_over(u64 address, std::span<u8> values, std::shared_ptr<void> lender) {
@@ -139,9 +141,30 @@ bool is_being_copied(u64 address) {
   return is_watched_source(address);
 }
 
-std::shared_ptr<const NanOrigin> nan_origin_at(u64 address) {
+std::optional<Finding> non_finite_story_at(u64 address) {
   const std::lock_guard lock(machine().mutex);
-  return nan_origin(allocation_at(address).address);
+  return non_finite_story(allocation_at(address).address);
+}
+
+void report_non_finite_weight(u64 address) {
+  const std::lock_guard lock(machine().mutex);
+  report_in_weight(allocation_at(address).address);
+}
+
+void report_remaining_nans() {
+  if (in_forked_child()) return;
+  const std::lock_guard lock(machine().mutex);
+  report_remaining();
+}
+
+u64 writer_at(u64 address, bool keeps) {
+  const std::lock_guard lock(machine().mutex);
+  return writer_of(allocation_at(address).address, keeps);
+}
+
+std::shared_ptr<const Writer> writer_numbered(u64 number) {
+  const std::lock_guard lock(machine().mutex);
+  return kept_writer(number);
 }
 
 }  // namespace cuwhy::device

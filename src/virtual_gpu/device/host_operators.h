@@ -6,6 +6,7 @@
 #include "virtual_gpu/device/status.h"
 #include "virtual_gpu/device/work/nan_origins.h"
 #include "virtual_gpu/device/work/touch.h"
+#include "virtual_gpu/device/work/writers.h"
 #include "virtual_gpu/memory/address_space.h"
 
 namespace cuwhy::device {
@@ -45,9 +46,9 @@ Status take_pending_error();
 
 // For the init check: Python has written these bytes, or will, outside a host operator.
 void note_written_by_host(u64 address, u64 size);
-// Fills an allocation that no work has used yet, and tells whether the values hold a NaN.
+// Fills an allocation that no work has used yet, and tells whether the values hold a NaN or an infinity.
 bool fill_fresh(u64 address, std::span<const u8> values, Elements elements);
-bool holds_nan_on_host(std::span<const u8> values, Elements elements);
+bool holds_non_finite(std::span<const u8> values, Elements elements);
 // As `AddressSpace::take_over`. Fails under the checks that have seen the allocation's own bytes already.
 bool take_over(u64 address, std::span<u8> values, std::shared_ptr<void> lender);
 // Whether there is room, and no error waits for this thread's next call.
@@ -56,6 +57,12 @@ bool can_allocate_quietly(int device, u64 size);
 bool borrow_scratch(int device, u64 size);
 // Whether the stream check still watches this pinned memory for changes.
 bool is_being_copied(u64 address);
-std::shared_ptr<const NanOrigin> nan_origin_at(u64 address);
+
+// As in work/nan_origins.h and work/writers.h, for any address in the allocation.
+std::optional<Finding> non_finite_story_at(u64 address);
+void report_non_finite_weight(u64 address);
+void report_remaining_nans();
+u64 writer_at(u64 address, bool keeps);
+std::shared_ptr<const Writer> writer_numbered(u64 number);
 
 }  // namespace cuwhy::device

@@ -91,7 +91,8 @@ class KernelOperation final : public Operation {
 
  private:
   Work work_done() const {
-    const bool computes = running_->may_have_made_nan() || holds_nan(config_.parameters, Elements::Unknown);
+    const bool computes = running_->may_have_made_nan() ||
+                          worst_in(config_.parameters, Elements::Unknown).value == Special::Nan;
     return {.kernel = config_.kernel->name.c_str(),
             .values = computes ? Values::Computed : Values::Moved,
             .touches = touches_->gathered(engine::volume(config_.grid) * engine::volume(config_.block))};

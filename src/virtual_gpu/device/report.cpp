@@ -15,6 +15,7 @@
 #include "virtual_gpu/device/call_site.h"
 #include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/work/nan_origins.h"
 
 namespace cuwhy::device {
 namespace {
@@ -71,6 +72,7 @@ void report(Finding finding, const std::function<void(Finding&)>& once_placed) {
 }
 
 void finish_reports() {
+  name_modules_of_new_origins();
   if (awaiting_python.empty()) return;
   for (Finding& finding : std::exchange(awaiting_python, {})) {
     wording::name_tensors(finding, python::ask_about_tensors(finding));

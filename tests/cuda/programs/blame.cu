@@ -106,3 +106,61 @@ __global__ void fill(int* out, int count, int slack) {
 }
 
 CASE(no_loaded_value) { fill<<<2, 32>>>(zeros(50), 50, fixed ? 0 : 1); }
+
+// Nothing touches the pages of these large buffers but the one access.
+constexpr size_t kPastInt = (size_t{1} << 31) + 64;
+
+template <class Position>
+__global__ void mark_positions(char* marks, const long long* positions) {
+  marks[static_cast<Position>(positions[threadIdx.x])] = 1;
+}
+
+CASE(position_cut_by_a_cast) {
+  char* marks = nullptr;
+  cudaMalloc(&marks, kPastInt);
+  (fixed ? mark_positions<long long> : mark_positions<int>)<<<1, 2>>>(marks,
+                                                                      upload<long long>({1, kPastInt - 1}));
+}
+
+template <class Mask>
+__global__ void clear_aligned(char* bytes) {
+  *reinterpret_cast<int*>(reinterpret_cast<size_t>(bytes + 20) & ~Mask{15}) = 0;
+}
+
+CASE(pointer_cut_by_a_mask) {
+  (fixed ? clear_aligned<size_t> : clear_aligned<unsigned>)<<<1, 1>>>(zeros<char>(64));
+}
+
+template <class Address>
+__global__ void clear_at(Address address) {
+  reinterpret_cast<int*>(static_cast<size_t>(address))[threadIdx.x] = 0;
+}
+
+CASE(pointer_cut_by_its_caller) {
+  const auto address = reinterpret_cast<size_t>(zeros(4));
+  fixed ? clear_at<<<1, 4>>>(address) : clear_at<<<1, 4>>>(static_cast<unsigned>(address));
+}
+
+template <class Count>
+__global__ void sum_windows(const float* values, float* out, Count count, Count width) {
+  float sum = 0;
+  for (Count i = threadIdx.x; i < count - width; i += blockDim.x) sum += values[i];
+  out[threadIdx.x] = sum;
+}
+
+CASE(bound_below_zero) {
+  float* values = zeros<float>(3);
+  fixed ? sum_windows<<<1, 2>>>(values, zeros<float>(2), 3, 5)
+        : sum_windows<<<1, 2>>>(values, zeros<float>(2), 3U, 5U);
+}
+
+template <class Count>
+__global__ void clear_rows(float* values, Count rows, Count width, Count size) {
+  for (Count i = threadIdx.x; i < 64 && rows * width + i < size; i += blockDim.x) values[i] = 0;
+}
+
+CASE(bound_past_the_largest_int) {
+  float* values = zeros<float>(8);
+  fixed ? clear_rows<long><<<1, 32>>>(values, 50000, 50000, 8)
+        : clear_rows<int><<<1, 32>>>(values, 50000, 50000, 8);
+}

@@ -27,8 +27,8 @@ def through_copies_and_products():
 
 @case
 def in_half_precision():
-    overflowed = (torch.rand(300).cuda() + 300).half().square()
-    difference = overflowed - overflowed  # in_half_precision
+    overflowed = (torch.rand(300).cuda() + 300).half().square()  # in_half_precision
+    difference = overflowed - overflowed
     F.binary_cross_entropy(difference.flip(0).float().sigmoid(), ones(300))
 
 
@@ -56,8 +56,8 @@ def beside_bits_that_look_like_one():
 @case
 def in_the_backward_pass():
     weight = torch.zeros(3, device="cuda", requires_grad=True)
-    loss = (weight.sqrt() * 0).sum()
-    loss.backward()  # in_the_backward_pass
+    loss = (weight.sqrt() * 0).sum()  # in_the_backward_pass
+    loss.backward()
     F.binary_cross_entropy((weight.detach() - weight.grad).sigmoid(), ones(3))
 
 

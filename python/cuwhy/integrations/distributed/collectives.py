@@ -6,11 +6,13 @@ Names and leading parameters are the operators' own. The rest are options that c
 from __future__ import annotations
 
 import functools
+from importlib import import_module
 from typing import Any, Callable, List
 
 import torch
 from torch import Tensor
 
+from cuwhy.boot import hooks
 from cuwhy.compat import dispatcher
 from cuwhy.compat.distributed import backend_of, replace_coalescing, work_from_future
 from cuwhy.compat.dynamo import untraced
@@ -197,6 +199,10 @@ def kernel(name: str, collective: Collective) -> Collective:
     schema = dispatcher.schema_of(getattr(torch.ops.c10d, name).default)
     parameters = [argument.name for argument in schema.arguments]
     group_at = parameters.index("process_group")
+    if hooks.IS_SCAN:
+        collective = import_module("cuwhy.scan.exchanges").skipping(
+            collective, group_at, name in POINT_TO_POINT
+        )
 
     def run_collective(channel: Channel, args: Any, device: torch.device, in_own_stream: bool = False) -> Any:
         result = collective(*args[:group_at], channel, *args[group_at + 1 :])

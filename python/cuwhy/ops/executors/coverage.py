@@ -8,6 +8,8 @@ import torch
 
 from cuwhy.compat import cudnn
 from cuwhy.compat.dispatcher import has_kernel
+from cuwhy.native import core
+from cuwhy.native.facts import fact
 from cuwhy.ops.call import OpCall, base_name, tensors_in
 from cuwhy.ops.executors.implementations import table
 
@@ -87,6 +89,13 @@ def needs_closed_library(name: str) -> bool:
 def brings_own_runtime(name: str) -> bool:
     """Such a library cannot even start on the virtual device. cuBLAS is a shim."""
     return needs_closed_library(name) and base_name(name) != "_int_mm"
+
+
+def tell_if_cudnn_would_run(base: str) -> None:
+    if cudnn.program.wants_it and (
+        base in CUDNN_SERVES or base.startswith(("native_batch_norm", "_ctc_loss"))
+    ):
+        core.log_unchecked("cuDNN", fact("cudnn.off"), executed=True)
 
 
 def goes_to_cudnn(call: OpCall) -> bool:

@@ -20,6 +20,7 @@ from cuwhy.ops.executors.forecast import Layout, layouts_of
 from cuwhy.ops.executors.work import OVERWRITING
 from cuwhy.ops.rules.table import rules_for
 from cuwhy.ops.schema import Schema
+from cuwhy.provenance.lineage.history import remembering
 from cuwhy.scan import bad_samples, given, guessing, knowledge, memory_use, weights
 from cuwhy.scan.knowledge import FILLED, GUESSED, KNOWN, UNKNOWN
 
@@ -92,6 +93,7 @@ class Skipping:
         name = schema.base_name
         self._schema = schema
         self._host = cpu.host_operator(schema, is_dense)
+        self._compute = remembering(schema, self._host.run) if is_dense else self._host.run
         self._is_dense = is_dense
         self._can_run_dry = dry.can_run(schema, is_dense)
         self._may_use_cudnn = name in coverage.CUDNN_SERVES
@@ -156,7 +158,7 @@ class Skipping:
             for name, each in tensors
             if name in self._schema.written
         ]
-        result = self._host.run(call)
+        result = self._compute(call)
         for tensor in tensors_in(result):
             if not any(tensor is each for each, _ in written):
                 knowledge.note(tensor, level)
@@ -266,6 +268,7 @@ class SkippingCopy(Skipping):
     def _download(self, call: OpCall, level: int) -> Any:
         target, source = call.arguments["self"], call.arguments["src"]
         guessing.state.has_spread |= level > KNOWN and (source.numel() > 1 or not source.is_floating_point())
+        guessing.state.has_left_device |= level > KNOWN
         if level <= GUESSED:
             return self._host.run(call)
         source.expand_as(target)
@@ -283,6 +286,7 @@ class SkippingScalar(Skipping):
 
     def run(self, call: OpCall) -> Any:
         tensor = call.arguments["self"]
+        guessing.state.has_left_device |= knowledge.of(tensor) > KNOWN
         guessing.state.has_spread |= knowledge.of(tensor) > KNOWN and tensor.dtype in (
             torch.int32,
             torch.int64,
@@ -293,6 +297,18 @@ class SkippingScalar(Skipping):
     in_graph = staticmethod(proceed)  # type: ignore[assignment]
 
 
+class SkippingEquality(Skipping):
+    """As in scan/comparisons.py."""
+
+    def _choose(self, call: OpCall, tensors: list[tuple[str, Tensor]], level: int) -> Any:
+        is_excused = level > KNOWN and all(each.is_floating_point() for _, each in tensors)
+        return (
+            tensors[0][1].shape == tensors[1][1].shape
+            if is_excused
+            else super()._choose(call, tensors, level)
+        )
+
+
 class SkippingScaling(Skipping):
     def _choose(self, call: OpCall, tensors: list[tuple[str, Tensor]], level: int) -> Any:
         return self._dry(call)
@@ -301,6 +317,7 @@ class SkippingScaling(Skipping):
 def skipping(schema: Schema, is_dense: bool) -> Skipping:
     kinds = {
         "copy": SkippingCopy,
+        "equal": SkippingEquality,
         "_local_scalar_dense": SkippingScalar,
         **dict.fromkeys(GRADIENT_SCALING, SkippingScaling),
     }

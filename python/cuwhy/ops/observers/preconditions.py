@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 from typing import Any, Callable, Iterable
 
@@ -11,10 +12,11 @@ from cuwhy.native import core, frames
 from cuwhy.native.facts import Fact, fact
 from cuwhy.ops import errors, memory
 from cuwhy.ops.call import Arguments, OpCall, Pipeline, proceed
-from cuwhy.ops.rules import sparse
+from cuwhy.ops.rules import remedies, sparse
 from cuwhy.ops.rules.requirement import LABEL, Requirements, Violation
 from cuwhy.ops.rules.table import rules_for
-from cuwhy.provenance import names, samples
+from cuwhy.provenance import names, origins
+from cuwhy.provenance.samples import Origin
 
 PUBLIC_NAMES = {
     "cross_entropy_loss": "cross_entropy",
@@ -23,7 +25,6 @@ PUBLIC_NAMES = {
     "fused_linear_cross_entropy_forward": "LigerFusedLinearCrossEntropyLoss",
 }
 GPU_BEHAVIOUR = {
-    errors.DEVICE_ASSERT: fact("gpu.asserts"),
     errors.ILLEGAL_ADDRESS: fact("gpu.does-not-check"),
     errors.MISALIGNED: fact("gpu.misaligned"),
 }
@@ -72,29 +73,39 @@ def cause_of(found: Violation, evidence: dict[str, Any]) -> dict[str, Any]:
     return {"id": found.requirement.cause, "confidence": "proved", "message": message, "evidence": [evidence]}
 
 
-def add_origins(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> None:
+def name_element(found: Violation, origin: Origin, evidence: dict[str, Any]) -> None:
+    """By the user's variable, else by the batch's key, else by a library's variable."""
+    tensor, position, here = found.requirement.tensor, found.position or (), sys._getframe()
+    named = names.variable_for(tensor, position, [names.users_frame(here)])
+    if named is None and origin.element is not None:
+        key = re.search(r"(?:\['|\.)(\w+)(?:'\])?$", origin.element[0])
+        named = key and (key.group(1), origin.element[1])
+    named = named or names.variable_for(tensor, position, names.library_frames(here))
+    if named:
+        evidence.update(tensor=named[0], index=list(named[1]))
+
+
+def explain(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> Origin:
     """Puts the evidence in the program's own terms, as far as they can be found."""
-    tensor, position = found.requirement.tensor, found.position
+    requirement, tensor = found.requirement, found.requirement.tensor
     module = names.module_path(sys._getframe())
-    source = core.nan_origin(tensor.data_ptr()) if found.value == "nan" else None
-    if source is not None:
-        story, evidence["origin_stack"] = source
-        notes.append(fact("nan.origin", story=story))
-    elif tensor.is_cuda:
+    if tensor.is_cuda:
         evidence["origin_stack"] = core.allocation_stack(tensor.data_ptr())
     if module is not None:
         notes.append(fact("operator.called-by", module=module))
-    if position is None:
-        return
-    variable = names.variable_for(tensor, position)
-    if variable is not None:
-        name, tensor, position = variable
-        evidence.update(tensor=name, index=list(position))
-    origin = samples.trace(memory.read(tensor), position, is_label=found.requirement.cause == LABEL)
-    if origin is not None:
-        evidence.update(origin.evidence())
-        notes += origin.notes
-        found.help = origin.help or found.help
+    if found.position is None:
+        return Origin()
+    origin = found.origin or origins.trace(
+        tensor, memory.read(tensor), found.position, requirement.cause == LABEL
+    )
+    evidence.update(origin.evidence())
+    if origin.is_non_finite:
+        evidence["origin_stack"] = origin.trail[-1].get("stack", [])
+    notes += origin.notes
+    with contextlib.suppress(Exception):
+        name_element(found, origin, evidence)
+        notes += remedies.revise(found, origin)
+    return origin
 
 
 def evidence_of(found: Violation) -> dict[str, Any]:
@@ -126,9 +137,11 @@ def describe(found: Violation, operator: str) -> dict[str, Any]:
     evidence = evidence_of(found)
     notes: list[Fact] = []
     # The search meets the program's own objects, and none of them may cost us the finding.
+    origin = Origin()
     with contextlib.suppress(Exception):
-        add_origins(found, evidence, notes)
-    return finding_of(found, operator, evidence, [*notes, GPU_BEHAVIOUR[found.requirement.on_gpu]])
+        origin = explain(found, evidence, notes)
+    notes += filter(None, [GPU_BEHAVIOUR.get(found.requirement.on_gpu)])
+    return {**finding_of(found, operator, evidence, notes), "trail": origin.trail}
 
 
 def report(found: Violation, call: saving.Call, stack: Any = None) -> Exception:

@@ -9,6 +9,7 @@ from torch import Tensor
 from cuwhy.native.facts import Fact, fact
 
 COMMON_IGNORE_VALUES = (-100, -1, 255)
+MOST_TOLD = 512
 
 
 class Advice(NamedTuple):
@@ -25,32 +26,36 @@ def for_any(_: Tensor, advice: Fact) -> list[Fact]:
     return [advice]
 
 
-def for_labels(labels: Tensor, classes: int, ignore_index: int | None = None) -> list[Fact]:
-    present = set(labels.unique().tolist()) - {ignore_index}
-    bad = {label for label in present if not 0 <= label < classes}
-    low, high = min(present), max(present)
-    if present <= {0, 255} and classes <= 2:
-        return [fact("advice.binarize-mask")] + [fact("advice.ignore-255")] * (ignore_index is not None)
-    if classes == 1:
-        return [fact("advice.one-output")]
-    if len(bad) == 1 and ignore_index is not None:
-        (label,) = bad
-        if abs(label - ignore_index) == 1 and label != classes:
-            return [fact("advice.shifted-ignore", label=label, ignored=ignore_index)]
-        if label in COMMON_IGNORE_VALUES:
-            return [fact("advice.other-ignore", label=label, ignored=ignore_index)]
-    if low >= 1 and high == classes:
-        if len(present) < min(3, classes):
-            return [fact("advice.labels-may-count-from-one", needed=classes + 1)]
-        return [
-            fact("advice.labels-count-from-one", low=low, high=high),
-            fact("advice.zero-is-a-class", needed=classes + 1, classes=classes),
-        ]
-    if low < 0 and ignore_index is not None:
-        return [fact("advice.ignore-negative-labels", ignored=ignore_index)]
-    if low < 0:
-        return [fact("advice.map-negative-labels")]
-    return [fact("advice.more-classes", needed=high + 1, highest=classes - 1)]
+def for_labels(
+    labels: Tensor, classes: int, ignore_index: int | None = None, is_data: bool = True
+) -> list[Fact]:
+    """Most of it is chosen by src/report/wording/label_advice.cpp."""
+    present = sorted(set(labels.unique().tolist()) - {ignore_index})
+    bad = [label for label in present if not 0 <= label < classes]
+    is_mask = labels.dim() > 2
+    # Pixels are no independent draws.
+    is_complete = len(present) >= max(classes, 3) or (
+        not is_mask and len(present) > 1 and labels.numel() >= 5 * classes
+    )
+    otherwise: Any = ""
+    if is_data and len(bad) == 1 and 0 < bad[0] < 2 * classes:
+        otherwise = fact("advice.class-or-mistake", label=bad[0], needed=bad[0] + 1)
+    elif is_data and len(bad) > 1:
+        otherwise = fact("advice.map-labels", highest=classes - 1)
+    clues = {
+        "classes": classes,
+        "ignored": ignore_index,
+        "is_mask": is_mask,
+        "is_complete": is_complete and is_data,
+    }
+    return [
+        {
+            "fact": "label-advice",
+            "values": sorted({*present[:MOST_TOLD], *bad[-2:]}),
+            "otherwise": otherwise,
+            **clues,
+        }
+    ]
 
 
 def for_token_ids(ids: Tensor, rows: int) -> list[Fact]:
@@ -60,13 +65,13 @@ def for_token_ids(ids: Tensor, rows: int) -> list[Fact]:
     is_longer = ids.dim() > 0 and ids.shape[-1] > rows
     if is_longer and bool((ids[..., 1:] - ids[..., :-1] == 1).all()):
         return [fact("advice.truncate", length=ids.shape[-1], rows=rows)]
-    return [fact("advice.grow-embedding", needed=high + 1)]
+    return [fact("advice.grow-embedding", id=high, needed=high + 1)] if high < 2 * rows else []
 
 
 def for_indices(indices: Tensor, size: int) -> list[Fact]:
     low, high = int(indices.min()), int(indices.max())
-    if low >= 1 and high == size:
-        return [fact("advice.indices-may-count-from-one", needed=size + 1)]
+    if low == 1 and high == size >= 3 and indices.unique().numel() == size:
+        return [fact("advice.indices-count-from-one", size=size)]
     if low in COMMON_IGNORE_VALUES and high < size:
         return [fact("advice.mask-padding", marker=low)]
     return []

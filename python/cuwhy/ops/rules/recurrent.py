@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cuwhy.compat import cudnn
+from cuwhy.native import core
 from cuwhy.native.facts import fact
 from cuwhy.ops.call import tensors_in
 from cuwhy.ops.rules.closed_libraries import LONGEST_AXIS, warn_of_cudnn
@@ -28,6 +29,8 @@ def refuse_backward(*_: Any) -> None:
 def call_module(module: Any, *args: Any, **kwargs: Any) -> Any:
     data, steps = data_and_steps(module, args[0] if args else kwargs.get("input"))
     uses_cudnn = data is not None and data.numel() > 0 and cudnn.would_serve(data)
+    if uses_cudnn:
+        core.log_unchecked("cuDNN", fact("cudnn.off"), executed=True)
     # With cuDNN 9, PyTorch went over to the calls that have this limit.
     if uses_cudnn and steps > LONGEST_AXIS and cudnn.built_version() >= 90000:
         reason = fact("cudnn.steps", count=steps, most=LONGEST_AXIS)

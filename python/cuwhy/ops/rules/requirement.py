@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from typing import Any, Callable, List, NamedTuple, Sequence
+from typing import Any, Callable, List, NamedTuple
 
 import torch
 from torch import Tensor
@@ -51,6 +51,7 @@ class Violation:
     value: str | Fact
     count: int
     help: list[Fact]
+    origin: Any = None  # Once it has been traced.
 
 
 @dataclasses.dataclass
@@ -68,6 +69,10 @@ class Requirement:
     on_gpu: int = errors.DEVICE_ASSERT
     code: str = "bad-argument"
     total: Total | None = None
+
+    @property
+    def indexes_a_table(self) -> bool:
+        return self.problem["fact"] == "row.outside"
 
     def violation(self) -> Violation | None:
         if self.total is not None:
@@ -87,8 +92,9 @@ class Requirement:
         return self.broken_by(values, position, values[position].item(), int(wrong.sum()))
 
     def broken_by(self, values: Tensor, position: tuple[int, ...], value: float, count: int) -> Violation:
-        text = f"{value:.9g}" if isinstance(value, float) else str(value)
-        return Violation(self, position, text, count, self.advice(values) if self.advice else [])
+        return Violation(
+            self, position, names.value_text(value), count, self.advice(values) if self.advice else []
+        )
 
     def broken_by_total(self, total: int) -> Violation:
         def filled(words: Any) -> Any:
@@ -111,16 +117,8 @@ def is_integer(tensor: Any) -> bool:
     return isinstance(tensor, Tensor) and tensor.dtype in (torch.int64, torch.int32)
 
 
-def position_of(flat: int, shape: Sequence[int]) -> tuple[int, ...]:
-    position = []
-    for size in reversed(shape):
-        flat, coordinate = divmod(flat, size)
-        position.append(coordinate)
-    return tuple(reversed(position))
-
-
 def first(wrong: Tensor) -> tuple[int, ...]:
-    return position_of(int(wrong.reshape(-1).to(torch.uint8).argmax()), wrong.shape)
+    return names.position_of(int(wrong.reshape(-1).to(torch.uint8).argmax()), wrong.shape)
 
 
 def outside(values: Tensor, low: int, end: int) -> Tensor | None:

@@ -6,6 +6,9 @@ import os
 import re
 from typing import Any
 
+from cuwhy.provenance.sources import tables
+
+NUMBER = re.compile(r"(?<![A-Za-z0-9_.])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 ARRAYS = (".npy", ".npz")
 IMAGES = (".png", ".bmp", ".gif", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".ppm", ".webp")
 VOLUMES = (".nii", ".nii.gz")
@@ -56,9 +59,8 @@ def arrays_in(path: str) -> list[Any]:
         if os.path.getsize(path) > (LARGEST_TEXT if suffix in TEXTS else LARGEST_FILE):
             return []
         if suffix in TEXTS:
-            with open(path, encoding="latin-1") as file:
-                numbers = re.findall(r"(?<![A-Za-z0-9_.])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?", file.read())
-            return [numpy.array([float(number) for number in numbers])]
+            with tables.open_text(path) as file:
+                return [numpy.array([float(number) for number in NUMBER.findall(file.read())])]
         if path.lower().endswith(VOLUMES):
             return read_volume(path)
         if suffix in IMAGES:
@@ -68,3 +70,16 @@ def arrays_in(path: str) -> list[Any]:
     except Exception:
         # Each library has errors of its own, and none may hide the fault that we are explaining.
         return []
+
+
+def only_line_with(path: str, value: float) -> tuple[int, str] | None:
+    """In a text file."""
+    if not path.lower().endswith(TEXTS):
+        return None
+    with tables.open_text(path) as file:
+        lines = [
+            (number, line.strip())
+            for number, line in enumerate(file, 1)
+            if tables.key_of(value) in map(tables.key_of, NUMBER.findall(line))
+        ]
+    return lines[0] if len(lines) == 1 else None

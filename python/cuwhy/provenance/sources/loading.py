@@ -23,9 +23,9 @@ from cuwhy.compat import loader
 from cuwhy.compat.features import feature
 from cuwhy.native import journal
 from cuwhy.native.facts import fact
-from cuwhy.provenance import containers, label_lists
+from cuwhy.provenance import containers, label_lists, names
 from cuwhy.provenance.containers import Part, Place
-from cuwhy.provenance.sources import coco, files, holding, rows
+from cuwhy.provenance.sources import coco, files, holding
 
 # A worker keeps its lists of files for this many batches, which is more than it and the program run ahead by.
 SLOTS = 288
@@ -39,6 +39,15 @@ class Batch(NamedTuple):
     key: str
     dataset: Callable[[], Any]  # Gives None once the program has let go of it.
     is_numbered: bool = True  # Otherwise its samples are counted in the order in which they came.
+    collate: Any = None
+
+
+class Member(NamedTuple):
+    """One tensor of a batch, for as long as the program holds it."""
+
+    batch: Batch  # Without its tensors.
+    part: Part  # Without its value.
+    tensor: Callable[[], Tensor | None]
 
 
 @dataclasses.dataclass
@@ -48,11 +57,12 @@ class Loaded:
     iterator: Any
     batch: Any
     samples: list[Any]  # Empty if they have no numbers.
-    places: Sequence[int] = ()  # Of its samples in a stream, where a scan has counted them.
+    places: Sequence[int] = ()  # Otherwise, of its samples in the stream.
 
 
 latest: collections.deque[Batch] = collections.deque(maxlen=300)
 more_bytes = 0  # Up to which older ones are kept too, for a program that reads ahead.
+_members: dict[int, Member] = {}  # By their storage.
 _listeners: list[Callable[[Loaded], None]] = []
 _fetching = threading.local()
 _fetches = itertools.count()
@@ -148,6 +158,7 @@ def next_index(original: Callable[..., Any], iterator: Any) -> Any:
 
 def reset(original: Callable[..., Any], iterator: Any, *args: Any, **kwargs: Any) -> Any:
     requested(iterator).clear()
+    vars(iterator)["_cuwhy_samples"] = 0
     return original(iterator, *args, **kwargs)
 
 
@@ -160,7 +171,11 @@ def load(iterator: Any) -> Loaded:
         indices: Any = queue.popleft() if queue else None
     # An iterable data set has no numbers: its sampler gives None.
     is_numbered = isinstance(indices, list) and all(index is not None for index in indices)
-    return Loaded(iterator, batch, indices if is_numbered and loader.keeps_order(iterator) else [])
+    if is_numbered and loader.keeps_order(iterator):
+        return Loaded(iterator, batch, indices)
+    first = vars(iterator).get("_cuwhy_samples", 0)
+    end = vars(iterator)["_cuwhy_samples"] = first + (len(indices) if isinstance(indices, list) else 1)
+    return Loaded(iterator, batch, [], range(first, end))
 
 
 def choose_with(iterator: Any, choose: Callable[[Callable[[], Loaded]], Loaded]) -> None:
@@ -179,22 +194,49 @@ def next_batch(iterator: Any) -> Any:
 
 def on_batch(loaded: Loaded) -> None:
     with feature(fact("feature.samples")):
-        remember(loaded.batch, loader.dataset_of(loaded.iterator), loaded.samples, loaded.places)
+        iterator = loaded.iterator
+        remember(
+            loaded.batch,
+            loader.dataset_of(iterator),
+            loaded.samples,
+            loaded.places,
+            loader.collator_of(iterator),
+        )
 
 
-def outline_of(batch: Any, dataset: Any, samples: list[Any]) -> Batch:
-    parts = containers.parts_of("batch", batch, BATCH_DEPTH)
+def tensors_of(batch: Any) -> list[Part]:
     # Holding a CUDA tensor would change how much memory the program has.
-    tensors = [part for part in parts if type(part.value) is Tensor and not part.value.is_cuda]
+    parts = containers.parts_of("batch", batch, BATCH_DEPTH)
+    return [part for part in parts if type(part.value) is Tensor and not part.value.is_cuda]
+
+
+def member_at(tensor: Tensor) -> Member | None:
+    return _members.get(names.storage_address(tensor))
+
+
+def note_member(batch: Batch, part: Part) -> None:
+    address = names.storage_address(part.value)
+    # Views of one storage cannot be told apart by it.
+    is_shared = address in _members and _members[address].batch is batch
+    tensor = weakref.ref(part.value, lambda _: _members.pop(address, None))
+    _members[address] = Member(
+        batch, part._replace(value=None), (lambda kept=tensor: None) if is_shared else tensor
+    )
+
+
+def remember(
+    batch: Any, dataset: Any, samples: list[Any], places: Sequence[int] = (), collate: Any = None
+) -> None:
+    tensors = tensors_of(batch)
+    outline = Batch(
+        [], samples or list(places), key_of(dataset, samples), weakly(dataset), bool(samples), collate
+    )
+    for part in tensors:
+        note_member(outline, part)
     held = holding.hold([part.value for part in tensors])
-    tensors = [part._replace(value=value) for part, value in zip(tensors, held)]
-    return Batch(tensors, samples, key_of(dataset, samples), weakly(dataset))
-
-
-def remember(batch: Any, dataset: Any, samples: list[Any], places: Sequence[int] = ()) -> None:
-    outline = outline_of(batch, dataset, samples)
-    if samples or places:
-        latest.append(outline if samples else outline._replace(samples=list(places), is_numbered=False))
+    outline = outline._replace(tensors=[part._replace(value=value) for part, value in zip(tensors, held)])
+    if samples or collate:
+        latest.append(outline)
     while len(latest) > ALWAYS_KEPT and sum(map(bytes_in, latest)) > more_bytes:
         latest.popleft()
     label_lists.remember(
@@ -216,7 +258,6 @@ def weakly(dataset: Any) -> Callable[[], Any]:
 
 def install() -> None:
     coco.watch_json()
-    rows.watch_files()
     listen(on_batch)
 
 

@@ -1,71 +1,143 @@
-"""From a sample of a plain list to its line in a JSON Lines file that the process has read."""
+"""From a sample to its row in a table that the process has read."""
 
 from __future__ import annotations
 
-import array
 import collections
+import contextlib
 import functools
-import json
 import os
-import sys
-from typing import Any
+import random
+from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
 
-SUFFIXES = (".jsonl", ".ndjson", ".json")
-LARGEST_FILE = 8 << 30
+from cuwhy.boot import opened
+from cuwhy.provenance import containers
+from cuwhy.provenance.sources import collation, entries, tables
+from cuwhy.provenance.sources.matching import Entry, Matching, column_name, row_by_itself
 
-_opened: collections.OrderedDict[str, None] = collections.OrderedDict()
+PROBES = 32
+LONGEST_CELL, LONGEST_ROW = 60, 200
 
-
-def note_file(event: str, arguments: Any) -> None:
-    if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-        path = os.fspath(arguments[0])
-        if isinstance(path, str) and path.endswith(SUFFIXES) and "-packages/" not in path:
-            _opened[os.path.abspath(path)] = None
-            if len(_opened) > 256:
-                _opened.popitem(last=False)
+Reader = Callable[[Any, int], Tuple[Entry, Optional[int]]]
 
 
-@functools.lru_cache(maxsize=None)
-def watch_files() -> None:
-    if hasattr(sys, "addaudithook"):
-        sys.addaudithook(note_file)
+class Row(NamedTuple):
+    table: tables.Table
+    file: str
+    number: int
+    line: int
+    entry: Entry
 
 
-@functools.lru_cache(maxsize=8)
-def rows_in(path: str) -> tuple[Any, Any]:
-    """Where each line that is not blank starts, and its number."""
-    starts, numbers, at = array.array("Q"), array.array("Q"), 0
-    with open(path, "rb") as file:
-        for number, line in enumerate(file, 1):
-            if not line.isspace():
-                starts.append(at)
-                numbers.append(number)
-            at += len(line)
-    return starts, numbers
+def row_text(cells: tables.Cells) -> str:
+    return shortened(", ".join(f"{name}={cell_text(cell)}" for name, cell in cells.items()), LONGEST_ROW)
 
 
-def line_with(path: str, row: int, item: Any) -> int | None:
-    try:
-        starts, numbers = rows_in(path) if os.path.getsize(path) <= LARGEST_FILE else ([], [])
-        with open(path, "rb") as file:
-            file.seek(starts[row])
-            return numbers[row] if json.loads(file.readline()) == item else None
-    except (OSError, ValueError, IndexError, RuntimeError, RecursionError):
-        return None
+def column_with(value: float, cells: tables.Cells, entry: Entry, part: str) -> str | None:
+    """The one that holds the value, or else the one whose field does in the data set."""
+    holders = [name for name, cell in cells.items() if holds(cell, value)]
+    fields = {column_name(name) for name, field in entry.fields.items() if holds(field, value)}
+    changed = [name for name in cells if column_name(name) in fields]
+    # Another column may hold a small number by chance.
+    named = [name for name in cells if f"'{column_name(name)}" in part]
+    choices = named or [name for name in changed if name in holders] or changed or holders
+    return choices[0] if len(choices) == 1 else None
 
 
-def find(dataset: Any, sample: Any) -> tuple[str, int] | None:
-    """The file and the line, if that row of just one file is equal to the sample."""
-    while type(dataset) is sys.modules["torch.utils.data"].Subset and type(sample) is int:
-        dataset, sample = dataset.dataset, int(dataset.indices[sample])
-    if type(sample) is not int:
-        return None
-    lists = (
-        [dataset]
-        if type(dataset) is list
-        else [each for each in getattr(dataset, "__dict__", {}).values() if type(each) is list]
-    )
-    items = [each[sample] for each in lists if sample < len(each) and type(each[sample]) in (dict, list)]
-    found = {(path, line_with(path, sample, item)) for item in items[:4] for path in list(_opened)}
-    lines = [(path, line) for path, line in found if line]
-    return lines[0] if len(lines) == 1 else None
+def holds(cell: Any, value: float) -> bool:
+    cell = tables.plain(cell)
+    if isinstance(cell, (list, tuple)):
+        return any(holds(item, value) for item in cell)
+    return isinstance(cell, (int, float)) and tables.key_of(cell) == tables.key_of(value)
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def cell_text(cell: Any) -> str:
+    return shortened(repr("" if tables.plain(cell) is None else tables.plain(cell)), LONGEST_CELL)
+
+
+def candidates(dataset: Any) -> Iterator[list[tables.Table]]:
+    """Each file by itself, and then those with equal columns as the shards of one table."""
+    for part in containers.parts_of("", dataset, depth=3):
+        # A worker may be the only one to have opened it.
+        opened.note(part.value)
+    paths = [path for path in opened.tables if os.path.isfile(path)]
+    singles = {path: table for path in paths for table in [tables.table_of((path,))] if table}
+    yield list(singles.values())
+    shards = collections.defaultdict(list)
+    for path, table in singles.items():
+        shards[tuple(table.columns)].append(path)
+    yield [
+        table
+        for group in shards.values()
+        if len(group) > 1
+        for table in [tables.table_of(tuple(group))]
+        if table
+    ]
+
+
+def as_loaded(dataset: Any, index: int) -> tuple[Entry, int | None]:
+    with collation.undisturbed():
+        return Entry(entries.fields_of(dataset[index]), index), len(dataset)
+
+
+class Search:
+    """For one data set, read in one way."""
+
+    def __init__(self, dataset: Any, read: Reader) -> None:
+        self.dataset, self._read = dataset, read
+        probes = [
+            read(dataset, each)
+            for each in random.Random(0).sample(range(len(dataset)), min(PROBES, len(dataset)))
+        ]
+        self._probes, self._length = [entry for entry, _ in probes], probes[0][1]
+        self._matching = functools.lru_cache(None)(lambda table: Matching(table, self._probes, self._length))
+
+    def row_of(self, index: int) -> Row | None:
+        entry, _ = self._read(self.dataset, index)
+        return (
+            only_row(self.dataset, entry, lambda table: self._matching(table).row_of(entry))
+            if entry.fields
+            else None
+        )
+
+
+def only_row(dataset: Any, entry: Entry, number_in: Callable[[tables.Table], int | None]) -> Row | None:
+    for group in candidates(dataset):
+        found = [(table, number) for table in group for number in [number_in(table)] if number is not None]
+        if found:
+            table, number = found[0]
+            return Row(table, *table.place_of(number), entry) if len(found) == 1 else None
+    return None
+
+
+_searches: dict[tuple[int, Reader], Search] = {}
+
+
+def of_sample(dataset: Any, sample: int, may_load: bool = True) -> Row | None:
+    """`may_load` lets it run the data set's own code, if what that holds tells nothing."""
+    dataset, index = entries.innermost(dataset, sample)
+    for read in (entries.entry_of, as_loaded)[: 1 + may_load] if any(candidates(dataset)) else ():
+        # The program's own objects may raise anything.
+        with contextlib.suppress(Exception):
+            if (id(dataset), read) not in _searches:
+                _searches[id(dataset), read] = Search(dataset, read)
+            search = _searches[id(dataset), read]
+            row = search.row_of(index) or of_entry(dataset, read(dataset, index)[0])
+            if row is not None:
+                return row
+    return None
+
+
+def of_entry(dataset: Any, entry: Entry) -> Row | None:
+    return only_row(dataset, entry, lambda table: row_by_itself(table, entry))
+
+
+def unpadded(values: list[Any]) -> Entry:
+    """The sequence as it may have been before it was padded, at either end."""
+    left = next((at for at, value in enumerate(values) if value != values[0]), 0)
+    right = len(values) - next((at for at, value in enumerate(reversed(values)) if value != values[-1]), 0)
+    forms = [values, values[:right], values[: right + 1], values[left:], values[max(left - 1, 0) :]]
+    return Entry({str(number): form for number, form in enumerate(forms)})

@@ -3,10 +3,14 @@
 
 #include "core/support/strings.h"
 #include "inspect/data/findings/findings.h"
+#include "report/wording/label_advice.h"
 #include "report/words.h"
 
 namespace cuwhy::data {
 namespace {
+
+// What PyTorch's losses ignore unless they are told otherwise.
+constexpr i64 kNeverALabel = -100;
 
 struct Advice {
   std::string note;
@@ -21,8 +25,6 @@ struct Clues {
   const FileResult& first_file;
   std::set<i64> values;      // In the files, but for those that are ignored.
   std::set<i64> bad_labels;  // After the loader, and not from colours or smears.
-
-  bool only_bad(i64 label) const { return bad_labels == std::set{label}; }
 };
 
 std::optional<Advice> stretched(const Clues& clues) {
@@ -33,41 +35,19 @@ std::optional<Advice> stretched(const Clues& clues) {
       "save masks with 8 bits, or with a palette"};
 }
 
-std::optional<Advice> black_and_white(const Clues& clues) {
-  if (clues.set.format != Format::Mask || !is_black_and_white(clues.scan)) return std::nullopt;
-  return Advice{"the masks hold only 0 and 255, so they are black and white",
-                "turn 255 into 1, with `mask = (mask > 0).astype(np.uint8)`"};
-}
-
-std::optional<Advice> void_value(const Clues& clues) {
-  for (const i64 value : {255, -1, -100, 65535}) {
-    if (!clues.only_bad(value) || value == clues.classes || clues.set.format != Format::Mask) continue;
-    return Advice{fmt::format("{} usually marks pixels to leave out", value),
-                  clues.set.rules.loader == Loader::Unknown
-                      ? fmt::format("give the loss `ignore_index={0}`, and check with `--ignore {0}`", value)
-                      : fmt::format("make it the value that is ignored, or set `ignore_index={}`", value)};
-  }
-  if (!clues.only_bad(kVoid - 1) || clues.classes == kVoid - 1) return std::nullopt;
-  return Advice{"254 is what is left of 255 when 1 is subtracted from a whole mask",
-                "shift only the real labels"};
-}
-
-std::optional<Advice> one_too_many(const Clues& clues) {
-  if (!clues.only_bad(clues.classes)) return std::nullopt;
-  const bool masks = clues.set.format == Format::Mask;
-  if (!clues.values.contains(0) && !clues.set.rules.reduce_zero_label) {
-    return Advice{
-        fmt::format("0 never appears and {} does, so the labels seem to count from 1", clues.classes),
-        masks ? "subtract 1 from each label, as `reduce_zero_label=True` does"
-              : "subtract 1 from each class"};
-  }
-  if (!masks && clues.classes > 1) return std::nullopt;
+std::optional<Advice> from_values(const Clues& clues) {
+  const Rules& rules = clues.set.rules;
+  const auto advice = wording::advice_for({.classes = clues.classes,
+                                           .ignored = rules.ignore.value_or(kNeverALabel),
+                                           .values = clues.values,
+                                           .bad = clues.bad_labels,
+                                           .is_mask = clues.set.format == Format::Mask,
+                                           .is_complete = !rules.reduce_zero_label});
+  if (!advice || (advice->to_ignore && clues.set.format != Format::Mask)) return std::nullopt;
+  const bool needs_option = advice->to_ignore && rules.loader == Loader::Unknown;
   return Advice{
-      fmt::format("the only bad label is {}, so one class, such as the background, seems not to be counted",
-                  clues.classes),
-      fmt::format(
-          "give the model {} classes{}", clues.classes + 1,
-          masks && clues.classes == 1 ? "; for one output and a sigmoid, check with `--classes 2`" : "")};
+      advice->observation,
+      advice->help + (needs_option ? fmt::format(", and check with `--ignore {}`", *advice->to_ignore) : "")};
 }
 
 std::optional<Advice> cityscapes_ids(const Clues& clues) {
@@ -112,8 +92,7 @@ void add_advice(const LabelSet& set, const Scan& scan, Finding& finding) {
       if (!file.colour && !file.smeared) clues.bad_labels.insert(static_cast<i64>(rules.label_of(bad.value)));
     }
   }
-  for (const auto guess :
-       {stretched, black_and_white, void_value, one_too_many, cityscapes_ids, grey_levels}) {
+  for (const auto guess : {stretched, from_values, cityscapes_ids, grey_levels}) {
     if (const std::optional<Advice> advice = guess(clues)) {
       finding.notes.push_back(advice->note);
       finding.help.push_back(advice->help);

@@ -1,5 +1,4 @@
-// What python/cuwhy/native/core.py calls through ctypes. A returned string lasts until the thread's next
-// call.
+// What python/cuwhy/native/core.py calls through ctypes.
 
 #include <string>
 #include <utility>
@@ -24,12 +23,6 @@
 
 namespace cuwhy {
 namespace {
-
-const char* keep(std::string text) {
-  thread_local std::string kept;
-  kept = std::move(text);
-  return kept.c_str();
-}
 
 const char* frame_text(const SharedStack& stack, u64 index) {
   if (!stack || index >= stack->size() || !(*stack)[index].binary.empty()) return nullptr;
@@ -190,17 +183,6 @@ CUWHY_PYTHON_API bool cuwhy_checks_init() noexcept {
 }
 
 CUWHY_PYTHON_API bool cuwhy_is_being_copied(u64 address) noexcept { return device::is_being_copied(address); }
-
-// Who made the NaNs in the allocation behind an address, and as cuwhy_frame, where. Null if it is not known.
-CUWHY_PYTHON_API const char* cuwhy_nan_story(u64 address) noexcept {
-  const auto origin = device::nan_origin_at(address);
-  return origin ? keep(origin->story) : nullptr;
-}
-
-CUWHY_PYTHON_API const char* cuwhy_nan_frame(u64 address, u64 index) noexcept {
-  const auto origin = device::nan_origin_at(address);
-  return frame_text(origin ? origin->stack : nullptr, index);
-}
 
 CUWHY_PYTHON_API void cuwhy_raise_fault(int device, int cuda_error) noexcept {
   device::raise_fault(device, cuda_error);

@@ -106,7 +106,7 @@ Tensor* move_to_device(Tensor tensor, int gpu, device::Elements elements, bool g
                        const char* maker, u64 stream) {
   const Layout layout(tensor);
   Tensor* moved = nullptr;
-  if (!layout.is_in_storage() || !layout.is_dense() || device::holds_nan_on_host(layout.bytes(), elements) ||
+  if (!layout.is_in_storage() || !layout.is_dense() || device::holds_non_finite(layout.bytes(), elements) ||
       !device::can_allocate_quietly(gpu, layout.bytes().size()) ||
       abi.empty_strided(layout.axes, layout.sizes, layout.strides, layout.type, torch::kCuda, gpu, &moved) !=
           0) {

@@ -40,29 +40,26 @@ std::make_signed_t<Word> magnitude(Word word) {
 
 template <class Word, std::make_signed_t<Word> kInfinity>
 struct Format {
+  static bool is_special(Word word) { return magnitude(word) >= kInfinity; }
   static bool is_nan(Word word) { return magnitude(word) > kInfinity; }
   static bool is_infinite(Word word) { return magnitude(word) == kInfinity; }
-  static bool holds(std::span<const u8> bytes, bool nan) {
-    return nan ? any<Word, is_nan>(bytes) : any<Word, is_infinite>(bytes);
+  static bool is_plus_infinity(Word word) { return word == kInfinity; }
+
+  static Special infinity_in(std::span<const u8> bytes) {
+    if (!any<Word, is_infinite>(bytes)) return Special::None;
+    return any<Word, is_plus_infinity>(bytes) ? Special::Infinity : Special::MinusInfinity;
+  }
+
+  static Special worst_in(std::span<const u8> bytes) {
+    if (!any<Word, is_special>(bytes)) return Special::None;
+    return any<Word, is_nan>(bytes) ? Special::Nan : infinity_in(bytes);
   }
 };
 
+using Half = Format<u16, 0x7C00>;
 using Bfloat = Format<u16, 0x7F80>;
-
-bool holds(std::span<const u8> bytes, Elements elements, bool nan) {
-  switch (elements) {
-    case Elements::NoFloats:
-      return false;
-    case Elements::Half:
-      return Format<u16, 0x7C00>::holds(bytes, nan);
-    case Elements::Bfloat:
-      return Bfloat::holds(bytes, nan);
-    case Elements::Double:
-      return Format<u64, 0x7FF0000000000000>::holds(bytes, nan);
-    default:
-      return Format<u32, 0x7F800000>::holds(bytes, nan);
-  }
-}
+using Single = Format<u32, 0x7F800000>;
+using Double = Format<u64, 0x7FF0000000000000>;
 
 // Only the few NaNs that processors make: small negative integers have the bits of the others.
 bool is_made_wide_nan(u32 word) {
@@ -75,15 +72,36 @@ bool is_stray_narrow_nan(u16 word) {
   return Bfloat::is_nan(word) && word != 0x7FFF && magnitude(word) != 0x7FC0;
 }
 
-}  // namespace
+bool is_stray_half_nan(u16 word) { return Half::is_nan(word) && word != 0x7FFF && magnitude(word) != 0x7E00; }
 
 // The low halves of singles look like any 16-bit NaN by chance, so that strays show that these are no halves.
-bool holds_nan(std::span<const u8> bytes, Elements elements) {
-  if (elements != Elements::Unknown) return holds(bytes, elements, true);
-  if (!Bfloat::holds(bytes, true)) return false;
-  return !any<u16, is_stray_narrow_nan>(bytes) || any<u32, is_made_wide_nan>(bytes);
+Worst worst_in_untyped(std::span<const u8> bytes) {
+  if (!any<u16, Half::is_special>(bytes)) return {};
+  if (any<u16, Bfloat::is_nan>(bytes) &&
+      (!any<u16, is_stray_narrow_nan>(bytes) || any<u32, is_made_wide_nan>(bytes)))
+    return {Special::Nan};
+  if (!any<u16, is_stray_half_nan>(bytes)) return {Half::infinity_in(bytes), Elements::Half};
+  if (!any<u16, is_stray_narrow_nan>(bytes)) return {Bfloat::infinity_in(bytes)};
+  return {std::max(Single::infinity_in(bytes), Double::infinity_in(bytes))};
 }
 
-bool holds_infinity(std::span<const u8> bytes, Elements elements) { return holds(bytes, elements, false); }
+}  // namespace
+
+Worst worst_in(std::span<const u8> bytes, Elements elements) {
+  switch (elements) {
+    case Elements::Half:
+      return {Half::worst_in(bytes), elements};
+    case Elements::Bfloat:
+      return {Bfloat::worst_in(bytes), elements};
+    case Elements::Single:
+      return {Single::worst_in(bytes), elements};
+    case Elements::Double:
+      return {Double::worst_in(bytes), elements};
+    case Elements::Unknown:
+      return worst_in_untyped(bytes);
+    default:
+      return {};
+  }
+}
 
 }  // namespace cuwhy::device

@@ -7,7 +7,17 @@
 
 namespace cuwhy::device {
 
-bool holds_nan(std::span<const u8> bytes, Elements elements);
-bool holds_infinity(std::span<const u8> bytes, Elements elements);
+// From the most harmless on. Masks hold minus infinity on purpose.
+enum class Special : u8 { None, MinusInfinity, Infinity, Nan };
+
+struct Worst {
+  Special value = Special::None;
+  Elements elements = Elements::Unknown;  // If they were not known, what they look like.
+};
+
+Worst worst_in(std::span<const u8> bytes, Elements elements);
+inline bool is_finite(std::span<const u8> bytes, Elements elements) {
+  return worst_in(bytes, elements).value == Special::None;
+}
 
 }  // namespace cuwhy::device

@@ -10,9 +10,11 @@
 #include "virtual_gpu/device/library.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/device/work/hazards.h"
 #include "virtual_gpu/device/work/nan_origins.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
+#include "virtual_gpu/device/work/writers.h"
 #include "virtual_gpu/device/work/written.h"
 
 namespace cuwhy::device {
@@ -72,7 +74,10 @@ Executing* Executing::current() { return executing; }
 void Executing::conclude() {
   if (work.touches.empty()) return;
   work.call = this_thread().call;
-  if (python::can_annotate()) follow_nans(work);
+  if (python::can_annotate()) {
+    note_writer(work);
+    if (!is_scanning()) follow_nans(work);
+  }
   if (!like_hardware()) check_hazards(std::move(work), stream);
   work = {};
 }
@@ -105,6 +110,7 @@ void note_values(Values values) {
 
 void forget_allocation(u64 address) {
   forget_nans(address);
+  forget_writer(address);
   if (written_memory() != nullptr) written_memory()->freed(address);
   forget_uses(address);
   forget_pinned_sources(address);

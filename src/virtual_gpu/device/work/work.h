@@ -1,4 +1,4 @@
-// Gathers what each piece of a stream's work touches, for the origins of NaNs and for the stream check.
+// Gathers what each piece of a stream's work touches, for the origins of values and for the stream check.
 #pragma once
 
 #include <span>

@@ -22,12 +22,14 @@ class FloatMode {
   FloatMode(const FloatMode&) = delete;
   FloatMode& operator=(const FloatMode&) = delete;
 
-  // Whether an operation since the mode was set had no valid result, as 0 / 0 has not.
-  static bool met_invalid() { return (_mm_getcsr() & kInvalid) != 0; }
+  // Whether an operation since the mode was set had no finite result, as 0 / 0 and 1 / 0 have not.
+  static bool met_invalid() { return (_mm_getcsr() & (kInvalid | kDivisionByZero | kOverflow)) != 0; }
   static void note_invalid() { _mm_setcsr(_mm_getcsr() | kInvalid); }
 
  private:
   static constexpr u32 kInvalid = 1;
+  static constexpr u32 kDivisionByZero = 4;
+  static constexpr u32 kOverflow = 8;
   static constexpr u32 kNoTraps = 0x1F80;
   u32 previous_;
   bool nested_;  // One instruction's mode, inside its launch's.

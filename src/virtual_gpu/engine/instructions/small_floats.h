@@ -44,7 +44,9 @@ inline u32 to_half(float value) {
   const u32 subnormal = std::bit_cast<u32>(std::abs(value) + 0.5F) - std::bit_cast<u32>(0.5F);
   const u32 normal = (magnitude - (112U << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
   const u32 finite = magnitude < 0x38800000 ? subnormal : normal;
-  const u32 bits = (magnitude >= 0x47800000 ? 0x7C00 : finite) | (std::bit_cast<u32>(value) >> 16 & 0x8000);
+  // From 65536 on. Unlike a comparison, the product raises the processor's flag for an overflow.
+  const u32 overflows = std::bit_cast<u32>(std::abs(value) * 0x1p112F) == 0x7F800000 ? ~0U : 0;
+  const u32 bits = (overflows & 0x7C00) | (~overflows & finite) | (std::bit_cast<u32>(value) >> 16 & 0x8000);
   return magnitude > 0x7F800000 ? 0x7FFF : bits;
 }
 

@@ -1,0 +1,1 @@
+"""Follows one element back through the operators that moved or computed it."""

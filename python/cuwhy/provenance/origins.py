@@ -1,0 +1,116 @@
+"""From a bad element on the device to its source: by its lineage, and by contents where that is lost."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from torch import Tensor
+
+from cuwhy.native import lineage
+from cuwhy.native.facts import fact
+from cuwhy.provenance import names, samples
+from cuwhy.provenance.containers import Part
+from cuwhy.provenance.lineage import operators, walking
+from cuwhy.provenance.samples import Origin
+from cuwhy.provenance.sources import collation
+
+CONSTANTS = ("fill", "zero", "masked_fill", "index_fill", "scatter", "where", "_index_put_impl")
+# A value that only these have changed is the batch's, plus a constant.
+SHIFTS = ("add", "sub", "copy")
+
+
+def place_in_batch(path: walking.Path) -> tuple[Part, tuple[int, ...]] | None:
+    if path.upload is None or path.upload.in_batch is None:
+        return None
+    member, whole = path.upload.in_batch
+    position = whole.position_of(path.upload.arguments["src"].address_of(path.position))
+    return None if position is None else (member.part._replace(value=whole.values()), position)
+
+
+def from_batch(paths: list[walking.Path], value: Any) -> Origin | None:
+    """With no sample unless all paths lead to the same one."""
+    found = []
+    for path in paths[:8]:
+        place = place_in_batch(path)
+        if place and path.upload and path.upload.in_batch:
+            batch = path.upload.in_batch.member.batch
+            found.append((batch, *place, collation.owner_of(batch, *place) if path.first.is_sure else None))
+    if not found:
+        return None
+    batch, part, position, owner = found[0]
+    if owner is None or len({each[3] and str(each[0].samples[each[3].row]) for each in found}) > 1:
+        return Origin()
+    within = samples.flat_position(owner.values.shape, owner.position)
+    if owner.is_in_sample:
+        origin = samples.origin_in(
+            batch, owner.row, part.name, owner.values, within, owner.values[owner.position].item()
+        )
+    else:
+        origin = Origin(str(batch.samples[owner.row]), help=[fact("advice.valid-padding")], is_data=False)
+    origin.notes[:0] = filter(None, [owner.note])
+    origin.part = origin.part if owner.note is None else None
+    origin.element = (part.name, position) if part.value[position].item() == value else None
+    return origin
+
+
+def made_on_device(path: walking.Path) -> Origin | None:
+    """None if the path ends only because the work before is not remembered."""
+    name = walking.writer_of(path.first).get("operator", "").rpartition(":")[2]
+    is_remembered = path.first.writer in walking.history.calls
+    if name.rstrip("_") in CONSTANTS[: None if is_remembered else 2]:
+        return Origin(notes=[fact("value.constant", operator=name)], is_data=False)
+    if name and not name.startswith("cu") and (is_remembered or name.rstrip("_") not in operators.FOLLOWED):
+        return Origin(notes=[fact("value.computed", operator=name)], is_data=False)
+    return None
+
+
+def by_lineage(paths: list[walking.Path], value: Any, is_label: bool) -> Origin | None:
+    path = paths[0]
+    if path.upload is None:
+        return made_on_device(path)
+    source = path.upload.arguments["src"].values()
+    origin = (
+        from_batch(paths, value)
+        or samples.trace(source, path.position, is_label)
+        or samples.without_batch(source, path.position)
+    )
+    if path.value != value and value == value:
+        origin.notes.append(
+            fact("value.changed", before=names.value_text(path.value), after=names.value_text(value))
+        )
+        elements = path.elements()
+        changers = [each for each, earlier in zip(elements, elements[1:]) if each.value != earlier.value]
+        calls = [walking.history.calls.get(each.writer) for each in changers]
+        is_shift = all(
+            call
+            and call.schema.base_name in SHIFTS
+            and len(operators.operands_in(list(call.arguments.values()))) == 1
+            for call in calls
+        )
+        origin.shift += value - path.value
+        origin.part = origin.part if is_shift else None
+        origin.is_data, origin.help = False, []
+        if path.value == 1 and type(path.value) is float and type(value) is int:
+            origin.help = [fact("advice.clamp-cell", last=value - 1)]
+    return origin
+
+
+def trace(tensor: Tensor, values: Tensor, position: tuple[int, ...], is_label: bool) -> Origin:
+    """`values` are the tensor's, on the CPU."""
+    value, origin, trail = values[position].item(), None, []
+    # The search meets the program's own objects, and none of them may cost us the finding.
+    with contextlib.suppress(Exception):
+        paths = walking.paths_from(tensor, position, value) if tensor.is_cuda else []
+        trail = paths[0].trail() if paths else []
+        origin = by_lineage(paths, value, is_label) if paths else None
+    story = lineage.non_finite_story(tensor.data_ptr()) if value - value != 0 else None
+    if story is not None and (origin is None or not origin.sample):
+        return Origin(
+            notes=[story["message"]], help=story.get("help", []), trail=story["trail"], is_non_finite=True
+        )
+    with contextlib.suppress(Exception):
+        origin = origin or samples.trace(values, position, is_label)
+    origin = origin or Origin()
+    origin.trail = trail
+    return origin

@@ -1,0 +1,146 @@
+"""Reads CSV, JSON Lines, JSON and Parquet files into columns of keys that can be compared."""
+
+from __future__ import annotations
+
+import array
+import csv
+import functools
+import gzip
+import itertools
+import json
+import os
+import struct
+from typing import IO, Any, Dict, Iterator
+
+Cells = Dict[str, Any]
+
+LARGEST_FILE, LARGEST_DOCUMENT = 2 << 30, 256 << 20
+MOST_COLUMNS = 256
+EMPTY = -(2**63)
+# The column that holds a JSON line's text, for programs that parse it late.
+WHOLE_LINE = ""
+
+
+def plain(value: Any) -> Any:
+    """A tensor, an array or a number in text, as Python has it. None if it is missing."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, str):
+        value = value.strip() or None
+        if value and len(value) < 32 and value[-1].isdigit():
+            try:
+                value = int(value) if value.lstrip("-").isdigit() else float(value)
+            except ValueError:
+                return value
+    return (
+        None
+        if type(value).__name__ in ("NAType", "NaTType") or (type(value) is float and value != value)
+        else value
+    )
+
+
+def key_of(value: Any) -> int:
+    """Equal for a value in a file and in a tensor. A small integer is its own key."""
+    value = plain(value)
+    if value is None:
+        return EMPTY
+    if isinstance(value, (int, float)) and abs(value) < 2**62:
+        return int(value) if value == int(value) else hash(struct.pack("f", value))
+    if isinstance(value, (list, tuple)):
+        return hash(tuple(value) if all(type(item) is int for item in value) else tuple(map(key_of, value)))
+    return hash(value if isinstance(value, str) else repr(value))
+
+
+def open_text(path: str) -> IO[str]:
+    opener: Any = gzip.open if path.endswith(".gz") else open
+    with opener(path, "rb") as file:
+        encoding = json.detect_encoding(file.read(4))
+    return opener(path, "rt", encoding=encoding, errors="replace", newline="")
+
+
+def cells_in(item: Any) -> Cells:
+    return item if isinstance(item, dict) else {"value": item}
+
+
+def csv_rows(file: IO[str], delimiter: str) -> Iterator[tuple[int, Cells]]:
+    reader = csv.reader(file, delimiter=delimiter)
+    names: list[str] = []
+    line = 1
+    for cells in reader:
+        if cells and not names:
+            # A header has no numbers.
+            has_header = not any(isinstance(plain(cell), (int, float)) for cell in cells)
+            names = [cell.strip() or str(n) if has_header else str(n) for n, cell in enumerate(cells)]
+            cells = [] if has_header else cells
+        if cells:
+            yield line, dict(zip(names, cells))
+        line = reader.line_num + 1
+
+
+def json_rows(file: IO[str], path: str) -> Iterator[tuple[int, Cells]]:
+    head = file.read(4096).lstrip()
+    file.seek(0)
+    if head.startswith("[") and ".jsonl" not in path and ".ndjson" not in path:
+        rows = json.load(file) if os.path.getsize(path) <= LARGEST_DOCUMENT else []
+        yield from ((0, cells_in(row)) for row in rows)
+        return
+    for line, text in enumerate(file, 1):
+        if not text.isspace():
+            yield line, {**cells_in(json.loads(text)), WHOLE_LINE: text}
+
+
+def rows_of(path: str) -> Iterator[tuple[int, Cells]]:
+    """Each with the line on which it starts, or 0 if the format has none."""
+    if path.endswith(".parquet"):
+        from pyarrow import parquet
+
+        yield from ((0, row) for part in parquet.ParquetFile(path).iter_batches() for row in part.to_pylist())
+        return
+    with open_text(path) as file:
+        if ".csv" in path[-7:] or ".tsv" in path[-7:]:
+            delimiter = max(",\t;|", key=file.readline().count)
+            file.seek(0)
+            yield from csv_rows(file, delimiter)
+        else:
+            yield from json_rows(file, path)
+
+
+class Table:
+    """The rows of some files, one after another."""
+
+    def __init__(self, paths: tuple[str, ...]) -> None:
+        self.columns: dict[str, Any] = {}
+        self._starts: list[tuple[int, str]] = []
+        self._lines = array.array("Q")
+        self.length = 0
+        for path in paths:
+            self._starts.append((self.length, path))
+            for line, cells in rows_of(path) if os.path.getsize(path) <= LARGEST_FILE else ():
+                for name in cells:
+                    if name not in self.columns and len(self.columns) < MOST_COLUMNS:
+                        self.columns[name] = array.array("q", [EMPTY]) * self.length
+                for name, column in self.columns.items():
+                    column.append(key_of(cells.get(name)))
+                self._lines.append(line)
+                self.length += 1
+
+    def place_of(self, number: int) -> tuple[str, int, int]:
+        """The row's file, its number there, and its line."""
+        start, path = [each for each in self._starts if each[0] <= number][-1]
+        return path, number - start, self._lines[number]
+
+
+def cells_at(path: str, number: int) -> Cells:
+    """It reads all the rows before."""
+    _, cells = next(itertools.islice(rows_of(path), number, None))
+    return {name: cell for name, cell in cells.items() if name != WHOLE_LINE}
+
+
+@functools.lru_cache(maxsize=64)
+def table_of(paths: tuple[str, ...]) -> Table | None:
+    try:
+        table = Table(paths)
+    except Exception:
+        # It is gone, damaged or no table, and each reader has errors of its own.
+        return None
+    return table if table.length > 1 else None
