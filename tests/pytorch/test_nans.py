@@ -20,7 +20,9 @@ def test_a_nan_is_traced_to_the_operator_that_made_it(torch_run, mode):
     assert re.match(
         "a float16 overflow: `(pow|square)` passed 65504; `sub` made a NaN", stories.pop("in_half_precision")
     )
-    assert stories.pop("in_the_backward_pass").startswith("`div` made the NaN")
+    # PyTorch 1 does not tell the forward line.
+    backward = "    loss.backward()" if mode[0] == "torch-1.10" else "in_the_backward_pass"
+    assert stories.pop(backward).startswith("`div` made the NaN")
     assert stories == {
         "after_a_harmless_one": "`sqrt` made the NaN",
         "through_copies_and_products": "`log` made the NaN",

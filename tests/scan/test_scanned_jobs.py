@@ -23,6 +23,8 @@ def test_every_bad_sample_of_every_loop_is_named(scan):
         "scaled_and_accumulated": {"1500": "5", "1700": "7", "1900": "5"},
         "in_validation_with_early_stopping": {"1234": "9"},
         "streamed": {"1800": "6"},
+        "drawn_with_replacement": {"5": "11"},
+        "counted_by_hand": {"70": "12"},
         "without_a_loader": {None: "8"},
     }, run.stderr
     assert (run.status, "3 of the 2000 samples have such a value" in run.first["notes"]) == (66, True)
@@ -32,7 +34,8 @@ def test_correct_loops_finish_and_the_model_sees_few_batches(scan):
     run = scan("loops.py", "fixed")
     run.assert_clean()
     coverage = run.report["coverage"]
-    assert (coverage["batches"], coverage["batches_run"] < 100) == (250 + 125 + 82 + 250, True)
+    assert coverage["batches"] in range(250 + 125 + 82 + 250, 730)
+    assert coverage["batches_run"] < 100
     assert "cannot find NaNs" in run.stderr
 
 

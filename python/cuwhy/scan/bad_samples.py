@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from typing import Any, Iterator
 
 import torch
@@ -21,7 +20,7 @@ from cuwhy.ops.rules.requirement import INDEX, LABEL, Bounds, Requirement, Viola
 from cuwhy.ops.rules.table import Rule
 from cuwhy.provenance import containers, names, origins, samples
 from cuwhy.provenance.sources import loading
-from cuwhy.scan import guessing, knowledge, passes
+from cuwhy.scan import epochs, guessing, knowledge, passes
 
 MOST_LISTED = 1000
 
@@ -77,15 +76,14 @@ def generic_name(name: str) -> str:
 
 def bad_samples_of(source: passes.Source, test: Test) -> tuple[list[Any], int]:
     """A pass of its own, since the model sees only some batches. Also gives how many samples there are."""
-    bad, count = [], 0
-    load = functools.partial(loading.load, loaders.new_iterator(source.loader))
-    for loaded, read, _ in passes.one_epoch(source, load):
-        count = read
-        rows = passes.samples_in(loaded, source.loader)
+    bad, seen = [], set()
+    for loaded, _, _ in epochs.of_all_ranks(source.loader):
+        seen.update(loaded.samples or loaded.places)
+        rows = epochs.samples_in(loaded, source.loader)
         for row in dict.fromkeys(row for row, _, _ in test.bad_rows(loaded.batch, rows)):
             if row is not None:
                 bad.append((loaded.samples or loaded.places)[row])
-    return list(dict.fromkeys(bad)), count
+    return list(dict.fromkeys(bad)), len(seen)
 
 
 def evidence_for(source: passes.Source, test: Test, sample: Any) -> dict[str, Any]:

@@ -7,10 +7,12 @@ from typing import Any
 
 from torch import Tensor
 
+from cuwhy.ops import memory
 from cuwhy.provenance import containers, names
 
 DEEPEST = 4
-SAMPLED = 8
+SAMPLED = 32
+MOST_SUMMED = 1 << 24
 
 
 def spread_over(count: int) -> range:
@@ -27,17 +29,13 @@ def fingerprint(value: Any, depth: int = DEEPEST) -> Any:
     if (
         isinstance(value, Tensor) and containers.is_plain(value) and not value.is_cuda
     ) or kind.__name__ == "ndarray":
-        rows = (
+        if memory.product(value.shape) <= MOST_SUMMED and str(value.dtype).rpartition(".")[2].startswith(
+            ("int", "uint", "float")
+        ):
+            return value.shape, repr(value.sum().item())
+        return value.shape, repr(
             [value[row].reshape(-1)[:SAMPLED].tolist() for row in spread_over(len(value))]
-            if value.ndim > 1
-            else []
-        )
-        return repr(
-            (
-                value.shape,
-                rows or value.reshape(-1)[:: max(1, value.reshape(-1).shape[0] // SAMPLED)].tolist(),
-            )
-        )
+        ) if value.ndim > 1 else ""
     if depth == 0:
         return kind.__name__
     if kind in (list, tuple):
@@ -57,17 +55,28 @@ def users_line() -> str:
     return "" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
+def calls_next_itself() -> bool:
+    """Unlike a `for` loop, such a program may count on as many batches as the loader's length."""
+    caller = next(names.frames(sys._getframe()), None)
+    return caller is not None and names.is_users(caller) and "next" in names.words_on_line(caller)
+
+
 def key_of(loader: Any) -> Any:
-    """Data that is read at another line may meet another model."""
+    """Data that is read at another line, or for another caller, may meet another model."""
+    lines = tuple(
+        (each.f_code.co_filename, each.f_lineno)
+        for each in names.frames(sys._getframe())
+        if names.is_users(each)
+    )
     try:
         return (
-            users_line(),
+            lines,
             fingerprint(loader.dataset),
             fingerprint(loader.batch_sampler or loader.sampler, 3),
             loader.batch_size,
         )
     except Exception:
-        return users_line(), id(loader)
+        return lines, id(loader)
 
 
 def wrapped_data_sets(dataset: Any) -> list[Any]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import os
 import sys
 import threading
 import time
-from typing import Any, Callable, Generator, Iterator
+from typing import Any, Callable, Iterator
 
 import torch
 
@@ -20,6 +19,7 @@ from cuwhy.native.facts import fact
 from cuwhy.provenance.sources import loading
 from cuwhy.provenance.sources.loading import Loaded
 from cuwhy.scan import given, graphs, guessing, identity, memory_use, progress
+from cuwhy.scan.epochs import Epoch, length_of
 from cuwhy.scan.novelty import Novelty, Record
 from cuwhy.scan.ranks import Ranks
 
@@ -63,40 +63,6 @@ class Job:
 job = Job()
 
 
-def length_of(sized: Any) -> int | None:
-    with contextlib.suppress(Exception):
-        return len(sized)
-    return None
-
-
-def samples_in(loaded: Loaded, loader: Any) -> int:
-    is_list_of_samples = (
-        type(loaded.batch) is list and bool(loaded.batch) and isinstance(loaded.batch[0], dict)
-    )
-    return len(loaded.samples) or (len(loaded.batch) if is_list_of_samples else loader.batch_size or 1)
-
-
-def one_epoch(source: Source, load: Callable[[], Loaded]) -> Generator[tuple[Loaded, int, int], None, bool]:
-    """Each batch, with the samples so far and in all. Returns whether the loader would go on after that."""
-    loader = source.loader
-    lengths = filter(None, map(length_of, identity.wrapped_data_sets(loader.dataset)))
-    batches, samples = length_of(loader), next(lengths, 0)
-    count = read = 0
-    while True:
-        try:
-            loaded = load()
-        except StopIteration:
-            return False
-        count, read = count + 1, read + samples_in(loaded, loader)
-        yield loaded, read, (batches or 0) * read // count or samples
-        # An endless sampler has given every sample by then, also if some wait in a bucket.
-        if count > batches + 1 if batches else samples and read >= 2 * samples:
-            return True
-        if not batches and not samples and count >= option("most_batches"):
-            source.is_cut_short = True
-            return True
-
-
 class Pass:
     """One iteration over a DataLoader."""
 
@@ -108,6 +74,7 @@ class Pass:
         self._last: tuple[Loaded, tuple[int, ...]] | None = None
         self._backward_passes = job.backward_passes
         self._is_endless = False
+        self._given = 0
 
     def next(self, load: Callable[[], Loaded]) -> Loaded:
         if self._chosen is None:
@@ -120,8 +87,16 @@ class Pass:
         elif self._is_endless:
             own = load(), ()
             self._count_repeat()
+        elif (
+            self._last
+            and self._given < (length_of(self._source.loader) or 0)
+            and identity.calls_next_itself()
+        ):
+            own = self._last
+            self._count_repeat()
         if own is None:
             raise StopIteration
+        self._given += 1
         self._last = loaded, size = own
         batch = given.Given(self._source, loaded.samples, size)
         given.note_batch(loaded, batch)
@@ -149,14 +124,9 @@ class Pass:
             return
         job.repeats = 0
         holders: dict[Record, tuple[Loaded, tuple[int, ...]]] = {}
-        epoch, start, read, run = one_epoch(source, load), time.monotonic(), 0, 0
+        epoch, start, read, run = Epoch(source.loader, load), time.monotonic(), 0, 0
         source.batches.clear()
-        while True:
-            try:
-                loaded, samples, total = next(epoch)
-            except StopIteration as end:
-                self._is_endless = end.value
-                break
+        for loaded, samples, total in epoch:
             read += 1
             source.read = max(source.read, read)
             progress.state["batches"] += 1
@@ -183,7 +153,7 @@ class Pass:
                 run += 1
                 progress.state["batches_run"] += 1
                 yield each
-        source.is_scanned = True
+        source.is_scanned, source.is_cut_short, self._is_endless = True, epoch.is_cut_short, epoch.is_endless
         progress.state.pop("reading", None)
         for each in take_distinct(holders):
             run += 1
@@ -198,7 +168,7 @@ class Pass:
         is_whole = option("scan") == "all-in-evaluation" and not self._source.trains
         if not is_whole and not self._source.trains:
             progress.state["cut_an_evaluation"] = True
-        for loaded, _, _ in one_epoch(self._source, load):
+        for loaded, _, _ in Epoch(self._source.loader, load):
             yield loaded, ()
             if not is_whole:
                 return

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn
 from torch.utils.checkpoint import checkpoint
-from torch.utils.data import DataLoader, IterableDataset, TensorDataset
+from torch.utils.data import DataLoader, IterableDataset, TensorDataset, WeightedRandomSampler
 
 FIXED = sys.argv[1:] == ["fixed"]
 CLASSES = 5
@@ -74,6 +74,23 @@ def streamed():
         F.cross_entropy(model(inputs.cuda()), labels.cuda()).backward()
 
 
+def drawn_with_replacement():
+    model, sampler = (
+        new_model(),
+        WeightedRandomSampler([1] * 64, 16, generator=torch.Generator().manual_seed(0)),
+    )
+    for inputs, labels in DataLoader(labelled({5: 11}, 64), 16, sampler=sampler):
+        F.cross_entropy(model(inputs.cuda()), labels.cuda()).backward()
+
+
+def counted_by_hand():
+    model, loader = new_model(), DataLoader(labelled({70: 12}, 96), 8)
+    batches = iter(loader)
+    for _ in range(len(loader)):
+        inputs, labels = next(batches)
+        F.cross_entropy(model(inputs.cuda()), labels.cuda()).backward()
+
+
 def without_a_loader():
     model, (inputs, labels) = new_model(), labelled({90: 8}, 100).tensors
     for start in range(0, 100, 10):
@@ -100,6 +117,8 @@ for job in (
     scaled_and_accumulated,
     in_validation_with_early_stopping,
     streamed,
+    counted_by_hand,
+    drawn_with_replacement,
     without_a_loader,
     routed_and_sampled,
 ):
