@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 ENVS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cuwhy/envs
 TOOLS := "$(ENVS)/tools/bin"
 PYTEST := CUWHY_BUILD="$(BUILD)" $(TOOLS)/pytest -n $(JOBS) --dist loadfile
-DEMO_PYTHON := "$(ENVS)/torch-2.10/bin/python"
+DEMO_PYTHON := "$(ENVS)/torch-release/bin/python"
 ADDRESS_SANITIZERS := address,undefined
 FUZZ_SANITIZERS := fuzzer-no-link,$(ADDRESS_SANITIZERS)
 FUZZ_SECONDS ?= 900
@@ -23,8 +23,10 @@ setup:
 
 # The demo has worked if cuwhy finds the error, which is exit status 66.
 demo: configure
-	@scripts/setup torch-2.10
+	@scripts/setup torch-release
 	cmake --build "$(BUILD)" -j $(JOBS)
+	$(DEMO_PYTHON) examples/llm/make_rows.py "$(BUILD)/demo"
+	"$(BUILD)/bin/cuwhy" scan --gpu-memory 80GiB $(DEMO_PYTHON) examples/llm/fine_tune.py "$(BUILD)/demo/faulty.jsonl"; test $$? = 66
 	$(DEMO_PYTHON) examples/segmentation/make_data.py "$(BUILD)/demo"
 	"$(BUILD)/bin/cuwhy" run $(DEMO_PYTHON) examples/segmentation/train.py "$(BUILD)/demo/faulty"; test $$? = 66
 	@echo; echo "The same script on the repaired masks:"
@@ -61,7 +63,7 @@ test-crashes: setup build
 
 benchmark: build
 	@scripts/setup nvcc peers torch-2.10 torch-release
-	PATH="$$PATH:$(ENVS)/nvcc/bin" python3 benchmarks/all.py "$(BUILD)/bin/cuwhy" $(DEMO_PYTHON) "$(ENVS)/torch-release/bin/python"
+	PATH="$$PATH:$(ENVS)/nvcc/bin" python3 benchmarks/all.py "$(BUILD)/bin/cuwhy" "$(ENVS)/torch-2.10/bin/python" $(DEMO_PYTHON)
 
 hardware-pack: build
 	scripts/pack_hardware "$(BUILD)" dist

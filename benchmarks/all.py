@@ -28,6 +28,7 @@ def main() -> None:
         "start-up and long runs": [with_ptx, str(HERE / "scaling.py"), cuwhy],
         "origins, on a build with PTX": inside("auto", with_ptx, "origins.py"),
         "origins, on a release wheel": inside("auto", release, "origins.py"),
+        "a scan": [sys.executable, str(HERE / "scan.py"), cuwhy, release],
         "all checks": [sys.executable, str(HERE / "checks.py"), with_ptx],
         "the recorder": [sys.executable, str(HERE / "recorder/cost.py"), cuwhy],
         "the recorder, on a step": [sys.executable, str(HERE / "recorder/step.py"), cuwhy, release],

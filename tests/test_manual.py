@@ -109,7 +109,15 @@ def users_folder(tmp_path, cuwhy_path, nvcc, data_sets):
 
 
 # Bad usage and a missing file give 2, 125 or 127. What doctor finds depends on this machine's GPU.
-STATUSES = {"run": {66}, "record": {66}, "replay": {66}, "triage": {1}, "data": {0, 1}, "doctor": {0, 1}}
+STATUSES = {
+    "run": {66},
+    "scan": {66},
+    "record": {66},
+    "replay": {66},
+    "triage": {1},
+    "data": {0, 1},
+    "doctor": {0, 1},
+}
 
 
 @pytest.mark.parametrize("line", commands_to_run())
@@ -152,7 +160,7 @@ def test_a_mention_of_a_command_has_only_its_options(helps):
                 assert word.strip("[]") in known, call[0]
                 if re.search(rf"^  {word.strip('[]')} [A-Z]", helps[call[1]], re.MULTILINE):
                     next(words, None)
-            elif call[1] in ("run", "record"):
+            elif call[1] in ("run", "scan", "record"):
                 break
 
 

@@ -21,7 +21,7 @@ def for_label(found: Violation, origin: Origin, bounds: Bounds, label: int) -> v
         return [], advice.for_labels(
             memory.read(found.requirement.tensor), classes, bounds.ignored, is_data=False
         )
-    notes = vocabulary.class_count(classes) if label >= classes else []
+    notes = vocabulary.class_count(classes) if classes <= label < 2 * classes + 8 else []
     if origin.batch is not None and origin.batch.is_numbered:
         dataset, index = entries.innermost(origin.batch.dataset(), origin.batch.samples[origin.row])
         folders, help = vocabulary.folder(dataset, index, label, classes)
