@@ -5,6 +5,8 @@ cmake_path(ABSOLUTE_PATH root BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
 # Debian's packages of what is compiled in.
 set(packages libcli11-dev libfmt-dev liblz4-dev libopenblas-serial-dev libre2-dev libstdc++6 libtomlplusplus-dev
   libxbyak-dev libzstd-dev nlohmann-json3-dev rapidjson-dev)
+list(APPEND packages libaec-dev libdeflate-dev libgif-dev libhdf5-dev libjpeg62-turbo-dev liblzma-dev libminizip-dev
+  libstb-dev libtiff-dev libwebp-dev libyaml-dev zlib1g-dev)
 
 if(bundles_libraries)
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR needed

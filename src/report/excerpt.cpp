@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "report/encoding.h"
 #include "report/pattern.h"
 #include "report/secrets.h"
 #include "report/unicode.h"
@@ -26,8 +27,9 @@ std::string read_text(const std::string& path) {
     return {};
   std::string text(status.st_size, '\0');
   std::ifstream(path, std::ios::binary).read(text.data(), status.st_size);
-  if (text.find('\0') != std::string::npos) return {};
-  return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+  std::string converted;
+  const std::string_view utf8 = as_utf8(text, converted);
+  return std::string(utf8.find('\0') == std::string_view::npos ? utf8 : "");
 }
 
 // Python and C++ compilers alike end a line at LF, CR LF or a lone CR.

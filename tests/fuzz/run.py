@@ -22,12 +22,13 @@ from damage import FORMS  # noqa: E402
 from test_tables import MESSAGES, line_of  # noqa: E402
 
 LARGEST_INPUT = 24 << 10
+IMAGES = (".png", ".jpg", ".tif", ".bmp", ".gif", ".webp", ".pgm")
 SUFFIXES = {
     "bundle": (".cuwhy", ".unpacked"),
     "config": (".py", ".yaml", ".yml", ".toml"),
     "elf": (".so", ".cubin"),
     "fatbin": (".fatbin",),
-    "labels": (".png", ".jpg", ".npy", ".npz", ".nii", ".gz", ".json", ".txt"),
+    "labels": (*IMAGES, ".npy", ".npz", ".nii", ".nrrd", ".mha", ".gz", ".json", ".txt"),
     "log": (".log", ".ipynb"),
     "ptx": (".ptx",),
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "inspect/data/findings/findings.h"
+#include "inspect/data/names.h"
 #include "inspect/data/picture.h"
 #include "inspect/data/search.h"
 #include "report/words.h"
@@ -115,9 +116,10 @@ Result<report::Report> check_labels(const Request& request, bool draws_pictures,
   for (const LabelSet& set : plan->sets) {
     const Scan scan = scan_files(set, [&] { progress(++done, total); });
     for (const FileResult& file : scan.files) {
-      if (file.outcome == Unreadable) report.unchecked.push_back({.name = file.path, .reason = file.reason});
+      if (file.outcome == Unreadable || file.outcome == Doubtful)
+        report.unchecked.push_back({.name = file.name(), .reason = file.reason, .help = file.help});
       if (file.outcome == NotLabels && !(set.format == Format::Yolo && is_known_other_text(file.path)))
-        plan->left_out.push_back(file.path);
+        plan->left_out.push_back(file.name());
     }
     judge(set, scan, draws_pictures, report);
   }
@@ -125,7 +127,7 @@ Result<report::Report> check_labels(const Request& request, bool draws_pictures,
     report.unchecked.push_back(
         {.name = request.paths.empty() ? request.config : report::listed(request.paths),
          .reason = "no label files were found",
-         .help = "cuwhy reads PNG, JPEG, NumPy and NIfTI masks, COCO JSON and YOLO text"});
+         .help = kScanHelp});
   }
   report.findings.insert(report.findings.end(), plan->findings.begin(), plan->findings.end());
   if (!plan->left_out.empty()) report.findings.push_back(left_out_note(std::move(plan->left_out)));

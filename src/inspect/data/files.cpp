@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,11 +13,13 @@
 #include "core/support/strings.h"
 #include "core/support/text.h"
 #include "inspect/data/paths.h"
+#include "report/encoding.h"
 #include "report/labels.h"
-#include "report/unicode.h"
 
 namespace cuwhy::data {
 namespace {
+
+constexpr size_t kHeadSize = 512;
 
 Result<std::string_view> read_open_file(int file, Buffer& buffer, u64 limit) {
   struct stat status {};
@@ -75,34 +76,25 @@ Result<std::string_view> read_bytes(const std::string& path, Buffer& buffer, u64
   return bytes;
 }
 
-Result<std::string_view> as_text(std::string_view bytes, Buffer& buffer) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return bytes.substr(3);
-  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
-  size_t left = bytes.size();
-  size_t room = 2 * left;
-  char* in = const_cast<char*>(bytes.data());
-  char* start = reinterpret_cast<char*>(buffer.reset(room + 1));
-  char* out = start;
-  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) return Error{"this system cannot convert its UTF-16 text"};
-  iconv(converter, &in, &left, &out, &room);
-  iconv_close(converter);
-  if (left != 0) return Error{"its UTF-16 text is damaged"};
-  *out = 0;
-  return std::string_view(start, out);
-}
-
 Result<std::string> read_text(const std::string& path, u64 limit) {
   Buffer file;
-  Buffer converted;
-  Result<std::string_view> text = read_bytes(path, file, limit);
-  if (text) text = as_text(*text, converted);
-  if (!text) return text.error();
-  if (text->find('\0') != std::string_view::npos) return Error{"it is not a text file"};
-  if (std::ranges::all_of(*text, isascii)) return std::string(*text);
-  std::string utf8;
-  for (const char32_t letter : report::decode(*text)) utf8 += report::encode(letter);
-  return utf8;
+  const Result<std::string_view> bytes = read_bytes(path, file, limit);
+  if (!bytes) return bytes.error();
+  std::string converted;
+  const std::string_view text = report::as_utf8(*bytes, converted);
+  if (text.find('\0') != std::string_view::npos) return Error{"it is not a text file"};
+  return std::string(text);
+}
+
+std::string read_head(const std::string& path) {
+  std::string head(kHeadSize, '\0');
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return {};
+  head.resize(std::max<ssize_t>(read(file, head.data(), head.size()), 0));
+  close(file);
+  return head;
 }
 
 std::string_view take_line(std::string_view& text) {

@@ -15,8 +15,8 @@ inline constexpr u64 kLargestText = 256 << 20;
 // A NUL follows the bytes.
 Result<std::string_view> read_bytes(const std::string& path, Buffer& buffer, u64 limit = kLargestData);
 
-// Without a byte order mark, and in UTF-8 if that mark said UTF-16. A NUL follows, if one followed `bytes`.
-Result<std::string_view> as_text(std::string_view bytes, Buffer& buffer);
+// The first few bytes. Empty if it cannot be read.
+std::string read_head(const std::string& path);
 
 // In UTF-8.
 Result<std::string> read_text(const std::string& path, u64 limit = kLargestText);

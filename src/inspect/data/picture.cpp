@@ -111,7 +111,9 @@ void fill_cells(const Slice& slice, u64 row, u64 column, const Rules& rules, rep
 
 std::optional<report::MaskPicture> draw_mask(const FileResult& file, const Rules& rules) {
   Workspace workspace;
-  const Result<Mask> mask = load_mask(file.path, rules, workspace);
+  const Opened archive = open_masks(file.path, workspace);
+  if (!archive || file.array_index >= (*archive)->names.size()) return std::nullopt;
+  const Result<Mask> mask = load_mask(**archive, file.array_index, rules);
   const u64 offset = file.bad.front().offset;
   if (!mask || offset >= mask->size()) return std::nullopt;
   const std::vector<u64> axes = mask->axes_in_memory();
@@ -119,7 +121,7 @@ std::optional<report::MaskPicture> draw_mask(const FileResult& file, const Rules
   const u64 row = (offset - slice.start) / slice.width;
   const u64 column = offset % slice.width;
   const u64 shrink = (std::max(slice.width, slice.height) + kLongestSide - 1) / kLongestSide;
-  report::MaskPicture picture{.file = file.path, .mark_x = column / shrink, .mark_y = row / shrink};
+  report::MaskPicture picture{.file = file.name(), .mark_x = column / shrink, .mark_y = row / shrink};
   draw_overview(slice, shrink, rules, picture);
   fill_cells(slice, row, column, rules, picture);
   return picture;

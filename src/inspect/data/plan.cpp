@@ -30,6 +30,7 @@ void override_rules(const Request& request, LabelSet& set) {
     rules.ignore = rules.ignore.value_or(kVoid);
   }
   if (request.ignore) rules.ignore = request.ignore;
+  rules.arrays = request.arrays;
 }
 
 Result<> read_config(const Request& request, Plan& plan) {

@@ -17,6 +17,7 @@ struct Request {
   std::optional<i64> classes;
   std::optional<i64> ignore;
   bool reduce_zero_label = false;
+  std::vector<std::string> arrays;
   std::string launcher;  // As OpenMMLab's `--launcher`; empty if it is not known.
 };
 

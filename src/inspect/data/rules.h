@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "inspect/data/formats/yolo.h"
 #include "inspect/data/label.h"
 #include "report/labels.h"
 
@@ -27,6 +28,8 @@ struct Rules {
   std::map<i64, i64> mapping;       // For a subset of a dataset's classes.
   std::vector<std::string> names;   // By label.
   bool names_are_assumed = false;   // They are those of a built-in dataset, whose source users often edit.
+  std::optional<Keypoints> keypoints;
+  std::vector<std::string> arrays;  // Those to check in a file with several, if the user chose.
 
   bool operator==(const Rules&) const = default;
 

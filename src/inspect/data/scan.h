@@ -1,11 +1,11 @@
-// Reads the files of a set on all cores, and keeps of each only what a finding needs.
+// Reads the files of a set on all cores.
 #pragma once
 
 #include <functional>
 #include <map>
 
+#include "inspect/data/formats/archive.h"
 #include "inspect/data/formats/coco.h"
-#include "inspect/data/formats/mask.h"
 #include "inspect/data/formats/yolo.h"
 #include "inspect/data/plan.h"
 
@@ -28,22 +28,35 @@ struct CocoResult {
 };
 
 struct FileResult {
-  enum class Outcome : u8 { Read, Unreadable, NotLabels };
+  enum class Outcome : u8 { Read, Unreadable, Doubtful, NotLabels };  // A doubtful one may hold labels.
 
   std::string path;
+  std::string array;  // In an archive.
+  size_t array_index = 0;
   Outcome outcome = Outcome::Read;
-  std::string reason;         // Why it is unreadable.
+  std::string reason;         // Why it was not read.
+  std::string help;
   std::vector<BadValue> bad;  // The first few.
   u64 bad_values = 0;         // How many different ones there are, at least.
   u64 bad_elements = 0;
   bool colour = false;
   bool smeared = false;
-  bool lossy = false;
+  bool in_alpha = false;
+  std::string_view lossy;
   u8 channels = 1;
   u8 stretch = 1;
   YoloFlaw malformed;
   YoloFlaw unnormalised;
   std::unique_ptr<CocoResult> coco;
+
+  void set_aside(Outcome how, std::string why, std::string advice) {
+    outcome = how;
+    reason = std::move(why);
+    help = std::move(advice);
+  }
+
+  // "a.png", "a.npz[label]".
+  std::string name() const { return array.empty() ? path : path + '[' + array + ']'; }
 };
 
 struct Totals {
@@ -60,7 +73,7 @@ struct Totals {
 };
 
 struct Scan {
-  std::vector<FileResult> files;
+  std::vector<FileResult> files;  // An archive has one for each array.
   Totals labels;
   Totals colours;
 };
@@ -69,7 +82,7 @@ struct Scan {
 Scan scan_files(const LabelSet& set, const std::function<void()>& progress);
 
 // With the values that `rules`' loader sees.
-Result<Mask> load_mask(const std::string& path, const Rules& rules, Workspace& workspace);
+Result<Mask> load_mask(Archive& archive, size_t index, const Rules& rules);
 
 bool is_bad(const Mask& mask, Label value, const Rules& rules);
 

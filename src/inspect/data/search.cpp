@@ -1,44 +1,29 @@
 #include "inspect/data/search.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "core/support/files.h"
 #include "core/support/strings.h"
 #include "inspect/data/files.h"
+#include "inspect/data/formats/mask.h"
+#include "inspect/data/names.h"
 #include "inspect/data/paths.h"
 #include "report/words.h"
 
 namespace cuwhy::data {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
-
-bool ends_in(std::string_view path, Words suffixes) {
-  const std::string name = lower_case(file_name_of(path));
-  return std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
-}
-
-bool is_among(std::string_view word, Words words) { return std::ranges::count(words, lower_case(word)) > 0; }
-
-bool is_class_list(std::string_view path) {
-  return is_among(file_name_of(path), {"classes.txt", "_darknet.labels"}) || ends_in(path, {".names"});
-}
-
-bool is_in_image_folder(std::string_view path) {
-  for (std::string folder = folder_of(path); folder.size() > 1; folder = folder_of(folder)) {
-    if (is_among(file_name_of(folder), {"images", "image", "img", "imgs", "img_dir", "jpegimages",
-                                        "leftimg8bit", "imagestr", "imagests", "imagesval"})) {
-      return true;
-    }
-  }
-  return false;
-}
-
 std::optional<Format> format_of(std::string_view path) {
   if (ends_in(path, {".json"})) return Format::Coco;
   if (ends_in(path, {".txt"})) return Format::Yolo;
   return may_be_mask(path) ? std::optional(Format::Mask) : std::nullopt;
+}
+
+bool holds_objects(const std::string& path) {
+  const Result<std::string> text = read_text(path);
+  return text && read_yolo(*text, std::nullopt).plausible;
 }
 
 struct Search {
@@ -54,27 +39,34 @@ struct Search {
   void take_folder(const std::string& folder) {
     const std::vector<std::string> paths = list_files(folder, plan.unchecked);
     // An image is the input of a label file of the same name beside it.
-    std::set<std::string_view> texts;
+    std::map<std::string_view, const std::string*> texts;
     std::set<std::string_view> lossless;
     for (const std::string& path : paths) {
-      if (ends_in(path, {".txt"})) texts.insert(without_suffix(path));
+      if (ends_in(path, {".txt"})) texts.emplace(without_suffix(path), &path);
       if (ends_in(path, {".png", ".npy"})) lossless.insert(without_suffix(path));
       if (class_list.empty() && is_class_list(path)) class_list = path;
     }
+    const auto is_input = [&](const std::string& path) {
+      const Purpose purpose = purpose_of_path(std::string_view(path).substr(folder == "." ? 0 : folder.size()));
+      // An archive may hold an image together with its labels.
+      if (purpose == Purpose::Input && !ends_in(path, {".npz", ".h5", ".hdf5", ".hdf"})) return true;
+      if (is_jpeg(path) && lossless.contains(without_suffix(path))) return true;
+      const auto text = texts.find(without_suffix(path));
+      return is_picture(path) && text != texts.end() && (is_jpeg(path) || holds_objects(*text->second));
+    };
+    std::vector<std::string> foreign;
     for (const std::string& path : paths) {
-      const auto format = format_of(path);
-      if (!format) continue;
-      const std::string_view inside = std::string_view(path).substr(folder == "." ? 0 : folder.size());
-      const bool is_input =
-          *format == Format::Mask &&
-          (is_in_image_folder(inside) || (is_picture(path) && texts.contains(without_suffix(path))) ||
-           (ends_in(path, {".jpg", ".jpeg"}) && lossless.contains(without_suffix(path))));
-      if (is_input) {
+      std::optional<Format> format = format_of(path);
+      if (!format && !cannot_hold_labels(path) && starts_as_mask(read_head(path))) format = Format::Mask;
+      if ((format == Format::Mask || ends_in(path, {".dcm"})) && is_input(path)) {
         plan.left_out.push_back(path);
-      } else {
+      } else if (format) {
         take(path, *format, false);
+      } else {
+        foreign.push_back(path);
       }
     }
+    list_foreign_files(foreign, paths, plan);
   }
 
   void read_class_list(LabelSet& set) const {
@@ -88,20 +80,26 @@ struct Search {
 
 }  // namespace
 
-bool is_picture(std::string_view path) {
-  return ends_in(path, {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".dng",
-                        ".heic", ".heif", ".jp2", ".mpo"});
-}
-
-bool may_be_mask(std::string_view path) {
-  return is_picture(path) ||
-         ends_in(path, {".npy", ".npz", ".npy.gz", ".nii", ".nii.gz", ".hdr", ".nrrd", ".mha", ".mhd"});
-}
-
-bool is_known_other_text(std::string_view path) {
-  const std::string_view name = file_name_of(path);
-  return is_among(name.substr(0, name.find('.')), {"classes", "labels", "readme", "license", "notes", "train",
-                                                   "val", "valid", "test", "trainval", "requirements"});
+void list_foreign_files(const std::vector<std::string>& foreign, const std::vector<std::string>& all, Plan& plan) {
+  std::set<std::string_view> headers;
+  for (const std::string& path : all) {
+    if (ends_in(path, {".nhdr", ".mhd"})) headers.insert(without_suffix(path));
+  }
+  std::map<std::string, std::vector<std::string>> kinds;  // By folder and suffix.
+  for (const std::string& path : foreign) {
+    const std::string_view stem = without_suffix(path);
+    const bool is_data_file = ends_in(path, {".raw", ".zraw", ".raw.gz"}) &&
+                              (headers.contains(stem) || headers.contains(without_suffix(stem)));
+    if (is_data_file || cannot_hold_labels(path)) continue;
+    kinds[join_path(folder_of(path), '*' + path.substr(stem.size()))].push_back(path);
+  }
+  for (const auto& [pattern, paths] : kinds) {
+    const bool is_one = paths.size() == 1;
+    const std::string who = is_one ? "it" : fmt::format("{} files, such as {},", report::grouped(paths.size()), file_name_of(paths[0]));
+    plan.unchecked.push_back({.name = is_one ? paths[0] : pattern,
+                              .reason = who + " may hold labels, in a format that cuwhy does not read",
+                              .help = kScanHelp});
+  }
 }
 
 Result<> search_paths(const std::vector<std::string>& paths, const LabelSet& model, Plan& plan) {

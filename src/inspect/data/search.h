@@ -5,13 +5,11 @@
 
 namespace cuwhy::data {
 
-// By the name alone; it includes formats that are only named as unreadable.
-bool may_be_mask(std::string_view path);
+// What to do about labels that cuwhy does not read.
+inline constexpr const char* kScanHelp = "`cuwhy scan -- python YOUR_SCRIPT.py` checks labels through your own loader";
 
-bool is_picture(std::string_view path);
-
-// A name such as README.txt, classes.txt or test.txt. Only its content can make such a file a label file.
-bool is_known_other_text(std::string_view path);
+// Adds those of `foreign` that may hold labels to the plan's unchecked files. `all` are the files around them.
+void list_foreign_files(const std::vector<std::string>& foreign, const std::vector<std::string>& all, Plan& plan);
 
 // Adds a set like `model` for each format that it finds.
 Result<> search_paths(const std::vector<std::string>& paths, const LabelSet& model, Plan& plan);

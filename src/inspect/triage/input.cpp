@@ -1,11 +1,9 @@
 #include "inspect/triage/input.h"
 
-#include <iconv.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <memory>
@@ -14,11 +12,11 @@
 
 #include "core/support/integers.h"
 #include "inspect/triage/notebook.h"
+#include "report/encoding.h"
 
 namespace cuwhy::triage {
 namespace {
 
-using namespace std::string_view_literals;
 using Piece = Result<std::string_view>;
 
 constexpr size_t kPieceSize = 256 << 10;
@@ -91,63 +89,19 @@ class Gunzip {
   std::string text_ = std::string(kPieceSize, 0);
 };
 
-struct Encoding {
-  std::string_view mark;
-  const char* name;
-};
-
-constexpr std::array kEncodings = {Encoding{"\xff\xfe\0\0"sv, "UTF-32LE"},
-                                   Encoding{"\0\0\xfe\xff"sv, "UTF-32BE"}, Encoding{"\xff\xfe", "UTF-16LE"},
-                                   Encoding{"\xfe\xff", "UTF-16BE"}};
-
-class Recode {
- public:
-  Recode(Source encoded, const Encoding& encoding)
-      : encoded_(std::move(encoded)), encoding_(encoding), converter_(iconv_open("UTF-8", encoding.name)) {}
-  Recode(const Recode&) = delete;
-  ~Recode() {
-    if (is_open()) iconv_close(converter_);
-  }
-
-  Piece next() {
-    if (!is_open()) return error("this system cannot convert {}", encoding_.name);
-    for (text_.clear(); text_.empty();) {
-      Piece piece = encoded_();
-      if (!piece || piece->empty()) return piece;
-      pending_ += *piece;
-      convert();
-    }
-    return std::string_view(text_);
-  }
-
- private:
-  bool is_open() const { return reinterpret_cast<intptr_t>(converter_) != -1; }
-
-  void convert() {
-    text_.resize(2 * pending_.size());
-    char* from = pending_.data();
-    char* to = text_.data();
-    size_t left = pending_.size();
-    size_t room = text_.size();
-    // A broken character is left out.
-    while (iconv(converter_, &from, &left, &to, &room) == SIZE_MAX && errno == EILSEQ) {
-      from += encoding_.mark.size();
-      left -= encoding_.mark.size();
-    }
-    text_.resize(text_.size() - room);
-    pending_.erase(0, pending_.size() - left);
-  }
-
-  Source encoded_;
-  Encoding encoding_;
-  iconv_t converter_;
-  std::string pending_;
-  std::string text_;
-};
-
-template <class Stage, class... Arguments>
-Source stage(Arguments... arguments) {
-  return [stage = std::make_shared<Stage>(std::move(arguments)...)] { return stage->next(); };
+// A failure of `bytes` is given after the text that came before it.
+Source decoded(Source bytes) {
+  auto failure = std::make_shared<std::optional<Error>>();
+  report::Pieces text = report::as_utf8([bytes = std::move(bytes), failure] {
+    const Piece piece = bytes();
+    if (!piece) *failure = piece.error();
+    return piece ? *piece : std::string_view();
+  });
+  return [text = std::move(text), failure]() -> Piece {
+    const std::string_view piece = text();
+    if (piece.empty() && *failure) return **failure;
+    return piece;
+  };
 }
 
 Result<> check_is_text(std::string_view head) {
@@ -186,14 +140,12 @@ Source file_source(int descriptor) {
 
 Result<> read_text(Source bytes, const Sink& sink) {
   Source source = std::move(bytes);
-  if (peek(source).starts_with("\x1f\x8b")) source = stage<Gunzip>(std::move(source));
-  std::string head = peek(source);
-  const auto* encoding =
-      std::ranges::find_if(kEncodings, [&](const Encoding& each) { return head.starts_with(each.mark); });
-  if (encoding != kEncodings.end()) {
-    source = stage<Recode>(std::move(source), *encoding);
-    head = peek(source);
+  if (peek(source).starts_with("\x1f\x8b")) {
+    source = [gunzip = std::make_shared<Gunzip>(std::move(source))] { return gunzip->next(); };
+    peek(source);  // The first piece must hold a whole byte order mark.
   }
+  source = decoded(std::move(source));
+  const std::string head = peek(source);
   if (Result<> text = check_is_text(head); !text) return text;
   if (is_notebook(head)) return read_notebook(source, sink);
   for (bool is_first = true;; is_first = false) {

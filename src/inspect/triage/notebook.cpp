@@ -87,7 +87,7 @@ class Reader : public Json::json_sax_t, public std::streambuf {
 
 bool is_notebook(std::string_view head) {
   static const Pattern start(
-      R"re((?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|nbformat|metadata"(?s:.*)"kernelspec)")re");
+      R"re(\s*\{\s*"(?:cells|nbformat|metadata"(?s:.*)"kernelspec)")re");
   return start.starts(head);
 }
 

@@ -27,7 +27,7 @@ std::string subject(const LabelSet& set, const Scan& scan, const Files& files, s
   const size_t all = files_where(scan, [](const FileResult&) { return true; }).size();
   const std::string total = report::files_text(all, kFormatNames.at(static_cast<size_t>(set.format)));
   const std::string_view verb = files.size() == 1 ? one : many;
-  if (all == 1) return fmt::format("{} {}", files[0]->path, verb);
+  if (all == 1) return fmt::format("{} {}", files[0]->name(), verb);
   const std::string part = files.size() == all ? "all" : report::grouped(files.size()) + " of";
   return fmt::format("{} {} in {} {}", part, total, set.name, verb);
 }
@@ -61,7 +61,7 @@ Finding with_bad_values(const LabelSet& set, const Files& files, std::string mes
   if (first.colour) finding.location.reset();
   if (bad.place.line > 0) finding.location = bad.place;
   Cause cause{.id = CauseId::LabelOutOfRange, .confidence = Confidence::Proved};
-  cause.message = fmt::format("{} holds {}", first.path, placed_value_text(first, bad));
+  cause.message = fmt::format("{} holds {}", first.name(), placed_value_text(first, bad));
   if (first.colour) {
     cause.message += ", but a label is one number";
   } else {
@@ -70,10 +70,10 @@ Finding with_bad_values(const LabelSet& set, const Files& files, std::string mes
       cause.message += ", but " + set.rules.valid_labels_text();
   }
   for (const FileResult* file : files) {
-    finding.quote.push_back(fmt::format("{}: {}", file->path, bad_values_text(set, *file)));
+    finding.quote.push_back(fmt::format("{}: {}", file->name(), bad_values_text(set, *file)));
     for (const BadValue& each : file->bad) {
       cause.evidence.push_back(
-          {.index = each.index, .value = value_text(*file, each), .files = {file->path}});
+          {.tensor = file->array, .index = each.index, .value = value_text(*file, each), .files = {file->path}});
       if (each.place.line > 0) cause.evidence.back().origin = each.place;
     }
   }
@@ -83,7 +83,7 @@ Finding with_bad_values(const LabelSet& set, const Files& files, std::string mes
 
 Finding with_files(Severity severity, const Files& files, std::string message, std::string help) {
   Finding finding = bad_label(severity, std::move(message));
-  for (const FileResult* file : files) finding.quote.push_back(file->path);
+  for (const FileResult* file : files) finding.quote.push_back(file->name());
   finding.help = {std::move(help)};
   return finding;
 }
@@ -117,19 +117,21 @@ Finding in_colour(const LabelSet& set, const Scan& scan, const Files& files) {
 
 constexpr const char* kResizeHelp =
     "resize and rotate masks with nearest-neighbour sampling, and make these again from the originals";
-constexpr const char* kJpegHelp =
-    "save masks as PNG, and make these again from the originals; converting the JPEG files keeps the damage";
+
+std::string lossy_help(std::string_view format) {
+  return fmt::format("save masks as PNG, and make these again from the originals; converting the {} files keeps the damage", format);
+}
 
 Finding smeared(const LabelSet& set, const Scan& scan, const Files& files) {
-  const bool lossy = files.front()->lossy;
+  const std::string_view lossy = files.front()->lossy;
   Finding finding = with_bad_values(
       set, files,
       fmt::format("{} values that were smeared by {}", subject(set, scan, files, "holds", "hold"),
-                  lossy ? "JPEG" : "interpolation"));
-  if (!lossy)
+                  lossy.empty() ? "interpolation" : lossy));
+  if (lossy.empty())
     finding.notes = {
         "the bad values lie between their neighbours', as after a smooth resize or a save as JPEG"};
-  finding.help = {lossy ? kJpegHelp : kResizeHelp};
+  finding.help = {lossy.empty() ? kResizeHelp : lossy_help(lossy)};
   return finding;
 }
 
@@ -141,18 +143,18 @@ Finding blurred(const LabelSet& set, const Scan& scan, const Files& files) {
   return finding;
 }
 
-Finding saved_as_jpeg(const LabelSet& set, const Scan& scan, const Files& files) {
+Finding saved_with_loss(const LabelSet& set, const Scan& scan, const Files& files) {
   return with_files(
       Severity::Warning, files,
-      subject(set, scan, files, "is", "are") + " saved as JPEG, which changes labels near borders",
-      kJpegHelp);
+      fmt::format("{} saved as {}, which changes labels near borders", subject(set, scan, files, "is", "are"), files.front()->lossy),
+      lossy_help(files.front()->lossy));
 }
 
 Finding with_channels(const LabelSet& set, const Scan& scan, const Files& files) {
   return with_files(set.rules.is_mmseg() ? Severity::Error : Severity::Warning, files,
                     fmt::format("{} {} channels, but a loss takes one label for a pixel",
                                 subject(set, scan, files, "has", "have"), files.front()->channels),
-                    "the first channel was checked; keep only that one, with `mask[..., 0]`");
+                    files.front()->in_alpha ? "only the alpha channel varies, so it was checked; keep that one, with `mask[..., -1]`" : "the first channel was checked; keep only that one, with `mask[..., 0]`");
 }
 
 Finding with_flaws(Severity severity, const Files& files, YoloFlaw FileResult::*flaw, std::string message) {
@@ -165,7 +167,7 @@ Finding with_flaws(Severity severity, const Files& files, YoloFlaw FileResult::*
 Finding malformed(const LabelSet& set, const Scan& scan, const Files& files) {
   Finding finding = with_flaws(Severity::Error, files, &FileResult::malformed,
                                subject(set, scan, files, "has", "have") + " lines that are not objects");
-  finding.help = {"a line is the class's number, then `x y width height` or a polygon's points"};
+  finding.help = {"a line is the class's number, then `x y width height` or a polygon's points; Ultralytics leaves out an image with any other"};
   return finding;
 }
 
@@ -184,10 +186,10 @@ struct Kind {
 constexpr Kind kKinds[] = {
     {[](const FileResult& file) { return !file.bad.empty() && !file.colour && !file.smeared; }, out_of_range},
     {[](const FileResult& file) { return !file.bad.empty() && file.colour; }, in_colour},
-    {[](const FileResult& file) { return !file.bad.empty() && file.smeared && file.lossy; }, smeared},
-    {[](const FileResult& file) { return !file.bad.empty() && file.smeared && !file.lossy; }, smeared},
+    {[](const FileResult& file) { return !file.bad.empty() && file.smeared && !file.lossy.empty(); }, smeared},
+    {[](const FileResult& file) { return !file.bad.empty() && file.smeared && file.lossy.empty(); }, smeared},
     {[](const FileResult& file) { return file.bad.empty() && file.smeared; }, blurred},
-    {[](const FileResult& file) { return file.lossy && !file.smeared; }, saved_as_jpeg},
+    {[](const FileResult& file) { return !file.lossy.empty() && !file.smeared; }, saved_with_loss},
     {[](const FileResult& file) { return file.channels > 1 && !file.colour; }, with_channels},
     {[](const FileResult& file) { return file.malformed.line > 0; }, malformed},
     {[](const FileResult& file) { return file.unnormalised.line > 0; }, unnormalised},

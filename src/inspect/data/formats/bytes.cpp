@@ -35,6 +35,7 @@ Result<std::string_view> inflate(std::string_view packed, Wrapper wrapper, u64 s
 }
 
 Result<std::string_view> gunzip(std::string_view packed, Buffer& buffer) {
+  if (!packed.starts_with("\x1f\x8b")) return damaged();
   const u64 most = std::min(kLargestData, packed.size() * kBestRatio);
   // The trailer tells the size of the last member only.
   u64 room = std::max<u64>(number_at<u32>(packed, packed.size() - 4), kSlack);

@@ -55,6 +55,12 @@ T number_at(std::string_view bytes, u64 offset, std::endian order = std::endian:
   return std::bit_cast<T>(raw);
 }
 
+// Of samples with 1, 2 or 4 bits, the highest bits of a byte first.
+inline u8 packed_sample(const u8* bytes, u64 index, int bits) {
+  const u64 bit = index * bits;
+  return bytes[bit / 8] >> (8 - bits - bit % 8) & ((1 << bits) - 1);
+}
+
 enum class Wrapper : u8 { None, Zlib };
 
 // A DEFLATE stream that should give `size` bytes.

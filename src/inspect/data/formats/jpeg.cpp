@@ -75,7 +75,7 @@ Result<Mask> read_jpeg(std::string_view bytes, Workspace& workspace) {
   if (!read_header(decoder, bytes)) return damaged();
   Mask mask{.shape = {decoder.state.image_height, decoder.state.image_width},
             .channels = static_cast<u8>(decoder.state.num_components),
-            .lossy = true};
+            .lossy = "JPEG"};
   if (mask.channels != 1 && mask.channels != 3) return Error{"it is a JPEG file in neither grey nor RGB"};
   if (mask.size() * mask.channels > kLargestData) return too_large();
   if (mask.size() > std::max(kCheapPixels, kMostPixelsOfByte * bytes.size()))

@@ -15,26 +15,52 @@ Label half_value(u64 bits) {
   return (bits >> 15) != 0 ? -size : size;
 }
 
-Error unknown_format(std::string_view bytes) {
-  constexpr std::pair<std::string_view, std::string_view> kOthers[] = {
-      {"II*\0"sv, "TIFF"}, {"MM\0*"sv, "TIFF"}, {"II+\0"sv, "TIFF"}, {"BM", "BMP"},
-      {"GIF8", "GIF"},     {"RIFF", "WebP"},    {"NRRD", "NRRD"},    {"ObjectType", "MetaImage"},
-  };
-  if (bytes.empty()) return {"it is empty"};
-  if (bytes.starts_with("version https://git-lfs")) return {"it is a Git LFS pointer; run `git lfs pull`"};
-  for (const auto& [magic, name] : kOthers) {
-    if (bytes.starts_with(magic)) return error("it is a {} file, which cuwhy does not read", name);
-  }
-  return {"it is not a PNG, JPEG, NumPy or NIfTI file"};
+bool starts_with_any(std::string_view bytes, std::initializer_list<std::string_view> marks) {
+  return std::ranges::any_of(marks, [&](std::string_view mark) { return bytes.starts_with(mark); });
+}
+
+using ImageReader = Result<Mask> (*)(std::string_view, Workspace&);
+
+ImageReader image_reader_for(std::string_view bytes) {
+  if (bytes.starts_with("\x89PNG")) return read_png;
+  if (bytes.starts_with("\xff\xd8\xff")) return read_jpeg;
+  if (starts_with_any(bytes, {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv})) return read_tiff;
+  if (bytes.starts_with("BM")) return read_bmp;
+  if (bytes.starts_with("GIF8")) return read_gif;
+  if (bytes.size() > 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP") return read_webp;
+  const bool is_pnm = starts_with_any(bytes, {"P1", "P2", "P3", "P4", "P5", "P6"}) && bytes.find_first_of(" \t\r\n#") == 2;
+  return is_pnm ? read_pnm : nullptr;
+}
+
+bool is_metaimage(std::string_view bytes) { return starts_with_any(bytes, {"ObjectType", "NDims", "Comment ="}); }
+
+bool is_nifti(std::string_view bytes) {
+  return std::ranges::any_of(std::array{std::endian::little, std::endian::big}, [&](std::endian order) {
+    const u32 header_size = number_at<u32>(bytes, 0, order);
+    return header_size == 348 || header_size == 540;
+  });
 }
 
 Result<Mask> read_array(std::string_view bytes) {
   if (bytes.starts_with("\x93NUMPY")) return read_npy(bytes);
-  for (const std::endian order : {std::endian::little, std::endian::big}) {
-    const u32 header_size = number_at<u32>(bytes, 0, order);
-    if (header_size == 348 || header_size == 540) return read_nifti(bytes);
+  if (is_nifti(bytes)) return read_nifti(bytes);
+  if (bytes.empty()) return Error{"it is empty"};
+  if (bytes.starts_with("version https://git-lfs")) return Error{"it is a Git LFS pointer; run `git lfs pull`"};
+  return Error{"it is not a PNG file, nor in another format that cuwhy reads"};
+}
+
+// Some tools paint a mask's labels into the alpha channel of a blank image.
+bool varies_only_in_alpha(const Mask& mask, const u8* samples, size_t step) {
+  if (mask.channels % 2 != 0) return false;
+  const size_t stride = step * mask.channels;
+  const size_t alpha = stride - step;
+  const u8* end = samples + mask.size() * stride;
+  bool varies = false;
+  for (const u8* pixel = samples; pixel != end; pixel += stride) {
+    if (std::memcmp(pixel, samples, alpha) != 0) return false;
+    varies |= pixel[alpha] != samples[alpha];
   }
-  return unknown_format(bytes);
+  return varies;
 }
 
 }  // namespace
@@ -109,8 +135,10 @@ Result<Mask> with_data(Mask mask, std::string_view bytes) {
 void merge_channels(Mask& mask, const u8* samples, size_t step, Buffer& buffer) {
   const u64 pixels = mask.size();
   const size_t stride = step * mask.channels;
+  mask.in_alpha = varies_only_in_alpha(mask, samples, step);
+  if (mask.in_alpha) samples += stride - step;
   bool grey = true;
-  for (u64 pixel = 0; mask.channels >= 3 && grey && pixel < pixels; ++pixel) {
+  for (u64 pixel = 0; mask.channels >= 3 && !mask.in_alpha && grey && pixel < pixels; ++pixel) {
     const u8* sample = samples + pixel * stride;
     grey = sample[0] == sample[step] && sample[0] == sample[2 * step];
   }
@@ -134,10 +162,15 @@ std::string colour_text(Label colour) {
   return fmt::format("({}, {}, {})", bits >> 16, bits >> 8 & 255, bits & 255);
 }
 
-Result<Mask> read_mask(std::string_view bytes, Workspace& workspace) {
-  if (bytes.starts_with("\x89PNG")) return read_png(bytes, workspace);
-  if (bytes.starts_with("\xff\xd8\xff")) return read_jpeg(bytes, workspace);
-  if (bytes.starts_with("PK")) return read_npz(bytes, workspace);
+bool starts_as_mask(std::string_view head) {
+  return image_reader_for(head) != nullptr || is_metaimage(head) || is_nifti(head) ||
+         starts_with_any(head, {"\x93NUMPY", "NRRD", kHdf5Signature});
+}
+
+Result<Mask> read_mask(std::string_view bytes, const std::string& path, Workspace& workspace) {
+  if (const ImageReader read = image_reader_for(bytes)) return read(bytes, workspace);
+  if (bytes.starts_with("NRRD")) return read_nrrd(bytes, path, workspace);
+  if (is_metaimage(bytes)) return read_metaimage(bytes, path, workspace);
   if (!bytes.starts_with("\x1f\x8b")) return read_array(bytes);
   const auto unpacked = gunzip(bytes, workspace.unpacked);
   if (!unpacked) return unpacked.error();

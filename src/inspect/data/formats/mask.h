@@ -1,4 +1,4 @@
-// Mask files, read to the values that PIL, NumPy and nibabel give.
+// Mask files, read to the values that PIL, NumPy, nibabel and their like give.
 #pragma once
 
 #include <string_view>
@@ -8,6 +8,8 @@
 #include "inspect/data/label.h"
 
 namespace cuwhy::data {
+
+inline constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
 
 // A colour is a u32, 0xRRGGBB.
 enum class Element : u8 { Unsigned, Signed, Float, Colour };
@@ -23,8 +25,9 @@ struct Mask {
   double intercept = 0;
   u8 channels = 1;  // Of the image in the file. Unless it is in colour, the mask holds the first.
   u8 stretch = 1;   // What PIL multiplies grey levels of 2 and 4 bits by.
-  bool lossy = false;
-  std::string_view palette;      // Red, green and blue for each index.
+  bool in_alpha = false;  // The other channels are blank, so it holds the last.
+  std::string_view lossy;  // The format's name, if it changes values.
+  std::string palette;      // Red, green and blue for each index.
   bool through_palette = false;  // A value is its colour's red, not its index.
 
   bool has_grey_palette() const;
@@ -43,15 +46,25 @@ struct Workspace {
   Buffer packed;
   Buffer unpacked;
   Buffer pixels;
+  std::string text;
 };
 
-// Tells the format from the content.
-Result<Mask> read_mask(std::string_view bytes, Workspace& workspace);
+// Whether a file that starts like this is of a format that is read. ZIP and gzip may hold anything.
+bool starts_as_mask(std::string_view head);
+
+// Tells the format from the content. A header's data file is looked for beside `path`.
+Result<Mask> read_mask(std::string_view bytes, const std::string& path, Workspace& workspace);
 
 Result<Mask> read_png(std::string_view bytes, Workspace& workspace);
 Result<Mask> read_jpeg(std::string_view bytes, Workspace& workspace);
+Result<Mask> read_tiff(std::string_view bytes, Workspace& workspace);
+Result<Mask> read_bmp(std::string_view bytes, Workspace& workspace);
+Result<Mask> read_gif(std::string_view bytes, Workspace& workspace);
+Result<Mask> read_webp(std::string_view bytes, Workspace& workspace);
+Result<Mask> read_pnm(std::string_view bytes, Workspace& workspace);
+Result<Mask> read_nrrd(std::string_view bytes, const std::string& path, Workspace& workspace);
+Result<Mask> read_metaimage(std::string_view bytes, const std::string& path, Workspace& workspace);
 Result<Mask> read_npy(std::string_view bytes);
-Result<Mask> read_npz(std::string_view bytes, Workspace& workspace);
 Result<Mask> read_nifti(std::string_view bytes);
 
 // Gives `mask`, whose shape and width are set, its elements from the start of `bytes`.

@@ -158,8 +158,7 @@ void spread_row(const Header& header, const Pass& pass, const u8* row, u8 stretc
     if (header.depth >= 8) {
       std::memcpy(out, row + column * pixel, pixel);
     } else {
-      const u64 bit = column * header.depth;
-      *out = (row[bit / 8] >> (8 - header.depth - bit % 8) & ((1 << header.depth) - 1)) * stretch;
+      *out = packed_sample(row, column, header.depth) * stretch;
     }
   }
 }

@@ -1,6 +1,7 @@
 // YOLO's label files: a line for each object, with its class and then coordinates from 0 to 1.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,14 @@
 #include "inspect/data/label.h"
 
 namespace cuwhy::data {
+
+// Ultralytics' `kpt_shape`.
+struct Keypoints {
+  size_t count = 0;
+  size_t fields = 0;  // Of each: 2, or 3 with its visibility.
+
+  bool operator==(const Keypoints&) const = default;
+};
 
 struct YoloClass {
   Label label = 0;
@@ -31,6 +40,7 @@ struct YoloFile {
   bool plausible = true;           // Its first line is an object, or nearly.
 };
 
-YoloFile read_yolo(std::string_view text);
+// `keypoints` is nothing if no config says whether there are any.
+YoloFile read_yolo(std::string_view text, const std::optional<Keypoints>& keypoints);
 
 }  // namespace cuwhy::data

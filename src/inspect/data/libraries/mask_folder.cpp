@@ -7,6 +7,7 @@
 #include "inspect/data/files.h"
 #include "inspect/data/findings/words.h"
 #include "inspect/data/libraries/openmmlab.h"
+#include "inspect/data/names.h"
 #include "inspect/data/paths.h"
 #include "inspect/data/search.h"
 #include "report/words.h"
@@ -48,9 +49,12 @@ std::vector<LabelFile> select_masks(const MaskFolder& folder, const std::string&
   if (masks.empty()) return {};
   std::vector<LabelFile> all;
   std::multimap<std::string, std::string> by_sample;
-  for (const std::string& path : list_files(masks, reader.plan.unchecked)) {
+  const std::vector<std::string> paths = list_files(masks, reader.plan.unchecked);
+  std::vector<std::string> foreign;
+  for (const std::string& path : paths) {
     const std::string file = inside(masks, path);
     const bool any = folder.mask_suffix.empty();
+    if (any && !may_be_mask(file)) foreign.push_back(path);
     if (any ? !may_be_mask(file) : !has_suffix(file, folder.mask_suffix)) continue;
     all.push_back({path, !any});
     by_sample.emplace(
@@ -58,6 +62,7 @@ std::vector<LabelFile> select_masks(const MaskFolder& folder, const std::string&
                        : std::string_view(file).substr(0, file.size() - folder.mask_suffix.size())),
         path);
   }
+  list_foreign_files(foreign, paths, reader.plan);
   if (all.empty()) {
     reader.cannot_check(masks,
                         folder.mask_suffix.empty()

@@ -9,8 +9,8 @@
 #include "core/support/strings.h"
 #include "inspect/data/files.h"
 #include "inspect/data/findings/words.h"
+#include "inspect/data/names.h"
 #include "inspect/data/paths.h"
-#include "inspect/data/search.h"
 
 namespace cuwhy::data {
 namespace {
@@ -52,6 +52,21 @@ void read_classes(const Value& root, ConfigReader& reader, LabelSet& set) {
             fmt::format("`names` has the key {}, but its keys must be 0 to {}", item.spelled(), size - 1));
     }
   }
+}
+
+void read_keypoints(const Value& shape, ConfigReader& reader, LabelSet& set) {
+  set.rules.keypoints = Keypoints{};
+  if (!shape.truth()) return;
+  const bool is_pair = shape.is(Kind::List) && shape.items.size() == 2;
+  const i64 count = is_pair ? integer_in(*shape.items[0]).value_or(0) : 0;
+  const i64 fields = is_pair ? integer_in(*shape.items[1]).value_or(0) : 0;
+  if (count > 0 && (fields == 2 || fields == 3)) {
+    set.rules.keypoints = {static_cast<size_t>(count), static_cast<size_t>(fields)};
+    return;
+  }
+  set.rules.keypoints.reset();
+  reader.plan.findings.push_back(bad_label(
+      Severity::Error, "`kpt_shape` must be the number of keypoints and then 2 or 3, as in [17, 3]", shape.place.location()));
 }
 
 void use_masks(const Value& root, LabelSet& set) {
@@ -174,6 +189,7 @@ bool is_ultralytics(const Value& root, const std::string& path) {
 void read_ultralytics(const Value& root, ConfigReader& reader) {
   LabelSet model{.format = Format::Yolo, .rules = {.loader = Loader::Ultralytics}};
   read_classes(root, reader, model);
+  read_keypoints(root["kpt_shape"], reader, model);
   Splits splits{reader, dataset_folder(root, reader.path), "labels"};
   const auto has = [&](const char* folder) { return is_folder(join_path(splits.folder, folder)); };
   if (root["masks_dir"].truth() || (has("masks") && !has("labels"))) {
