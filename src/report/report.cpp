@@ -16,7 +16,7 @@ bool Report::did_work() const {
 
 Verdict Report::verdict() const {
   if (count(Severity::Error) > 0) return Verdict::Findings;
-  if (left_work_undone()) return Verdict::Incomplete;
+  if (left_work_undone() || (inspection && inspection->saw_unknown_failure)) return Verdict::Incomplete;
   const bool ended_well = program.exit_status == 0 && !program.interrupted && bad_endings.empty();
   return inspection || (ended_well && did_work() && !options.like_hardware) ? Verdict::Clean
                                                                             : Verdict::Incomplete;

@@ -41,6 +41,7 @@ struct Inspection {
   std::vector<std::pair<std::string, std::string>> versions;
   std::string traceback;  // Whether a log's traceback is "trusted", "doubtful" or "untrusted".
   std::vector<std::string> next_command;
+  bool saw_unknown_failure = false;  // In a log.
   std::vector<LabelSummary> labels;
 };
 

@@ -112,7 +112,7 @@ def test_json_that_cannot_be_read(data, content, reason):
     assert (result.status, reason in result.unread["a.json"]) == (2, True), result.text
 
 
-YOLO = "0 0.5 0.5 0.1 0.2\n\n1.0 0.1 0.1 0.9 0.1 0.5 1e-1\n{} .5 .5 1 1 0.3 0.3 2\n"
+YOLO = "0 0.5 0.5 0.1 0.2\n\n1.0 0.1 0.1 0.9 1e-1\n{} .5 .5 1 1 0.3 0.3 2\n"
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
@@ -183,3 +183,40 @@ def test_an_export_without_objects(data):
     write("labels/a.txt", "")
     assert data("labels", "--classes", 2).only("warning")["message"] == "there is not one object in labels"
     assert "not one annotation" in check_coco(data, coco([])).only("warning")["message"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "keypoints", "severity", "words"),
+    [
+        ("0 .5 .5 .2 .2 .93", "", "error", "6 fields"),
+        ("0 .5 .5 .2 .2 1 .5 .5 .3 .3", "", "error", "2 objects"),
+        ("0 .5 .5 .2 .2\n1 .1 .1 .4 .1 .4 .4", "", "error", "line 1 is a box and line 2 a polygon"),
+        ("1 .1 .1 .4 .1 .4 .4 .2", "", "error", "7 coordinates"),
+        ("1 .1 .1 .4 .1 320 240", "", "warning", "a coordinate is 320"),
+        ("0 .5 .5 -0.005 .2", "", "warning", "-0.005 wide"),
+        ("0 -0.005 1.01 .2 .2", "", None, ""),
+        ("1 -0.03 .1 .4 .1 .4 .4", "", None, ""),
+        ("0 .5 .5 .2 .2 .5 .5 2", "kpt_shape: [2, 3]", "error", "an object has 11"),
+        ("0 .5 .5 .2 .2 .5 .5 2 .5 80 2", "kpt_shape: [2, 3]", "warning", "a coordinate is 80"),
+        ("0 .5 .5 .2 .2 .5 .5 2 0 0 0", "kpt_shape: [2, 3]", None, ""),
+    ],
+)
+def test_lines_as_ultralytics_judges_them(data, rows, keypoints, severity, words):
+    write("labels/val/a.txt", rows)
+    result = data(write("data.yaml", f"val: images/val\nnames: [cat, dog]\n{keypoints}"))
+    if severity is None:
+        result.assert_silent()
+    else:
+        assert words in result.only(severity)["quote"][0]
+
+
+def test_keypoints_without_a_config(data):
+    write("labels/a.txt", "0 .5 .5 .2 .2 .5 .5 2\n1 .5 .5 .2 .2 .1 .1 0\n")
+    data("labels", "--classes", 2).assert_silent()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_empty_file_from_powershell(data, encoding):
+    write("labels/a.txt", YOLO.format(0))
+    write("labels/b.txt", "".encode(encoding))
+    data("labels", "--classes", 2).assert_silent()

@@ -124,7 +124,7 @@ def test_bases_by_import_and_by_package(values_of, tmp_path):
     assert values_of(source, 1, env={"VIRTUAL_ENV": str(tmp_path / "env")}) == ["6"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_a_config_as_windows_saves_it(data, encoding):
     save("données/masks/a.png", np.uint8([[0, 1, 2]]))
     source = "values = 'a', 'b'" + ENDING.replace("'masks'", r"r'Données\masks'")

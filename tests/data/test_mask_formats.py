@@ -1,4 +1,4 @@
-"""cuwhy reads the values that PIL, NumPy and nibabel read."""
+"""cuwhy reads the values that each format's usual Python library reads."""
 
 import collections
 import gzip
@@ -8,9 +8,12 @@ import struct
 import zlib
 from pathlib import Path
 
+import h5py
 import nibabel
+import nrrd
 import numpy as np
 import pytest
+import tifffile
 from label_files import any_png, png, regions, save, write
 from PIL import Image
 
@@ -155,8 +158,9 @@ def test_nifti_of_every_type_and_version(data):
         if seed % 5 == 0:
             image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", b"x" * 50))
         nibabel.save(image, f"{seed}.nii" + ".gz" * (seed % 3 == 0))
-    # nibabel stores floats in an integer type with a slope and an intercept.
-    nibabel.save(nibabel.Nifti1Image(regions([0, 1, 2, 5]) - 1.0, np.eye(4), dtype="i2"), "scaled.nii")
+    scaled = nibabel.Nifti1Image(regions([0, 1, 2, 5]), np.eye(4))
+    scaled.header.set_slope_inter(2, -2)
+    nibabel.save(scaled, "scaled.nii")
     assert nibabel.load("scaled.nii").dataobj.slope != 1
     whole = Path("1.nii").read_bytes()
     write(
@@ -166,6 +170,126 @@ def test_nifti_of_every_type_and_version(data):
     assert_agrees(
         data, {path.name: np.asanyarray(nibabel.load(path).dataobj) for path in Path().glob("*.nii*")}
     )
+
+
+def test_labels_that_nibabel_stored_with_a_scale(data):
+    nibabel.save(nibabel.Nifti1Image(regions([0, 1, 2]) * 1.0, np.eye(4), dtype="i2"), "a.nii")
+    assert (nibabel.load("a.nii").get_fdata() % 1).any()
+    result = data("a.nii", "--classes", 3)
+    assert (result.status, set(result.histogram())) == (0, {"0", "1", "2"})
+    assert "round the labels" in result.only("warning")["help"][0]
+
+
+def as_pil_reads(paths):
+    return {str(path): np.atleast_3d(np.array(Image.open(path)))[..., 0] for path in paths}
+
+
+def test_other_images_as_pil_saves_them(data):
+    mask = regions([0, 1, 2, 9, 200], shape=(37, 51))
+    images = {mode: Image.fromarray(mask).convert(mode) for mode in ["L", "P", "RGB"]}
+    images["P"].putpalette(np.random.default_rng(0).bytes(768))
+    images["1"] = Image.fromarray(mask > 5)
+    for (mode, image), suffix in itertools.product(images.items(), ["bmp", "gif", "tif", "pnm"]):
+        if (mode, suffix) != ("P", "pnm"):
+            image.save(f"{mode}.{suffix}")
+    for codec in ["tiff_lzw", "tiff_adobe_deflate", "packbits", "jpeg"]:
+        images["L"].save(f"{codec}.tif", compression=codec)
+    images["1"].save("fax.tif", compression="group4")
+    images["L"].save("flat.gif", interlace=False)
+    images["L"].save("exact.webp", lossless=True)
+    save("deep.pgm", mask.astype(np.uint16) * 300)
+    write("plain.pgm", "P2\n# by hand\n3 2 18\n0 1 2\n3 17 18\n")
+    write("plain.pbm", "P1 3 2\n011\n1 0 1\n")
+    tifffile.imwrite("inverted.tif", mask, photometric="miniswhite")
+    assert_agrees(data, as_pil_reads(Path().iterdir()))
+
+
+def test_tiff_of_every_type_and_layout(data):
+    layouts = [{"rowsperstrip": 2}, {"tile": (16, 16), "compression": "zlib"}, {"bigtiff": True, "byteorder": ">"}]
+    arrays = {}
+    for seed, (code, layout) in enumerate(itertools.product([*INTEGERS, "f2", "f4", "f8"], layouts)):
+        arrays[f"{seed}.tif"] = samples_of(code, seed, (5, 19, 35)[seed % 2 :])
+        tifffile.imwrite(f"{seed}.tif", arrays[f"{seed}.tif"], photometric="minisblack", **layout)
+    bands = samples_of("u2", 0, (5, 19, 35))
+    tifffile.imwrite("bands.tif", bands, photometric="minisblack", planarconfig="separate", tile=(16, 16))
+    assert_agrees(data, arrays | {"bands.tif": np.moveaxis(bands, 0, -1)})
+
+
+def test_nrrd_of_every_type_and_encoding(data):
+    arrays = {}
+    for seed, (code, encoding) in enumerate(itertools.product([*INTEGERS, "f4", "f8"], ["raw", "gzip"])):
+        path = f"{seed}.nhdr" if seed % 3 == 0 else f"{seed}.nrrd"
+        nrrd.write(path, samples_of("<>"[seed % 4 // 2] + code, seed), {"encoding": encoding, "Segment0_Name": "a: b"})
+        arrays[path] = nrrd.read(path)[0]
+    nrrd.write("text.nrrd", samples_of("i2", 0), {"encoding": "ascii"})
+    assert_agrees(data, arrays | {"text.nrrd": samples_of("i2", 0)})
+
+
+def metaimage(kind, last="LOCAL", more=""):
+    return f"ObjectType = Image\nNDims = 3\n{more}DimSize = 9 7 5\nElementType = {kind}\nElementDataFile = {last}\n".encode()
+
+
+def test_metaimage(data):
+    arrays = {"a.mha": samples_of("u1", 0), "b.mha": samples_of(">i2", 1), "c.mhd": samples_of("f4", 2)}
+    write("a.mha", metaimage("MET_UCHAR") + arrays["a.mha"].tobytes())
+    write("b.mha", metaimage("MET_SHORT", more="BinaryDataByteOrderMSB = True\n") + arrays["b.mha"].tobytes())
+    write("c.mhd", metaimage("MET_FLOAT", "c.zraw", "CompressedData = True\n").replace(b"\n", b"\r\n"))
+    write("c.zraw", zlib.compress(arrays["c.mhd"].tobytes()))
+    assert_agrees(data, arrays)
+    assert data(".", "--classes", 2).unread == {}
+
+
+@pytest.mark.parametrize(("name", "reason"), [("../own.raw", "outside its own folder"), ("gone.raw", "No such file")])
+def test_a_header_without_its_data(data, name, reason):
+    write("own.raw", bytes(315))
+    assert reason in data(write("in/a.mhd", metaimage("MET_UCHAR", name)), "--classes", 2).unread["in/a.mhd"]
+
+
+def test_hdf5_of_every_type(data):
+    arrays = {}
+    for seed, code in enumerate(["b1", *INTEGERS, "f2", "f4", "f8"]):
+        arrays[f"{seed}.h5"] = samples_of("<>"[seed % 2] + code, seed)
+        with h5py.File(f"{seed}.h5", "w") as file:
+            packing = {"compression": "gzip", "shuffle": True} if seed % 3 else {}
+            file.create_dataset("case/label", data=arrays[f"{seed}.h5"], **packing)
+            file["case/image"] = np.ones((4, 4)) / 3
+    assert_agrees(data, arrays)
+
+
+def test_what_cannot_be_read_of_an_hdf5_file_is_listed(data):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("packed_labels", data=regions([0, 1]), compression="lzf")
+        file.create_dataset("huge_labels", (1 << 20, 1 << 20), "u1", chunks=(64, 64))
+        file["linked_labels"] = h5py.ExternalLink("b.h5", "labels")
+        file["text_labels"] = ["cat"]
+        file["val_labels"] = regions([0, 7])
+    result = data("a.h5", "--classes", 2)
+    reasons = {"packed": "lzf", "huge": "limit", "linked": "another file", "text": "not an integer"}
+    assert all(words in result.unread[f"a.h5[{name}_labels]"] for name, words in reasons.items()), result.text
+    assert [(each["tensor"], each["value"]) for each in result.evidence] == [("val_labels", "7")]
+
+
+def test_labels_in_the_alpha_channel(data):
+    mask = regions([0, 1, 7])
+    result = data(save("a.png", np.dstack([0 * mask] * 3 + [mask])), "--classes", 2)
+    assert result.evidence[0]["value"] == "7"
+    assert "mask[..., -1]" in result.only("warning")["help"][0]
+
+
+def small_files():
+    mask = regions([0, 1, 2], shape=(9, 11))
+    paths = [save(f"a.{suffix}", mask) for suffix in ("png", "jpg", "tif", "bmp", "gif", "pgm", "webp")]
+    np.savez_compressed("a.npz", mask)
+    nrrd.write("a.nrrd", mask)
+    with h5py.File("a.h5", "w") as file:
+        file["label"] = mask
+    files = [Path(path).read_bytes() for path in [*paths, "a.npz", "a.nrrd", "a.h5"]]
+    return [*files, npy(mask), nibabel.Nifti1Image(mask, np.eye(4)).to_bytes(), metaimage("MET_UCHAR") + bytes(315)]
+
+
+def test_no_file_that_is_cut_short_passes(data):
+    paths = [write(f"cut/{number}", whole[:-20]) for number, whole in enumerate(small_files())]
+    assert set(data(*paths, "--classes", 3).unread) == set(map(str, paths))
 
 
 def test_values_past_the_limit_are_still_counted(data):
@@ -183,8 +307,7 @@ def npy(array, **options):
 
 def test_each_unreadable_file_is_listed_and_the_scan_goes_on(data):
     good = save("masks/good.png", regions([0, 1, 7])).read_bytes()
-    save("masks/other.tif", regions([0, 1]))
-    np.savez("masks/two.npz", a=[1], b=[2])
+    save("masks/other.tga", regions([0, 1]))
     nifti = nibabel.Nifti1Image(regions([0, 1]), np.eye(4)).to_bytes()
     jpeg = save("whole.jpg", regions([0, 255])).read_bytes()
     files = {
@@ -212,7 +335,7 @@ def test_each_unreadable_file_is_listed_and_the_scan_goes_on(data):
     Path("masks/dangling.png").symlink_to("nowhere")
     result = data("masks", "--classes", 2)
     reasons = {name: reason for name, (_, reason) in files.items()}
-    reasons |= {"other.tif": "TIFF", "two.npz": "(a, b)", "dangling.png": "No such file"}
+    reasons |= {"other.tga": "nor in another format", "dangling.png": "No such file"}
     assert set(result.unread) == {f"masks/{name}" for name in reasons}
     for name, reason in reasons.items():
         assert reason in result.unread[f"masks/{name}"], name
@@ -223,12 +346,8 @@ def test_each_unreadable_file_is_listed_and_the_scan_goes_on(data):
 
 def test_every_damaged_file_is_read_or_listed(data):
     random = np.random.default_rng(0)
-    mask = regions([0, 1, 2], shape=(9, 11))
-    np.savez_compressed("a.npz", mask)
-    originals = [save(f"a.{suffix}", mask).read_bytes() for suffix in ("png", "jpg")]
-    originals += [npy(mask), Path("a.npz").read_bytes(), nibabel.Nifti1Image(mask, np.eye(4)).to_bytes()]
     paths = []
-    for original, _ in itertools.product(originals, range(100)):
+    for original, _ in itertools.product(small_files(), range(60)):
         content = np.frombuffer(original, np.uint8).copy()
         content[random.integers(len(content), size=2)] = random.choice([0, 1, 57, 127, 255], 2)
         paths.append(

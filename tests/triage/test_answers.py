@@ -27,7 +27,7 @@ def test_an_assert_outranks_the_library_error_that_it_causes(triage, log):
     assert finding["location"] == {"file": "/srv/birds/loop_steps.py", "line": 31, "function": "fit"}
     assert answer.causes[0] == ("label-out-of-range", "likely")
     assert "after-effects, which need no fix of their own: CUBLAS_STATUS_EXECUTION_FAILED" in answer.notes
-    assert answer.report["next_command"] == ["cuwhy", "run", "--", "python", "/srv/birds/fit.py"]
+    assert answer.report["next_command"] == ["cuwhy", "scan", "--", "python", "/srv/birds/fit.py"]
 
 
 def test_an_assert_that_is_flushed_late_still_comes_first(triage, log):
@@ -38,8 +38,8 @@ def test_an_assert_that_is_flushed_late_still_comes_first(triage, log):
 def test_an_illegal_access_alone_proves_nothing(triage, log):
     answer = triage(log("late_fault"))
     assert answer.first["error"] == "cudaErrorIllegalAddress"
-    assert {confidence for _, confidence in answer.causes} == {"possible"}
-    assert "out-of-memory" not in dict(answer.causes)
+    assert answer.causes == []
+    assert "the log cannot tell the cause" in answer.notes
     assert answer.report["traceback"] == "untrusted"
     assert "`item()` only noticed" in answer.notes
     assert "of their own: ncclUnhandledCudaError" in answer.notes
@@ -113,7 +113,7 @@ def test_a_log_without_a_cuda_error_says_so(triage, log):
 @pytest.mark.parametrize("exception", ["KeyError: 'mask'", "RuntimeError: shapes differ"])
 def test_another_kind_of_exception_is_a_note(triage, code, exception):
     answer = triage(f"{traceback(code)}{exception}\n")
-    assert (answer.status, answer.first["severity"]) == (0, "note")
+    assert (answer.status, answer.report["verdict"], answer.first["severity"]) == (0, "incomplete", "note")
     assert exception in answer.first["message"]
 
 
@@ -232,21 +232,23 @@ def test_an_xid_line_names_the_cause_of_a_fault(triage, log):
 
 
 @pytest.mark.parametrize(
-    ("rest", "said", "cause"),
+    ("rest", "said", "causes"),
     [
         (
             "31, pid=9, MMU Fault: ENGINE GRAPHICS faulted @ 0x7f11_2a000000. Fault is of type "
             "FAULT_PDE ACCESS_TYPE_VIRT_WRITE",
             "a write at 0x7f112a000000",
-            ("index-out-of-range", "possible"),
+            [],
         ),
-        ("48, pid=9, An uncorrectable double bit error", "could not correct", ("hardware", "proved")),
-        ("131, pid=9", "Xid 131", ("hardware", "possible")),
+        ("48, pid=9, An uncorrectable double bit error", "could not correct", [("hardware", "proved")]),
+        ("131, pid=9", "Xid 131", []),
+        ("149, NETIR_LINK_EVT Fatal XC0 i0 Link 00", "NVLink failed", [("hardware", "likely")]),
+        ("145, RLW_REMAP Nonfatal XC0 i0 Link 02", "nonfatal", []),
     ],
 )
-def test_xid_lines_alone(triage, rest, said, cause):
+def test_xid_lines_alone(triage, rest, said, causes):
     answer = triage(f"kernel: NVRM: Xid (PCI:0000:1b:00): {rest}\n")
-    assert (answer.first["code"], answer.causes[0]) == ("gpu-fault", cause)
+    assert (answer.first["code"], answer.causes) == ("gpu-fault", causes)
     assert said in answer.first["message"]
 
 
@@ -303,7 +305,7 @@ def test_the_next_command_is_safe_to_paste(triage, tmp_path, file):
     (line,) = [line.removeprefix("next: ") for line in answer.text.splitlines() if line.startswith("next: ")]
     printed = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {line}"], cwd=tmp_path, text=True)
     script = "./" + file if file.startswith("-") else file
-    assert printed.splitlines() == answer.report["next_command"] == ["cuwhy", "run", "--", "python", script]
+    assert printed.splitlines() == answer.report["next_command"] == ["cuwhy", "record", "--", "python", script]
     assert list(tmp_path.iterdir()) == []
 
 

@@ -50,7 +50,7 @@ def sanitized(kernel, distance):
 )
 def test_a_clue_puts_its_cause_first(triage, text, twin, cause):
     assert triage(text).causes[0][0] == cause
-    assert triage(twin).causes[0][0] != cause
+    assert [name for name, _ in triage(twin).causes[:1]] != [cause]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_an_absurd_size_also_suggests_the_build(triage):
 
 def test_a_repair_of_memory_does_not_explain_a_fault(triage):
     xid = "NVRM: Xid (PCI:0000:1b:00): {}, pid=9\n"
-    assert triage(ILLEGAL + xid.format(63)).causes[0][0] != "hardware"
+    assert triage(ILLEGAL + xid.format(63)).causes == []
     assert triage(ILLEGAL + xid.format(64)).causes[0] == ("hardware", "likely")
 
 
@@ -120,7 +120,9 @@ def test_versions_in_prose(triage, text, versions):
     [
         ("RuntimeError: ops.cu 12 cuda execution failed with error 2", "cudaErrorMemoryAllocation"),
         ("RuntimeError: ops.cu 12 cuda execution failed with error 209", "cudaErrorNoKernelImageForDevice"),
-        ("RuntimeError: ops.cu 12 cuda execution failed with error 21", None),
+        ("RuntimeError: ops.cu 12 cuda execution failed with error 21", "cudaErrorInvalidMemcpyDirection"),
+        ("RuntimeError: ops.cu 12 cuda execution failed with error 29", None),
+        ("CUDA error 700 at kernels.cu:12", "cudaErrorIllegalAddress"),
         (
             "driver.CudaAPIError: [700] Call to cuMemcpyDtoH results in UNKNOWN_CUDA_ERROR",
             "cudaErrorIllegalAddress",

@@ -1,5 +1,6 @@
 """Every entry in knowledge/ is well formed, and can be reached through the command."""
 
+import ctypes
 import re
 import tomllib
 from pathlib import Path
@@ -15,6 +16,7 @@ def table(name):
 
 MESSAGES = table("messages")["message"]
 CLUES = table("clues")
+STEPS = [*table("steps")["step"], *table("steps")["windows_step"]]
 BUGS = table("bugs")["bug"]
 CAUSES = {path.stem for path in (KNOWLEDGE / "causes").glob("*.md")}
 CODES = {path.stem for path in (KNOWLEDGE / "codes").glob("*.md")}
@@ -26,6 +28,8 @@ LINES = {
     "missing-library": "libcudart.so.12: cannot open shared object file",
     "unversioned-symbol": "symbol f, version 1 not defined in file libcublasLt.so.11",
     "wrapped-dimension": "Trying to create tensor with negative dimension -2000000000",
+    "nccl-warning": "NCCL WARN NET/IB : Got completion with error 12",
+    "nvswitch-error": "SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30",
     "library-status": "CUFFT_INVALID_PLAN {}",
     "absurd-allocation": "CUDA out of memory. Tried to allocate 99999.00 GiB",
 }
@@ -70,14 +74,19 @@ def test_there_are_at_least_40_bugs_each_with_its_own_thread():
 
 def test_rules_use_only_known_keys_and_names():
     keys = (
-        "id for said call stack log affects where warn common cause confidence summary advice note others "
-        "next source"
+        "id for in unless said call stack log affects where warn common cause confidence summary advice note "
+        "next why source"
     )
     subjects = CODES | {name for message in MESSAGES for name in (message["id"], *message.get("groups", []))}
-    for rule in [*CLUES["clue"], *BUGS]:
+    settings = {setting["name"] for setting in CLUES["setting"]}
+    for rule in [*CLUES["clue"], *BUGS, *STEPS]:
         assert set(rule) <= set(keys.split()), rule
         assert set(rule.get("for", [])) <= subjects, rule
-        assert {rule.get("cause", "hardware"), *rule.get("others", [])} <= CAUSES, rule
+        assert {*rule.get("in", []), *rule.get("unless", [])} <= settings, rule
+        causes = rule.get("cause", [])
+        assert set(causes if isinstance(causes, list) else [causes]) <= CAUSES, rule
+    assert all(("next" in rule) == ("why" in rule) for rule in [*CLUES["clue"], *BUGS, *STEPS, *MESSAGES])
+    assert all(set(steps[-1]) == {"next", "why"} for steps in table("steps").values())
     assert set(CLUES["cause"]) == CAUSES
 
 
@@ -95,12 +104,25 @@ def test_a_bug_is_matched_by_version_and_symptom(triage, bug):
 
 
 @pytest.mark.parametrize(
-    "message", [each for each in MESSAGES if "causes" in each], ids=lambda each: each["id"]
+    "message", [each for each in MESSAGES if "causes" in each or "-" not in each["id"]], ids=lambda each: each["id"]
 )
 def test_a_message_is_recognised(triage, message):
     answer = triage(f"RuntimeError: {line_of(message['id'])}\n")
     assert (answer.status, len(answer.report["findings"])) == (1, 1)
-    assert answer.causes[0][0] in message["causes"]
+    assert [name for name, _ in answer.causes] == message.get("causes", [])
     assert answer.report["next_command"]
     if "-" not in message["id"]:
         assert answer.first["error"] == message["id"]
+
+
+def test_every_error_of_the_runtime_is_known_by_its_text(triage, cache):
+    runtime = ctypes.CDLL(cache / "cuda-headers/12/nvidia/cuda_runtime/lib/libcudart.so.12")
+    runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_char_p
+    names = {number: runtime.cudaGetErrorName(number).decode() for number in range(1, 1000)}
+    names = {number: name for number, name in names.items() if name.startswith("cudaError")}
+    known = {int(each["number"]): each["id"] for each in MESSAGES + table("messages")["codes"] if "number" in each}
+    assert names.items() <= known.items()
+    # These repeat the text of another error.
+    for number in names.keys() - {53, 300}:
+        answer = triage(f"RuntimeError: CUDA error: {runtime.cudaGetErrorString(number).decode()}\n")
+        assert [finding.get("error") for finding in answer.report["findings"]] == [names[number]]

@@ -47,7 +47,7 @@ def dated(error=ILLEGAL):
 
 def assert_set_aside(answer, reason):
     assert answer.first["code"] != "gpu-fault"
-    assert answer.causes[0][0] != "hardware"
+    assert "hardware" not in dict(answer.causes)
     assert reason in answer.notes.partition("is set aside: ")[2], answer.text
 
 
@@ -159,5 +159,5 @@ def test_the_xid_that_matters_may_follow_thousands(triage):
 def test_alone_the_latest_xid_is_the_finding(triage, order):
     answer = triage("".join([xid(48, dmesg(days=30), OTHER), xid(31, dmesg())][::order]))
     assert answer.first["message"].startswith("Xid 31")
-    assert answer.causes[0] == ("index-out-of-range", "possible")
+    assert answer.causes == []
     assert "30 days before Xid 31" in answer.notes

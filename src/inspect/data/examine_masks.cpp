@@ -67,6 +67,7 @@ Content take_stock(const Mask& mask, const Rules& rules, FileResult& result) {
   const Texture texture = texture_of(mask, result.bad.empty() ? second_value : result.bad[0].offset);
   result.colour = mask.element == Element::Colour;
   result.lossy = mask.lossy;
+  result.quantised = mask.is_quantised();
   result.in_alpha = mask.in_alpha;
   result.channels = mask.channels;
   result.stretch = mask.stretch;

@@ -42,6 +42,7 @@ struct FileResult {
   bool colour = false;
   bool smeared = false;
   bool in_alpha = false;
+  bool quantised = false;
   std::string_view lossy;
   u8 channels = 1;
   u8 stretch = 1;

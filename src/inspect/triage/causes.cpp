@@ -71,13 +71,6 @@ std::optional<Candidate> apply(const Rule& rule, const Scopes& scopes, const Obs
   return candidate;
 }
 
-void add_guesses(std::vector<Candidate>& candidates, const std::vector<std::string>& names) {
-  for (const std::string& name : names) {
-    const CauseId id = cause_named(name);
-    candidates.push_back({.cause = {.id = id, .message = tables().about(id).text("guess")}});
-  }
-}
-
 // The cause that a message names by itself, if it does.
 void add_stated_cause(std::vector<Candidate>& candidates, const Message& message, Confidence at_best,
                       Basis basis = Basis::Message) {
@@ -116,7 +109,7 @@ void add_wrapped_offset(std::vector<Candidate>& candidates, std::string memory) 
   }
 }
 
-std::vector<Candidate> gather(Finding& finding, const Crash& crash, const Observations& seen) {
+std::vector<Candidate> gather(Finding& finding, const Crash& crash, const Observations& seen, const Settings& settings) {
   const Message& message = *crash.first->message;
   std::vector<Candidate> candidates;
   for (const Cause& cause : finding.causes) candidates.push_back({cause, Basis::Figures});
@@ -135,8 +128,7 @@ std::vector<Candidate> gather(Finding& finding, const Crash& crash, const Observ
         letters_of(before.substr(before.size() - std::min(before.size(), kLastLines)));
   }
   for (const Rule& rule : tables().rules) {
-    const auto& subjects = rule.row.texts("for");
-    if (!message.is_among(subjects) && std::ranges::count(subjects, name_of(finding.code)) == 0) continue;
+    if (rule.row.texts("for").empty() || !applies(rule.row, message, finding.code, settings)) continue;
     const std::optional<Candidate> candidate = apply(rule, scopes, seen);
     if (!candidate) continue;
     for (const std::string& note : rule.row.texts("note")) finding.notes.push_back(note);
@@ -158,21 +150,18 @@ std::vector<Candidate> gather(Finding& finding, const Crash& crash, const Observ
   return candidates;
 }
 
-void add_remaining_guesses(std::vector<Candidate>& candidates, const Crash& crash, bool had_figures) {
-  if (had_figures) return;
-  const Candidate* best = candidates.empty() ? nullptr : &candidates.front();
-  if (best != nullptr && best->row != nullptr && best->row->values.contains("others")) {
-    const Row& rule = *best->row;
-    std::erase_if(candidates, [&](const Candidate& each) { return each.row == &crash.first->message->row; });
-    return add_guesses(candidates, rule.texts("others"));
+// What the error's own meaning narrows it down to, where nothing singles one cause out.
+void add_implied_causes(std::vector<Candidate>& candidates, const Message& message) {
+  const bool is_explained = !candidates.empty() && candidates.front().row != &message.row &&
+                            candidates.front().cause.confidence != Confidence::Possible;
+  if (is_explained) {
+    std::erase_if(candidates, [&](const Candidate& each) { return each.row == &message.row; });
+    return;
   }
-  // A library's error says little, and the fault that shows next says more.
-  for (const Sighting* effect : crash.effects) {
-    if (crash.first->message->timing == Timing::Library && effect->message->timing == Timing::Late) {
-      add_guesses(candidates, effect->message->row.texts("causes"));
-    }
+  for (const std::string& name : message.row.texts("causes")) {
+    const CauseId id = cause_named(name);
+    candidates.push_back({.cause = {.id = id, .message = tables().about(id).text("guess")}});
   }
-  add_guesses(candidates, crash.first->message->row.texts("causes"));
 }
 
 // One entry a cause, though two known bugs may share one. At most one is more than possible.
@@ -197,11 +186,11 @@ std::vector<Candidate> shortlist(const std::vector<Candidate>& candidates) {
 
 }  // namespace
 
-Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& seen) {
-  std::vector<Candidate> candidates = gather(finding, crash, seen);
+Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& seen, const Settings& settings) {
+  std::vector<Candidate> candidates = gather(finding, crash, seen, settings);
   std::ranges::stable_sort(
       candidates, {}, [](const Candidate& each) { return std::pair(each.cause.confidence, each.basis); });
-  add_remaining_guesses(candidates, crash, !finding.causes.empty());
+  if (finding.causes.empty()) add_implied_causes(candidates, *crash.first->message);
   const Row& message = crash.first->message->row;
   Ranking ranking;
   finding.causes.clear();
@@ -213,18 +202,13 @@ Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& se
     const bool speaks = is_best || (candidate.bug != nullptr && candidate.basis != Basis::UnconfirmedBug);
     if (candidate.row == nullptr || !speaks) continue;
     for (const std::string& advice : candidate.row->texts("advice")) finding.help.push_back(advice);
-    if (ranking.next.empty()) ranking.next = candidate.row->texts("next");
+    if (is_best && !candidate.row->texts("next").empty()) ranking.next = candidate.row;
   }
   const bool is_open = kept.empty() || kept.front().cause.confidence == Confidence::Possible;
   if (is_open && finding.help.empty()) finding.help = message.texts("advice");
-  if (is_open && ranking.next.empty()) ranking.next = message.texts("next");
-  if (kept.empty()) return ranking;
-
-  // A fault of unknown cause is best run under cuwhy, whatever the first guess.
-  if (is_open && crash.first->message->timing == Timing::Late) return ranking;
-  const Row& about = tables().about(kept.front().cause.id);
-  if (!is_open && finding.help.empty()) finding.help = about.texts("advice");
-  if (ranking.next.empty()) ranking.next = about.texts("next");
+  if (is_open && ranking.next == nullptr && !message.texts("next").empty()) ranking.next = &message;
+  if (!is_open && finding.help.empty()) finding.help = tables().about(kept.front().cause.id).texts("advice");
+  if (kept.empty()) finding.notes.emplace_back("the log cannot tell the cause");
   return ranking;
 }
 

@@ -1,20 +1,19 @@
 // Weighs what a log says about why.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "core/finding/finding.h"
-#include "inspect/triage/first_error.h"
+#include "inspect/triage/settings.h"
 
 namespace cuwhy::triage {
 
 struct Ranking {
-  std::vector<std::string> next;  // The words of the command that would tell more.
+  const knowledge::Row* next = nullptr;  // The entry whose own command would tell more.
   std::vector<const knowledge::KnownBug*> bugs;
 };
 
 // Completes a decoded finding with its causes, the most probable first, and their notes and help.
-Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& seen);
+Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& seen, const Settings& settings);
 
 }  // namespace cuwhy::triage

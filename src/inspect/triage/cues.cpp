@@ -16,7 +16,8 @@ std::vector<Cue> gather() {
   };
   add({"Xid"}, Use::Xid, 0);
   add({"Bus-Id", "bus id"}, Use::Gpu, 0);
-  add({"python", "python3", "torchrun", "deepspeed", "accelerate launch"}, Use::Command, 0);
+  add({"python", "python3", "torchrun", "deepspeed", "accelerate launch", "vllm serve"}, Use::Command, 0);
+  add(tables().messages_file.texts("failure_words"), Use::Failure, 0);
   for (size_t index = 0; index < tables().messages.size(); ++index) {
     add(tables().messages[index].row.texts("phrases"), Use::Message, index);
     add(tables().messages[index].row.texts("vague"), Use::VagueMessage, index);
@@ -24,9 +25,17 @@ std::vector<Cue> gather() {
       for (const std::string& lead : tables().messages_file.texts("numbered")) {
         add({lead + number}, Use::Message, index);
       }
+      // CUDA 10.1 renumbered the errors below 100.
+      if (number.size() < 3) continue;
+      for (const std::string& lead : tables().messages_file.texts("numbered_since_10_1")) {
+        add({lead + number}, Use::Message, index);
+      }
     }
   }
   for (const Rule& rule : tables().rules) add(rule.row.texts("log"), Use::RulePhrase, 0);
+  for (const knowledge::Row& setting : tables().clues_file.rows("setting")) {
+    for (const char* key : {"log", "not_log"}) add(setting.texts(key), Use::RulePhrase, 0);
+  }
   for (size_t index = 0; index < version_rules().size(); ++index) {
     add(version_rules()[index].cues, Use::Version, index);
   }

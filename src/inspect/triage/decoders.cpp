@@ -92,6 +92,29 @@ void decode_sanitizer(Finding& finding, const std::string&, const std::string& r
     finding.message += fmt::format(", in kernel `{}`", short_function_name(finding.kernel));
 }
 
+// The driver's log of a core dump lists bare names, the innermost first. CUDA-GDB marks the kernel with <<<.
+void decode_exception(Finding& finding, const std::string&, const std::string& rest) {
+  static const Pattern dumped(R"(coredump: *#\d+\s+0x\w+\s+([\w$.]+))");
+  static const Pattern launched(R"((?:0x\w+ in|#\d+) +([^#]{1,1000}?) ?<<<\()");
+  static const Pattern address(R"(^.*0x\w+ in )");
+  static const Pattern place(R"((?: at |\()([^\s(]+\.(?:cuh?|h|hpp|cpp|py)):(\d{1,9}))");
+  static const Pattern focus(
+      R"(block \((\d{1,9}),(\d{1,9}),(\d{1,9})\), thread \((\d{1,9}),(\d{1,9}),(\d{1,9})\))");
+  std::string name;
+  std::string_view frames = std::string_view(rest).substr(0, rest.find("Detected an exception"));
+  while (dumped.take_from(frames, &name)) finding.kernel = demangle(name);
+  if (launched.is_in(rest, &finding.kernel)) address.replace_in(finding.kernel, "");
+  const std::string_view device_part = std::string_view(rest).substr(0, rest.find("Traceback"));
+  if (Location location; name.empty() && place.is_in(device_part, &location.file, &location.line))
+    finding.device_stack = {location};
+  if (Threads at; focus.is_in(rest, &at.block[0], &at.block[1], &at.block[2], &at.thread[0], &at.thread[1],
+                              &at.thread[2])) {
+    finding.threads = at;
+  }
+  if (!finding.kernel.empty())
+    finding.message += fmt::format(", in kernel `{}`", short_function_name(finding.kernel));
+}
+
 void decode_xid(Finding& finding, const std::string&, const std::string& rest) {
   static const Pattern head(R"(Xid *\((?:PCI:)?([^)]+)\): *(\d+))");
   static const Pattern fault(
@@ -130,14 +153,17 @@ Finding decode(const Message& message, const Excerpt& text) {
   static const std::map<std::string_view, Decoder> decoders = {
       {"assert", decode_assert},
       {"sanitizer", decode_sanitizer},
+      {"exception", decode_exception},
       {"xid", decode_xid},
       {"symbol", decode_symbol},
       {"name", decode_name},
       {"size", [](Finding& finding, auto&, auto& rest) { decode_size(finding, rest); }}};
   Finding finding{.code = message.code, .message = message.row.text("summary")};
   if (const std::string& name = message.row.text("decode"); !name.empty()) {
+    // Kernels' names fill a stack quickly.
+    const size_t reach = name == "exception" ? text.after.size() : kLongestMessage;
     decoders.at(name)(finding, one_line(last_line(text.before, kLongestLead)),
-                      one_line(std::string_view(text.after).substr(0, kLongestMessage)));
+                      one_line(std::string_view(text.after).substr(0, reach)));
   }
   if (message.error.empty()) return finding;
   finding.error = message.error;

@@ -12,6 +12,9 @@ constexpr size_t kMostCrashes = 3;
 // "CUDA error: ..." stands in only for a text that the tables lack.
 bool is_redundant(const Sighting& sighting, const Observations& seen) {
   constexpr u64 kReach = 200;
+  if (sighting.message->row.flag("alone")) {
+    return std::ranges::any_of(seen.errors, [](const Sighting& other) { return !other.survived && other.message->role < Role::Mention; });
+  }
   if (!sighting.message->row.flag("fallback")) return false;
   return std::ranges::any_of(seen.errors, [&](const Sighting& other) {
     const bool is_better = other.message->row.flag("fallback")
@@ -141,6 +144,16 @@ const Sighting* first_other_exception(const Observations& seen) {
       return same_rank && error.position - position < kReach && error.file == traceback.file;
     });
     if (!is_known) return &traceback;
+  }
+  return nullptr;
+}
+
+const Sighting* first_unknown_failure(const Observations& seen) {
+  for (const Sighting& failure : seen.failures) {
+    const bool was_survived = std::ranges::any_of(seen.errors, [&](const Sighting& error) {
+      return error.survived && error.line == failure.line && error.file == failure.file;
+    });
+    if (!was_survived) return &failure;
   }
   return nullptr;
 }

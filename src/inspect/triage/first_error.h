@@ -33,4 +33,7 @@ const Sighting* failure_of_program(const Observations& seen);
 // The first traceback whose exception is none of the known messages.
 const Sighting* first_other_exception(const Observations& seen);
 
+// The first other line that tells of a failure, and holds no known message.
+const Sighting* first_unknown_failure(const Observations& seen);
+
 }  // namespace cuwhy::triage

@@ -4,13 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "inspect/triage/first_error.h"
+#include "inspect/triage/settings.h"
 
 namespace cuwhy::triage {
 
-// Fills in "{program}" and "{gpu}" among `words`, which by default run the program under cuwhy. The result
-// is a list of words, never a shell's syntax, so nothing in a log can add a command to it.
-std::vector<std::string> next_command(std::vector<std::string> words, const Crash& crash,
-                                      const Observations& seen);
+struct NextStep {
+  // Words, never a shell's syntax, so nothing in a log can add a command to it.
+  std::vector<std::string> command;
+  std::string why;
+};
+
+// `own` is the entry of the finding's first cause, if that has a command. Else knowledge/steps.toml decides.
+NextStep next_step(const knowledge::Row* own, const Finding& finding, const Crash& crash, const Observations& seen,
+                   const Settings& settings);
 
 }  // namespace cuwhy::triage

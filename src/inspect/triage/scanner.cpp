@@ -117,13 +117,14 @@ std::optional<size_t> Scanner::start_of(const Cue& cue, size_t end) const {
   // "open-clip-torch 2.20" is not torch.
   const bool in_name = previous == '_' || (previous == '-' && cue.use == Use::Version);
   const bool starts_word = !is_letter(previous) && !in_name;
-  return starts_word || after_escaped_newline || cue.use == Use::Traceback ? std::optional(start)
-                                                                           : std::nullopt;
+  const bool may_end_word = cue.use == Use::Traceback || cue.use == Use::Failure;
+  return starts_word || after_escaped_newline || may_end_word ? std::optional(start) : std::nullopt;
 }
 
 void Scanner::on_cue(const Cue& cue, size_t end) {
   const bool is_message = cue.use == Use::Message || cue.use == Use::VagueMessage;
   if (is_message && tallies_[cue.index].fatal >= kRepeatsRead) return;
+  if (cue.use == Use::Failure && seen_.failures.size() == kSightingsKept) return;
   const std::optional<size_t> start = start_of(cue, end);
   if (!start) return;
   const std::string_view before(window_.data(), *start);
@@ -148,6 +149,8 @@ void Scanner::on_cue(const Cue& cue, size_t end) {
         seen_.tracebacks.push_back(sighting_at(*start, kLineReach, kLookAhead));
       }
       return;
+    case Use::Failure:
+      return on_failure_word(*start);
     case Use::Blocking: {
       // PyTorch's own message advises "passing" it.
       const std::string_view lead = before.substr(before.size() - std::min<size_t>(before.size(), 100));
@@ -158,7 +161,8 @@ void Scanner::on_cue(const Cue& cue, size_t end) {
       if (seen_.errors.empty() &&
           (before.ends_with("$ ") || before.ends_with("+ ") || before.ends_with("# "))) {
         const std::string_view line = first_line(std::string_view(window_).substr(*start), 2 * kLineReach);
-        if (line.size() < 2 * kLineReach && line.find(".py") != line.npos) seen_.command = line;
+        static const Pattern starts_a_job(R"(\.py|^vllm serve | -m (?:vllm\.entrypoints|sglang\.launch_server))");
+        if (line.size() < 2 * kLineReach && starts_a_job.is_in(line)) seen_.command = line;
       }
       return;
   }
@@ -191,6 +195,18 @@ void Scanner::on_message(const Cue& cue, size_t start, size_t end) {
   sighting.message = &message;
   sighting.survived = survived;
   seen_.errors.push_back(std::move(sighting));
+}
+
+void Scanner::on_failure_word(size_t start) {
+  static const Pattern failure(tables().messages_file.text("failure"));
+  static const Pattern no_failure(tables().messages_file.text("no_failure"));
+  if (dropped_ + start < failures_read_to_) return;
+  const std::string_view lead = last_line(std::string_view(window_).substr(0, start), kLineReach);
+  const std::string_view rest = first_line(std::string_view(window_).substr(start), kLineReach);
+  failures_read_to_ = dropped_ + start + rest.size();
+  const std::string_view line(window_.data() + start - lead.size(), lead.size() + rest.size());
+  if (!failure.is_in(line) || no_failure.is_in(line) || is_source_code(lead, rest) || is_survived(lead, rest)) return;
+  seen_.failures.push_back(sighting_at(start, kLineReach, kLineReach));
 }
 
 Sighting Scanner::sighting_at(size_t start, size_t before, size_t after) {

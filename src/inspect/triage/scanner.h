@@ -19,6 +19,7 @@ struct Observations {
   std::deque<Xid> xids;
   std::set<PciAddress> gpus;  // Those that the program's log names.
   std::vector<Sighting> tracebacks;
+  std::vector<Sighting> failures;  // Lines that tell of any kind of failure.
   std::map<const Message*, std::set<int>> ranks;
   std::set<std::string> phrases;  // Those that rules look for in the whole log.
   knowledge::Versions versions;
@@ -46,6 +47,7 @@ class Scanner {
   std::optional<size_t> start_of(const Cue& cue, size_t end) const;
   void on_cue(const Cue& cue, size_t end);
   void on_message(const Cue& cue, size_t start, size_t end);
+  void on_failure_word(size_t start);
   Sighting sighting_at(size_t start, size_t before, size_t after);
 
   VersionReader versions_;
@@ -55,6 +57,7 @@ class Scanner {
   Observations seen_;
   size_t bytes_kept_ = 0;
   u64 gpu_names_read_ = 0;
+  u64 failures_read_to_ = 0;  // A position in all the text.
 
   std::string file_;
   std::string pending_;  // Still with terminal codes.

@@ -10,7 +10,7 @@
 namespace cuwhy::triage {
 
 struct Sighting {
-  const Message* message = nullptr;  // Null for the start of a Python traceback.
+  const Message* message = nullptr;  // Null for the start of a Python traceback, and for an unknown failure.
   std::string file;
   u64 line = 0;
   u64 position = 0;  // In all the text read.

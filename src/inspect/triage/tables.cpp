@@ -44,10 +44,20 @@ Message message_of_xid(Row row) {
   return message_of(std::move(row));
 }
 
+Message message_of_code(Row row, const Row& file) {
+  const std::string& text = row.text("text");
+  row.values.try_emplace("summary", std::vector{"a CUDA call failed: " + text});
+  if (!text.empty()) row.values["vague"] = {text};
+  row.values["then"] = {file.text("end_of_text")};
+  return message_of(std::move(row));
+}
+
 void fill(Tables& all) {
   all.messages_file = knowledge::read_file("messages");
   all.clues_file = knowledge::read_file("clues");
+  all.steps_file = knowledge::read_file("steps");
   for (const Row& row : all.messages_file.rows("message")) all.messages.push_back(message_of(row));
+  for (const Row& row : all.messages_file.rows("codes")) all.messages.push_back(message_of_code(row, all.messages_file));
   for (const Row& row : all.messages_file.rows("xid")) all.xids.push_back(message_of_xid(row));
   for (const Row& row : all.clues_file.rows("clue")) all.rules.push_back({row});
   for (const knowledge::KnownBug& bug : knowledge::known_bugs()) all.rules.push_back({bug.row, &bug});
@@ -63,9 +73,10 @@ bool Message::is_among(const std::vector<std::string>& ids_and_groups) const {
 
 const Row& Tables::about(CauseId cause) const { return clues_file.row("cause").row(name_of(cause)); }
 
-const Message& Tables::xid_numbered(const std::string& number) const {
-  const auto found = std::ranges::find_if(
-      xids, [&](const Message& xid) { return std::ranges::count(xid.row.texts("numbers"), number) > 0; });
+const Message& Tables::xid_numbered(const std::string& number, bool is_nonfatal) const {
+  const auto found = std::ranges::find_if(xids, [&](const Message& xid) {
+    return std::ranges::count(xid.row.texts("numbers"), number) > 0 && (is_nonfatal || !xid.row.flag("nonfatal"));
+  });
   return found != xids.end() ? *found : xids.back();
 }
 

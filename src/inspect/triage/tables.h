@@ -1,4 +1,4 @@
-// knowledge/messages.toml, clues.toml and bugs.toml, as triage uses them. The files say what each key means.
+// knowledge/messages.toml, clues.toml, bugs.toml and steps.toml, as triage uses them. The files say what each key means.
 #pragma once
 
 #include <memory>
@@ -38,11 +38,12 @@ struct Rule {
 struct Tables {
   knowledge::Row messages_file;
   knowledge::Row clues_file;
+  knowledge::Row steps_file;
   std::vector<Message> messages;
   std::vector<Message> xids;  // The last stands for any other number.
   std::vector<Rule> rules;
 
-  const Message& xid_numbered(const std::string& number) const;
+  const Message& xid_numbered(const std::string& number, bool is_nonfatal) const;
   const knowledge::Row& about(CauseId cause) const;
 };
 

@@ -95,24 +95,42 @@ std::vector<const knowledge::KnownBug*> add_crash(report::Report& report, const 
   finding.quote = {quote_of(*crash.first, crash.text)};
   finding.rank = crash.rank;
   if (crash.traceback) locate(finding, crash.traceback->stack);
-  if (!finding.location && !finding.device_stack.empty() && message.row.text("decode") == "sanitizer") {
+  if (!finding.location && !finding.device_stack.empty() && message.row.text("decode") != "assert") {
     finding.location = finding.device_stack.front();
   }
   const Trust trust = trust_in(crash, seen);
   finding.notes.insert(finding.notes.begin(), trust.reason);
-  const Ranking ranking = rank_causes(finding, crash, seen);
+  const Settings settings = settings_of(crash, seen);
+  const Ranking ranking = rank_causes(finding, crash, seen, settings);
   // A signal is no CUDA error, unless a known bug explains it.
-  if (message.role == Role::Mention && finding.causes.empty()) return {};
+  if (message.role == Role::Mention && message.error.empty() && finding.causes.empty()) return {};
   add_context_notes(finding, crash, seen);
   std::erase(finding.notes, "");
   report.findings.push_back(finding);
   if (is_first) {
     report.inspection->traceback = trust.name;
-    report.inspection->next_command = next_command(ranking.next, crash, seen);
+    const NextStep step = next_step(ranking.next, finding, crash, seen, settings);
+    report.inspection->next_command = step.command;
+    report.findings.back().help.push_back(step.why);
     if (const std::string text = report::filling_in_text(report.inspection->next_command); !text.empty())
       report.findings.back().help.push_back("in the next command, " + text);
   }
   return ranking.bugs;
+}
+
+void add_unknown_failure(report::Report& report, const Observations& seen) {
+  Finding finding{.code = Code::LoggedError, .severity = Severity::Note};
+  if (const Sighting* other = first_other_exception(seen)) {
+    finding.message = "the log has an exception, but not one of CUDA's: " +
+                      report::printable(exception_of(repaired(other->text).after));
+  } else if (const Sighting* failure = first_unknown_failure(seen)) {
+    finding.message = "the log shows a failure that cuwhy does not know";
+    finding.quote = {quote_of(*failure, repaired(failure->text))};
+  } else {
+    return;
+  }
+  report.findings.push_back(std::move(finding));
+  report.inspection->saw_unknown_failure = true;
 }
 
 void add_findings(report::Report& report, const Observations& seen) {
@@ -121,12 +139,7 @@ void add_findings(report::Report& report, const Observations& seen) {
   for (const Crash& crash : find_crashes(seen, xids)) {
     for (const knowledge::KnownBug* bug : add_crash(report, crash, seen)) named.push_back(bug);
   }
-  if (const Sighting* other = report.findings.empty() ? first_other_exception(seen) : nullptr) {
-    report.findings.push_back({.code = Code::LoggedError,
-                               .severity = Severity::Note,
-                               .message = "the log has an exception, but not one of CUDA's: " +
-                                          report::printable(exception_of(repaired(other->text).after))});
-  }
+  if (report.count(Severity::Error) == 0) add_unknown_failure(report, seen);
   if (report.findings.empty() && !xids.notes.empty()) {
     report.findings.push_back(
         {.code = Code::GpuFault, .severity = Severity::Note, .message = "the log has Xids of other events"});
@@ -159,7 +172,9 @@ report::Report triage(std::vector<Log> logs) {
   add_findings(report, seen);
   report.inspection->versions.assign(seen.versions.begin(), seen.versions.end());
   report.inspection->summary = "in " + counted(seen.lines, "line");
-  if (report.count(Severity::Error) == 0 && report.unchecked.empty()) {
+  if (report.inspection->saw_unknown_failure) {
+    report.inspection->summary += "; something failed that is no CUDA error known to cuwhy";
+  } else if (report.count(Severity::Error) == 0 && report.unchecked.empty()) {
     report.inspection->summary += seen.errors.empty() && seen.xids.empty()
                                       ? "; the log shows no CUDA error"
                                       : "; no CUDA error is logged as fatal";

@@ -24,6 +24,7 @@ std::optional<PciAddress> address_of(std::string_view text) {
 // One fault gives a line for each multiprocessor.
 bool repeats(const Xid& later, const Xid& earlier) {
   if (later.number != earlier.number || later.gpu != earlier.gpu || later.pid != earlier.pid) return false;
+  if (later.sighting.message != earlier.sighting.message) return false;
   const auto gap = later.time && earlier.time ? seconds_between(*earlier.time, *later.time) : std::nullopt;
   return gap ? std::abs(*gap) < kMinute : later.time.has_value() == earlier.time.has_value();
 }
@@ -44,10 +45,11 @@ void add_xid(std::deque<Xid>& xids, Sighting sighting) {
     xid.process = report::printable(xid.process);
   }
   xid.time = timestamp_in(last_line(sighting.text.before, kPrefixReach));
+  const bool is_nonfatal = first_line(sighting.text.after, 2 * kPrefixReach).find("Nonfatal") != std::string_view::npos;
+  sighting.message = &tables().xid_numbered(xid.number, is_nonfatal);
+  xid.sighting = std::move(sighting);
   const auto recent = xids.end() - static_cast<i64>(std::min(xids.size(), kRecent));
   if (std::any_of(recent, xids.end(), [&](const Xid& earlier) { return repeats(xid, earlier); })) return;
-  sighting.message = &tables().xid_numbered(xid.number);
-  xid.sighting = std::move(sighting);
   if (xids.size() == kMostXids) xids.pop_front();
   xids.push_back(std::move(xid));
 }

@@ -150,6 +150,12 @@ Finding saved_with_loss(const LabelSet& set, const Scan& scan, const Files& file
       lossy_help(files.front()->lossy));
 }
 
+Finding quantised(const LabelSet& set, const Scan& scan, const Files& files) {
+  return with_files(Severity::Warning, files,
+                    subject(set, scan, files, "is", "are") + " stored with a scale, so a label such as 1 may be read as 0.99998",
+                    "round the labels before casting them, or save them from an array of integers");
+}
+
 Finding with_channels(const LabelSet& set, const Scan& scan, const Files& files) {
   return with_files(set.rules.is_mmseg() ? Severity::Error : Severity::Warning, files,
                     fmt::format("{} {} channels, but a loss takes one label for a pixel",
@@ -190,6 +196,7 @@ constexpr Kind kKinds[] = {
     {[](const FileResult& file) { return !file.bad.empty() && file.smeared && file.lossy.empty(); }, smeared},
     {[](const FileResult& file) { return file.bad.empty() && file.smeared; }, blurred},
     {[](const FileResult& file) { return !file.lossy.empty() && !file.smeared; }, saved_with_loss},
+    {[](const FileResult& file) { return file.quantised && !file.smeared; }, quantised},
     {[](const FileResult& file) { return file.channels > 1 && !file.colour; }, with_channels},
     {[](const FileResult& file) { return file.malformed.line > 0; }, malformed},
     {[](const FileResult& file) { return file.unnormalised.line > 0; }, unnormalised},

@@ -103,7 +103,9 @@ Label Mask::value_of(u64 bits) const {
     if (width == 4) value = std::bit_cast<float>(static_cast<u32>(bits));
     if (width == 8) value = std::bit_cast<double>(bits);
   }
-  return slope == 1 && intercept == 0 ? value : static_cast<double>(value) * slope + intercept;
+  if (slope == 1 && intercept == 0) return value;
+  const double scaled = static_cast<double>(value) * slope + intercept;
+  return is_quantised() && std::abs(scaled - std::round(scaled)) <= std::abs(slope) ? std::round(scaled) + 0 : scaled;
 }
 
 std::vector<i64> Mask::index_of(u64 offset) const {

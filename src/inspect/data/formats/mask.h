@@ -31,6 +31,8 @@ struct Mask {
   bool through_palette = false;  // A value is its colour's red, not its index.
 
   bool has_grey_palette() const;
+  // Floats were stored as finely scaled integers, so a whole number comes back up to one step off.
+  bool is_quantised() const { return element != Element::Float && std::abs(slope) < 0.01; }
   u64 size() const;
   u64 bits_at(u64 offset) const;
   Label value_of(u64 bits) const;
