@@ -115,8 +115,8 @@ def test_a_message_is_recognised(triage, message):
         assert answer.first["error"] == message["id"]
 
 
-def test_every_error_of_the_runtime_is_known_by_its_text(triage, cache):
-    runtime = ctypes.CDLL(cache / "cuda-headers/12/nvidia/cuda_runtime/lib/libcudart.so.12")
+def test_every_error_of_the_runtime_is_known_by_its_text(triage, nvcc_path):
+    runtime = ctypes.CDLL(next(nvcc_path.resolve().parents[1].glob("**/libcudart.so.13")))
     runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_char_p
     names = {number: runtime.cudaGetErrorName(number).decode() for number in range(1, 1000)}
     names = {number: name for number, name in names.items() if name.startswith("cudaError")}
