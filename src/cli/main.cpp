@@ -63,7 +63,8 @@ CLI::App& add_data(CLI::App& app, data::Request& request, std::vector<std::strin
             &request.ignore);
   data.add_flag("--reduce-zero-label", request.reduce_zero_label,
                 "The loader turns 0 into 255, and k into k - 1");
-  data.add_option("--array", request.arrays, "In NumPy archives and HDF5 files, check only this array; repeatable")
+  data.add_option("--array", request.arrays,
+                  "In NumPy archives and HDF5 files, check only this array; repeatable")
       ->type_name("NAME")
       ->allow_extra_args(false);
   data.add_option("--config", request.config,

@@ -48,7 +48,8 @@ class Decoder {
   std::string_view next() {
     // RapidJSON is always one unit ahead.
     if (bytes_.piece.empty()) return {};
-    if (!converts()) return std::exchange(started_, true) ? bytes_.next() : bytes_.piece.substr(bytes_.taken - 1);
+    if (!converts())
+      return std::exchange(started_, true) ? bytes_.next() : bytes_.piece.substr(bytes_.taken - 1);
     constexpr size_t kPieceSize = 256 << 10;
     text_.clear();
     for (TextSink sink{text_}; !bytes_.piece.empty() && text_.size() < kPieceSize;) {

@@ -205,7 +205,11 @@ def test_other_images_as_pil_saves_them(data):
 
 
 def test_tiff_of_every_type_and_layout(data):
-    layouts = [{"rowsperstrip": 2}, {"tile": (16, 16), "compression": "zlib"}, {"bigtiff": True, "byteorder": ">"}]
+    layouts = [
+        {"rowsperstrip": 2},
+        {"tile": (16, 16), "compression": "zlib"},
+        {"bigtiff": True, "byteorder": ">"},
+    ]
     arrays = {}
     for seed, (code, layout) in enumerate(itertools.product([*INTEGERS, "f2", "f4", "f8"], layouts)):
         arrays[f"{seed}.tif"] = samples_of(code, seed, (5, 19, 35)[seed % 2 :])
@@ -219,7 +223,11 @@ def test_nrrd_of_every_type_and_encoding(data):
     arrays = {}
     for seed, (code, encoding) in enumerate(itertools.product([*INTEGERS, "f4", "f8"], ["raw", "gzip"])):
         path = f"{seed}.nhdr" if seed % 3 == 0 else f"{seed}.nrrd"
-        nrrd.write(path, samples_of("<>"[seed % 4 // 2] + code, seed), {"encoding": encoding, "Segment0_Name": "a: b"})
+        nrrd.write(
+            path,
+            samples_of("<>"[seed % 4 // 2] + code, seed),
+            {"encoding": encoding, "Segment0_Name": "a: b"},
+        )
         arrays[path] = nrrd.read(path)[0]
     nrrd.write("text.nrrd", samples_of("i2", 0), {"encoding": "ascii"})
     assert_agrees(data, arrays | {"text.nrrd": samples_of("i2", 0)})
@@ -239,7 +247,9 @@ def test_metaimage(data):
     assert data(".", "--classes", 2).unread == {}
 
 
-@pytest.mark.parametrize(("name", "reason"), [("../own.raw", "outside its own folder"), ("gone.raw", "No such file")])
+@pytest.mark.parametrize(
+    ("name", "reason"), [("../own.raw", "outside its own folder"), ("gone.raw", "No such file")]
+)
 def test_a_header_without_its_data(data, name, reason):
     write("own.raw", bytes(315))
     assert reason in data(write("in/a.mhd", metaimage("MET_UCHAR", name)), "--classes", 2).unread["in/a.mhd"]
@@ -284,7 +294,12 @@ def small_files():
     with h5py.File("a.h5", "w") as file:
         file["label"] = mask
     files = [Path(path).read_bytes() for path in [*paths, "a.npz", "a.nrrd", "a.h5"]]
-    return [*files, npy(mask), nibabel.Nifti1Image(mask, np.eye(4)).to_bytes(), metaimage("MET_UCHAR") + bytes(315)]
+    return [
+        *files,
+        npy(mask),
+        nibabel.Nifti1Image(mask, np.eye(4)).to_bytes(),
+        metaimage("MET_UCHAR") + bytes(315),
+    ]
 
 
 def test_no_file_that_is_cut_short_passes(data):

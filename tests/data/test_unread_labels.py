@@ -43,7 +43,14 @@ def test_files_of_one_kind_are_named_together(data):
 
 
 def test_what_cannot_hold_labels_is_passed_over(data):
-    for name in ["README.md", "LICENSE", "convert.py", "labels.cache", "paper.pdf", "0000.png:Zone.Identifier"]:
+    for name in [
+        "README.md",
+        "LICENSE",
+        "convert.py",
+        "labels.cache",
+        "paper.pdf",
+        "0000.png:Zone.Identifier",
+    ]:
         write(f"set/{name}", "1\n1\n")
     data("set", "--classes", 3).assert_silent()
 
@@ -86,7 +93,9 @@ def test_every_array_of_labels_is_judged(data, path, store, others, name):
     store(path, **others, **{name: GOOD})
     assert data("set", "--classes", 3).report["verdict"] == "clean"
     store(path, **others, **{name: BAD})
-    assert [(each["files"], each["tensor"]) for each in data("set", "--classes", 3).evidence] == [([path], name)]
+    assert [(each["files"], each["tensor"]) for each in data("set", "--classes", 3).evidence] == [
+        ([path], name)
+    ]
 
 
 def test_an_array_in_doubt_can_be_picked_or_left(data):
@@ -95,5 +104,7 @@ def test_an_array_in_doubt_can_be_picked_or_left(data):
     assert (result.status, list(result.unread)) == (2, ["set/a.npz[parts]"])
     assert "--array" in result.text
     data("--array", "label", "set", "--classes", 3).assert_silent()
-    assert data("set", "--classes", 3, "--array", "label", "--array", "parts").evidence[0]["tensor"] == "parts"
+    assert (
+        data("set", "--classes", 3, "--array", "label", "--array", "parts").evidence[0]["tensor"] == "parts"
+    )
     assert "only label and parts" in data("set", "--classes", 3, "--array", "lable").unread["set/a.npz"]

@@ -305,7 +305,9 @@ def test_the_next_command_is_safe_to_paste(triage, tmp_path, file):
     (line,) = [line.removeprefix("next: ") for line in answer.text.splitlines() if line.startswith("next: ")]
     printed = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {line}"], cwd=tmp_path, text=True)
     script = "./" + file if file.startswith("-") else file
-    assert printed.splitlines() == answer.report["next_command"] == ["cuwhy", "record", "--", "python", script]
+    assert (
+        printed.splitlines() == answer.report["next_command"] == ["cuwhy", "record", "--", "python", script]
+    )
     assert list(tmp_path.iterdir()) == []
 
 

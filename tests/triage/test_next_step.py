@@ -39,7 +39,10 @@ def frames(code="net(x)", file="fit.py", inner="net.py"):
         (frames("ext_module.pool_forward(x)") + ILLEGAL, "cuwhy record --guard -- python fit.py"),
         ("$ vllm serve my/model\n(EngineCore_0 pid=9) " + ASSERT, "cuwhy record -- vllm serve my/model"),
         ("GPUassert: an illegal memory access was encountered blur.cu 91\n", "cuwhy run -- YOUR_COMMAND"),
-        ("CUDA error: an illegal memory access was encountered\nggml-cuda.cu:88", "cuwhy record -- YOUR_COMMAND"),
+        (
+            "CUDA error: an illegal memory access was encountered\nggml-cuda.cu:88",
+            "cuwhy record -- YOUR_COMMAND",
+        ),
         (frames() + NO_CODE, "cuwhy doctor"),
         (frames(file=r"D:\new\fit.py") + ILLEGAL, "compute-sanitizer python D:/new/fit.py"),
         (frames(file=r"D:\new\a&calc.py") + ASSERT, "python YOUR_SCRIPT.py"),

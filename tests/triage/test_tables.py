@@ -104,7 +104,9 @@ def test_a_bug_is_matched_by_version_and_symptom(triage, bug):
 
 
 @pytest.mark.parametrize(
-    "message", [each for each in MESSAGES if "causes" in each or "-" not in each["id"]], ids=lambda each: each["id"]
+    "message",
+    [each for each in MESSAGES if "causes" in each or "-" not in each["id"]],
+    ids=lambda each: each["id"],
 )
 def test_a_message_is_recognised(triage, message):
     answer = triage(f"RuntimeError: {line_of(message['id'])}\n")
@@ -120,7 +122,9 @@ def test_every_error_of_the_runtime_is_known_by_its_text(triage, nvcc_path):
     runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_char_p
     names = {number: runtime.cudaGetErrorName(number).decode() for number in range(1, 1000)}
     names = {number: name for number, name in names.items() if name.startswith("cudaError")}
-    known = {int(each["number"]): each["id"] for each in MESSAGES + table("messages")["codes"] if "number" in each}
+    known = {
+        int(each["number"]): each["id"] for each in MESSAGES + table("messages")["codes"] if "number" in each
+    }
     assert names.items() <= known.items()
     # These repeat the text of another error.
     for number in names.keys() - {53, 300}:

@@ -12,9 +12,11 @@ namespace cuwhy::data {
 using Examined = std::function<void(FileResult, const Census&)>;
 
 // Calls `examined` for each array.
-Result<> examine_masks(const LabelFile& file, const Rules& rules, Workspace& workspace, const Examined& examined);
+Result<> examine_masks(const LabelFile& file, const Rules& rules, Workspace& workspace,
+                       const Examined& examined);
 
-Result<Census> examine_yolo(const LabelFile& file, const Rules& rules, Workspace& workspace, FileResult& result);
+Result<Census> examine_yolo(const LabelFile& file, const Rules& rules, Workspace& workspace,
+                            FileResult& result);
 Result<Census> examine_coco(const LabelFile& file, Workspace& workspace, FileResult& result);
 
 }  // namespace cuwhy::data

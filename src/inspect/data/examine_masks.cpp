@@ -33,13 +33,14 @@ bool is_smeared(const FileResult& result, const Census& census, const Texture& t
   const auto is_fraction = [](const BadValue& bad) {
     return std::isfinite(bad.value) && !is_whole(bad.value);
   };
-  return result.bad_values > 1 && (blurred || !result.lossy.empty() || std::ranges::any_of(result.bad, is_fraction));
+  return result.bad_values > 1 &&
+         (blurred || !result.lossy.empty() || std::ranges::any_of(result.bad, is_fraction));
 }
 
 // What is known of an array before it is read.
 enum class Standing : u8 {
   Labels,
-  Alone,  // The only array of a file that was met in a folder.
+  Alone,      // The only array of a file that was met in a folder.
   Candidate,  // One of several, none of which is named as labels.
   Bystander,  // Beside one that is.
   Input,
@@ -74,11 +75,10 @@ Content take_stock(const Mask& mask, const Rules& rules, FileResult& result) {
   result.smeared = !result.colour && is_smeared(result, census, texture);
   constexpr u64 kShortestSide = 8;
   const std::vector<u64> axes = mask.axes_in_memory();
-  Content content{
-      .is_whole = !result.colour && std::ranges::all_of(census.tallies, is_whole, &Tally::value),
-      .is_vector = axes[1] == 1,
-      .has_regions = std::min(axes[0], axes[1]) >= kShortestSide && texture.is_flat(),
-      .is_image = looks_like_image(mask, census, texture, rules)};
+  Content content{.is_whole = !result.colour && std::ranges::all_of(census.tallies, is_whole, &Tally::value),
+                  .is_vector = axes[1] == 1,
+                  .has_regions = std::min(axes[0], axes[1]) >= kShortestSide && texture.is_flat(),
+                  .is_image = looks_like_image(mask, census, texture, rules)};
   content.census = std::move(census);
   return content;
 }
@@ -91,7 +91,7 @@ void decide_alone(const Content& content, FileResult& result) {
   result.outcome = NotLabels;
   if (content.is_whole && result.lossy.empty() && (content.is_vector || is_named)) {
     result.set_aside(Doubtful, "it has many values that are no class, and may or may not hold labels",
-          "if it does, name it on the command line");
+                     "if it does, name it on the command line");
   }
 }
 
@@ -105,7 +105,8 @@ void decide_among_others(const Content& content, Standing standing, FileResult& 
   result.set_aside(Doubtful, "it is not clear whether this array holds labels", kArrayHelp);
 }
 
-std::vector<Standing> standings_of(const std::vector<std::string>& names, const LabelFile& file, const Rules& rules) {
+std::vector<Standing> standings_of(const std::vector<std::string>& names, const LabelFile& file,
+                                   const Rules& rules) {
   const auto is_labels = [](const std::string& name) { return purpose_of_array(name) == Purpose::Labels; };
   const bool has_labels = std::ranges::any_of(names, is_labels);
   const auto standing_of = [&](const std::string& name) {
@@ -139,7 +140,8 @@ bool is_bad(const Mask& mask, Label value, const Rules& rules) {
                                          : rules.fit_of(value) == Fit::Bad;
 }
 
-Result<> examine_masks(const LabelFile& file, const Rules& rules, Workspace& workspace, const Examined& examined) {
+Result<> examine_masks(const LabelFile& file, const Rules& rules, Workspace& workspace,
+                       const Examined& examined) {
   const Opened archive = open_masks(file.path, workspace);
   if (!archive) return archive.error();
   const std::vector<std::string>& names = (*archive)->names;
@@ -163,10 +165,12 @@ Result<> examine_masks(const LabelFile& file, const Rules& rules, Workspace& wor
   if (is_accounted_for) return {};
   FileResult result{.path = file.path, .outcome = NotLabels};
   if (!rules.arrays.empty()) {
-    result.set_aside(Doubtful, fmt::format("it has no array of that name, only {}", report::listed(names)), "");
+    result.set_aside(Doubtful, fmt::format("it has no array of that name, only {}", report::listed(names)),
+                     "");
   } else if (file.certain || is_named_as_labels(file.path)) {
-    result.set_aside(Doubtful, fmt::format("none of its arrays ({}) seems to hold labels", report::listed(names)),
-          kArrayHelp);
+    result.set_aside(Doubtful,
+                     fmt::format("none of its arrays ({}) seems to hold labels", report::listed(names)),
+                     kArrayHelp);
   }
   examined(std::move(result), {});
   return {};

@@ -18,7 +18,8 @@ std::vector<std::string> words_in(std::string_view name) {
   unsigned char previous = ' ';
   for (const unsigned char letter : name) {
     if (std::isalpha(letter) != 0) {
-      if (std::isalpha(previous) == 0 || (std::islower(previous) != 0 && std::isupper(letter) != 0)) words.emplace_back();
+      if (std::isalpha(previous) == 0 || (std::islower(previous) != 0 && std::isupper(letter) != 0))
+        words.emplace_back();
       words.back() += static_cast<char>(letter);
     }
     previous = letter;
@@ -33,9 +34,10 @@ Purpose purpose_of_name(std::string_view name) {
     if (is_among(word, {"label", "labelmap", "lbl", "mask", "seg", "segmentation", "semantic", "gt", "truth",
                         "groundtruth", "target", "annotation", "ann", "class", "classe", "y"})) {
       purpose = Purpose::Labels;
-    } else if (is_among(word, {"image", "img", "rgb", "ct", "x", "feature", "embedding", "coord", "xyz", "depth",
-                               "spacing", "affine", "origin", "direction", "shape", "size", "weight", "count",
-                               "box", "boxe", "bbox", "bboxe", "name", "filename", "path"})) {
+    } else if (is_among(word, {"image", "img",  "rgb",      "ct",      "x",      "feature", "embedding",
+                               "coord", "xyz",  "depth",    "spacing", "affine", "origin",  "direction",
+                               "shape", "size", "weight",   "count",   "box",    "boxe",    "bbox",
+                               "bboxe", "name", "filename", "path"})) {
       purpose = Purpose::Input;
     }
   }
@@ -72,30 +74,40 @@ Purpose purpose_of_path(std::string_view path) {
 
 bool is_named_as_labels(std::string_view path) {
   const std::string folder = folder_of(path);
-  return purpose_of_name(file_name_of(path)) == Purpose::Labels || purpose_of_name(file_name_of(folder)) == Purpose::Labels;
+  return purpose_of_name(file_name_of(path)) == Purpose::Labels ||
+         purpose_of_name(file_name_of(folder)) == Purpose::Labels;
 }
 
 bool is_jpeg(std::string_view path) { return ends_in(path, {".jpg", ".jpeg"}); }
 
 bool is_picture(std::string_view path) {
-  return is_jpeg(path) || ends_in(path, {".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pbm", ".pgm", ".ppm",
-                                         ".pnm", ".tga", ".avif", ".dng", ".heic", ".heif", ".jp2", ".mpo"});
+  return is_jpeg(path) ||
+         ends_in(path, {".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pbm", ".pgm", ".ppm", ".pnm",
+                        ".tga", ".avif", ".dng", ".heic", ".heif", ".jp2", ".mpo"});
 }
 
 bool may_be_mask(std::string_view path) {
-  return is_picture(path) || ends_in(path, {".npy", ".npz", ".npy.gz", ".nii", ".nii.gz", ".hdr", ".nrrd", ".nhdr",
-                                            ".mha", ".mhd", ".h5", ".hdf5", ".hdf"});
+  return is_picture(path) || ends_in(path, {".npy", ".npz", ".npy.gz", ".nii", ".nii.gz", ".hdr", ".nrrd",
+                                            ".nhdr", ".mha", ".mhd", ".h5", ".hdf5", ".hdf"});
 }
 
 bool cannot_hold_labels(std::string_view path) {
   return is_class_list(path) ||
-         is_among(file_name_of(path), {"readme", "license", "licence", "copying", "notice", "makefile", "dockerfile",
-                                       "thumbs.db", "dataset.json"}) ||
-         ends_in(path, {".md",  ".rst",  ".pdf", ".doc",  ".docx",  ".html", ".htm",     ".bib",  ".url", ".py",
-                        ".pyc", ".ipynb", ".sh", ".bat",  ".m",     ".c",    ".cpp",     ".cu",   ".h",   ".yaml",
-                        ".yml", ".toml", ".cfg", ".ini",   ".log",  ".cache",   ".md5",  ".sha256",
-                        ".tfw", ".prj",  ".aux.xml", ".wav", ".mp3", ".flac", ".mp4",    ".avi",  ".mov", ".mkv",
-                        ":zone.identifier"});
+         is_among(file_name_of(path), {"readme", "license", "licence", "copying", "notice", "makefile",
+                                       "dockerfile", "thumbs.db", "dataset.json"}) ||
+         ends_in(path, {".md",      ".rst",   ".pdf",
+                        ".doc",     ".docx",  ".html",
+                        ".htm",     ".bib",   ".url",
+                        ".py",      ".pyc",   ".ipynb",
+                        ".sh",      ".bat",   ".m",
+                        ".c",       ".cpp",   ".cu",
+                        ".h",       ".yaml",  ".yml",
+                        ".toml",    ".cfg",   ".ini",
+                        ".log",     ".cache", ".md5",
+                        ".sha256",  ".tfw",   ".prj",
+                        ".aux.xml", ".wav",   ".mp3",
+                        ".flac",    ".mp4",   ".avi",
+                        ".mov",     ".mkv",   ":zone.identifier"});
 }
 
 bool is_class_list(std::string_view path) {

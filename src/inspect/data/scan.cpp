@@ -16,7 +16,8 @@ namespace {
 using enum FileResult::Outcome;
 using Results = std::vector<std::vector<FileResult>>;  // For each of a set's files.
 
-Result<> examine(const LabelSet& set, const LabelFile& file, Workspace& workspace, const Examined& examined) try {
+Result<> examine(const LabelSet& set, const LabelFile& file, Workspace& workspace,
+                 const Examined& examined) try {
   if (set.format == Format::Mask) return examine_masks(file, set.rules, workspace, examined);
   FileResult result{.path = file.path};
   const Result<Census> census = set.format == Format::Coco ? examine_coco(file, workspace, result)
@@ -28,8 +29,8 @@ Result<> examine(const LabelSet& set, const LabelFile& file, Workspace& workspac
   return Error{"there is not enough memory to read it"};
 }
 
-void scan_some(const LabelSet& set, const std::vector<size_t>& chosen, bool certain, Results& results, Scan& scan,
-               const std::function<void()>& progress) {
+void scan_some(const LabelSet& set, const std::vector<size_t>& chosen, bool certain, Results& results,
+               Scan& scan, const std::function<void()>& progress) {
   std::atomic<size_t> next = 0;
   std::mutex mutex;
   run_on_workers(std::min<size_t>(worker_count(), chosen.size()), [&] {
@@ -50,7 +51,9 @@ void scan_some(const LabelSet& set, const std::vector<size_t>& chosen, bool cert
         own.push_back(std::move(result));
       };
       const Result<> read = examine(set, {file.path, certain || file.certain}, workspace, keep);
-      if (!read) own.push_back({.path = file.path, .outcome = Unreadable, .reason = read.error().message, .help = kScanHelp});
+      if (!read)
+        own.push_back(
+            {.path = file.path, .outcome = Unreadable, .reason = read.error().message, .help = kScanHelp});
       const std::lock_guard lock(mutex);
       progress();
     }

@@ -34,7 +34,7 @@ struct FileResult {
   std::string array;  // In an archive.
   size_t array_index = 0;
   Outcome outcome = Outcome::Read;
-  std::string reason;         // Why it was not read.
+  std::string reason;  // Why it was not read.
   std::string help;
   std::vector<BadValue> bad;  // The first few.
   u64 bad_values = 0;         // How many different ones there are, at least.

@@ -47,7 +47,8 @@ struct Search {
       if (class_list.empty() && is_class_list(path)) class_list = path;
     }
     const auto is_input = [&](const std::string& path) {
-      const Purpose purpose = purpose_of_path(std::string_view(path).substr(folder == "." ? 0 : folder.size()));
+      const Purpose purpose =
+          purpose_of_path(std::string_view(path).substr(folder == "." ? 0 : folder.size()));
       // An archive may hold an image together with its labels.
       if (purpose == Purpose::Input && !ends_in(path, {".npz", ".h5", ".hdf5", ".hdf"})) return true;
       if (is_jpeg(path) && lossless.contains(without_suffix(path))) return true;
@@ -80,7 +81,8 @@ struct Search {
 
 }  // namespace
 
-void list_foreign_files(const std::vector<std::string>& foreign, const std::vector<std::string>& all, Plan& plan) {
+void list_foreign_files(const std::vector<std::string>& foreign, const std::vector<std::string>& all,
+                        Plan& plan) {
   std::set<std::string_view> headers;
   for (const std::string& path : all) {
     if (ends_in(path, {".nhdr", ".mhd"})) headers.insert(without_suffix(path));
@@ -95,7 +97,9 @@ void list_foreign_files(const std::vector<std::string>& foreign, const std::vect
   }
   for (const auto& [pattern, paths] : kinds) {
     const bool is_one = paths.size() == 1;
-    const std::string who = is_one ? "it" : fmt::format("{} files, such as {},", report::grouped(paths.size()), file_name_of(paths[0]));
+    const std::string who =
+        is_one ? "it"
+               : fmt::format("{} files, such as {},", report::grouped(paths.size()), file_name_of(paths[0]));
     plan.unchecked.push_back({.name = is_one ? paths[0] : pattern,
                               .reason = who + " may hold labels, in a format that cuwhy does not read",
                               .help = kScanHelp});

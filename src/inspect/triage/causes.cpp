@@ -109,7 +109,8 @@ void add_wrapped_offset(std::vector<Candidate>& candidates, std::string memory) 
   }
 }
 
-std::vector<Candidate> gather(Finding& finding, const Crash& crash, const Observations& seen, const Settings& settings) {
+std::vector<Candidate> gather(Finding& finding, const Crash& crash, const Observations& seen,
+                              const Settings& settings) {
   const Message& message = *crash.first->message;
   std::vector<Candidate> candidates;
   for (const Cause& cause : finding.causes) candidates.push_back({cause, Basis::Figures});
@@ -186,7 +187,8 @@ std::vector<Candidate> shortlist(const std::vector<Candidate>& candidates) {
 
 }  // namespace
 
-Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& seen, const Settings& settings) {
+Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& seen,
+                    const Settings& settings) {
   std::vector<Candidate> candidates = gather(finding, crash, seen, settings);
   std::ranges::stable_sort(
       candidates, {}, [](const Candidate& each) { return std::pair(each.cause.confidence, each.basis); });

@@ -8,7 +8,18 @@
 
 namespace cuwhy::triage {
 
-enum class Use : u8 { Message, VagueMessage, Xid, Gpu, RulePhrase, Version, Traceback, Failure, Blocking, Command };
+enum class Use : u8 {
+  Message,
+  VagueMessage,
+  Xid,
+  Gpu,
+  RulePhrase,
+  Version,
+  Traceback,
+  Failure,
+  Blocking,
+  Command
+};
 
 struct Cue {
   std::string phrase;

@@ -13,13 +13,17 @@ constexpr size_t kMostCrashes = 3;
 bool is_redundant(const Sighting& sighting, const Observations& seen) {
   constexpr u64 kReach = 200;
   if (sighting.message->row.flag("alone")) {
-    return std::ranges::any_of(seen.errors, [](const Sighting& other) { return !other.survived && other.message->role < Role::Mention; });
+    return std::ranges::any_of(seen.errors, [](const Sighting& other) {
+      return !other.survived && other.message->role < Role::Mention;
+    });
   }
   if (!sighting.message->row.flag("fallback")) return false;
   return std::ranges::any_of(seen.errors, [&](const Sighting& other) {
-    const bool is_better = other.message->row.flag("fallback")
-                               ? other.message < sighting.message
-                               : other.message->role <= sighting.message->role;
+    const bool is_better =
+        other.message->row.flag("fallback")
+            ? other.message < sighting.message
+            : other.message->role <= sighting.message->role ||
+                  (other.message->role == Role::Peer && other.message->error.starts_with("cuda"));
     return is_better && other.position + kReach - sighting.position < 2 * kReach;
   });
 }

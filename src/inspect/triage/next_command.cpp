@@ -22,8 +22,11 @@ Words logged_command(std::string_view line) {
 }
 
 Words placeholder(const Settings& settings) {
-  const bool is_served = std::ranges::any_of(Words{"vllm", "sglang", "ggml", "server"}, [&](const std::string& name) { return settings.contains(name); });
-  return settings.contains("python") && !is_served ? Words{"python", "YOUR_SCRIPT.py"} : Words{"YOUR_COMMAND"};
+  const bool is_served =
+      std::ranges::any_of(Words{"vllm", "sglang", "ggml", "server"},
+                          [&](const std::string& name) { return settings.contains(name); });
+  return settings.contains("python") && !is_served ? Words{"python", "YOUR_SCRIPT.py"}
+                                                   : Words{"YOUR_COMMAND"};
 }
 
 // Empty if the log does not show it.
@@ -51,17 +54,20 @@ Words program_of(const Crash& crash, const Observations& seen, const Settings& s
     // Its shells quote differently from ours and from each other, so only words that need no quotes will do.
     static const Pattern needs_quotes(R"([^\w+./:=-])");
     for (std::string& word : words) std::ranges::replace(word, '\\', '/');
-    if (std::ranges::any_of(words, [](const std::string& word) { return needs_quotes.is_in(word); })) words.clear();
+    if (std::ranges::any_of(words, [](const std::string& word) { return needs_quotes.is_in(word); }))
+      words.clear();
   }
   return words.empty() ? placeholder(settings) : words;
 }
 
 // The last step of each list fits anything.
-const knowledge::Row& first_fitting(std::string_view list, const Finding& finding, const Crash& crash, const Settings& settings) {
+const knowledge::Row& first_fitting(std::string_view list, const Finding& finding, const Crash& crash,
+                                    const Settings& settings) {
   return *std::ranges::find_if(tables().steps_file.rows(list), [&](const knowledge::Row& step) {
     const Words& causes = step.texts("cause");
     return applies(step, *crash.first->message, finding.code, settings) &&
-           (causes.empty() || (!finding.causes.empty() && std::ranges::count(causes, name_of(finding.causes.front().id)) > 0));
+           (causes.empty() ||
+            (!finding.causes.empty() && std::ranges::count(causes, name_of(finding.causes.front().id)) > 0));
   });
 }
 
@@ -71,10 +77,11 @@ bool needs_linux(const knowledge::Row& step) {
 
 }  // namespace
 
-NextStep next_step(const knowledge::Row* own, const Finding& finding, const Crash& crash, const Observations& seen,
-                   const Settings& settings) {
+NextStep next_step(const knowledge::Row* own, const Finding& finding, const Crash& crash,
+                   const Observations& seen, const Settings& settings) {
   const knowledge::Row* step = own != nullptr ? own : &first_fitting("step", finding, crash, settings);
-  if (settings.contains("windows") && needs_linux(*step)) step = &first_fitting("windows_step", finding, crash, settings);
+  if (settings.contains("windows") && needs_linux(*step))
+    step = &first_fitting("windows_step", finding, crash, settings);
   Words command;
   for (const std::string& word : step->texts("next")) {
     if (word == "{program}") {

@@ -15,7 +15,7 @@ struct NextStep {
 };
 
 // `own` is the entry of the finding's first cause, if that has a command. Else knowledge/steps.toml decides.
-NextStep next_step(const knowledge::Row* own, const Finding& finding, const Crash& crash, const Observations& seen,
-                   const Settings& settings);
+NextStep next_step(const knowledge::Row* own, const Finding& finding, const Crash& crash,
+                   const Observations& seen, const Settings& settings);
 
 }  // namespace cuwhy::triage

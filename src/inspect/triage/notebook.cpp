@@ -86,8 +86,7 @@ class Reader : public Json::json_sax_t, public std::streambuf {
 }  // namespace
 
 bool is_notebook(std::string_view head) {
-  static const Pattern start(
-      R"re(\s*\{\s*"(?:cells|nbformat|metadata"(?s:.*)"kernelspec)")re");
+  static const Pattern start(R"re(\s*\{\s*"(?:cells|nbformat|metadata"(?s:.*)"kernelspec)")re");
   return start.starts(head);
 }
 

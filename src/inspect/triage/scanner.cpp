@@ -161,7 +161,8 @@ void Scanner::on_cue(const Cue& cue, size_t end) {
       if (seen_.errors.empty() &&
           (before.ends_with("$ ") || before.ends_with("+ ") || before.ends_with("# "))) {
         const std::string_view line = first_line(std::string_view(window_).substr(*start), 2 * kLineReach);
-        static const Pattern starts_a_job(R"(\.py|^vllm serve | -m (?:vllm\.entrypoints|sglang\.launch_server))");
+        static const Pattern starts_a_job(
+            R"(\.py|^vllm serve | -m (?:vllm\.entrypoints|sglang\.launch_server))");
         if (line.size() < 2 * kLineReach && starts_a_job.is_in(line)) seen_.command = line;
       }
       return;
@@ -205,7 +206,8 @@ void Scanner::on_failure_word(size_t start) {
   const std::string_view rest = first_line(std::string_view(window_).substr(start), kLineReach);
   failures_read_to_ = dropped_ + start + rest.size();
   const std::string_view line(window_.data() + start - lead.size(), lead.size() + rest.size());
-  if (!failure.is_in(line) || no_failure.is_in(line) || is_source_code(lead, rest) || is_survived(lead, rest)) return;
+  if (!failure.is_in(line) || no_failure.is_in(line) || is_source_code(lead, rest) || is_survived(lead, rest))
+    return;
   seen_.failures.push_back(sighting_at(start, kLineReach, kLineReach));
 }
 

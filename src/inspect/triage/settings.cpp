@@ -23,7 +23,8 @@ Settings settings_of(const Crash& crash, const Observations& seen) {
 bool applies(const knowledge::Row& rule, const Message& message, Code code, const Settings& settings) {
   const auto holds = [&](const std::string& name) { return settings.contains(name); };
   const auto& subjects = rule.texts("for");
-  return (subjects.empty() || message.is_among(subjects) || std::ranges::count(subjects, name_of(code)) > 0) &&
+  return (subjects.empty() || message.is_among(subjects) ||
+          std::ranges::count(subjects, name_of(code)) > 0) &&
          (rule.texts("in").empty() || std::ranges::any_of(rule.texts("in"), holds)) &&
          std::ranges::none_of(rule.texts("unless"), holds);
 }

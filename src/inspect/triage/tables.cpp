@@ -57,7 +57,8 @@ void fill(Tables& all) {
   all.clues_file = knowledge::read_file("clues");
   all.steps_file = knowledge::read_file("steps");
   for (const Row& row : all.messages_file.rows("message")) all.messages.push_back(message_of(row));
-  for (const Row& row : all.messages_file.rows("codes")) all.messages.push_back(message_of_code(row, all.messages_file));
+  for (const Row& row : all.messages_file.rows("codes"))
+    all.messages.push_back(message_of_code(row, all.messages_file));
   for (const Row& row : all.messages_file.rows("xid")) all.xids.push_back(message_of_xid(row));
   for (const Row& row : all.clues_file.rows("clue")) all.rules.push_back({row});
   for (const knowledge::KnownBug& bug : knowledge::known_bugs()) all.rules.push_back({bug.row, &bug});
@@ -75,7 +76,8 @@ const Row& Tables::about(CauseId cause) const { return clues_file.row("cause").r
 
 const Message& Tables::xid_numbered(const std::string& number, bool is_nonfatal) const {
   const auto found = std::ranges::find_if(xids, [&](const Message& xid) {
-    return std::ranges::count(xid.row.texts("numbers"), number) > 0 && (is_nonfatal || !xid.row.flag("nonfatal"));
+    return std::ranges::count(xid.row.texts("numbers"), number) > 0 &&
+           (is_nonfatal || !xid.row.flag("nonfatal"));
   });
   return found != xids.end() ? *found : xids.back();
 }

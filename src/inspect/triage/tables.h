@@ -1,4 +1,5 @@
-// knowledge/messages.toml, clues.toml, bugs.toml and steps.toml, as triage uses them. The files say what each key means.
+// knowledge/messages.toml, clues.toml, bugs.toml and steps.toml, as triage uses them. The files say what each
+// key means.
 #pragma once
 
 #include <memory>

@@ -45,7 +45,8 @@ void add_xid(std::deque<Xid>& xids, Sighting sighting) {
     xid.process = report::printable(xid.process);
   }
   xid.time = timestamp_in(last_line(sighting.text.before, kPrefixReach));
-  const bool is_nonfatal = first_line(sighting.text.after, 2 * kPrefixReach).find("Nonfatal") != std::string_view::npos;
+  const bool is_nonfatal =
+      first_line(sighting.text.after, 2 * kPrefixReach).find("Nonfatal") != std::string_view::npos;
   sighting.message = &tables().xid_numbered(xid.number, is_nonfatal);
   xid.sighting = std::move(sighting);
   const auto recent = xids.end() - static_cast<i64>(std::min(xids.size(), kRecent));

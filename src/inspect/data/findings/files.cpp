@@ -72,8 +72,10 @@ Finding with_bad_values(const LabelSet& set, const Files& files, std::string mes
   for (const FileResult* file : files) {
     finding.quote.push_back(fmt::format("{}: {}", file->name(), bad_values_text(set, *file)));
     for (const BadValue& each : file->bad) {
-      cause.evidence.push_back(
-          {.tensor = file->array, .index = each.index, .value = value_text(*file, each), .files = {file->path}});
+      cause.evidence.push_back({.tensor = file->array,
+                                .index = each.index,
+                                .value = value_text(*file, each),
+                                .files = {file->path}});
       if (each.place.line > 0) cause.evidence.back().origin = each.place;
     }
   }
@@ -119,7 +121,9 @@ constexpr const char* kResizeHelp =
     "resize and rotate masks with nearest-neighbour sampling, and make these again from the originals";
 
 std::string lossy_help(std::string_view format) {
-  return fmt::format("save masks as PNG, and make these again from the originals; converting the {} files keeps the damage", format);
+  return fmt::format(
+      "save masks as PNG, and make these again from the originals; converting the {} files keeps the damage",
+      format);
 }
 
 Finding smeared(const LabelSet& set, const Scan& scan, const Files& files) {
@@ -144,23 +148,27 @@ Finding blurred(const LabelSet& set, const Scan& scan, const Files& files) {
 }
 
 Finding saved_with_loss(const LabelSet& set, const Scan& scan, const Files& files) {
-  return with_files(
-      Severity::Warning, files,
-      fmt::format("{} saved as {}, which changes labels near borders", subject(set, scan, files, "is", "are"), files.front()->lossy),
-      lossy_help(files.front()->lossy));
+  return with_files(Severity::Warning, files,
+                    fmt::format("{} saved as {}, which changes labels near borders",
+                                subject(set, scan, files, "is", "are"), files.front()->lossy),
+                    lossy_help(files.front()->lossy));
 }
 
 Finding quantised(const LabelSet& set, const Scan& scan, const Files& files) {
   return with_files(Severity::Warning, files,
-                    subject(set, scan, files, "is", "are") + " stored with a scale, so a label such as 1 may be read as 0.99998",
+                    subject(set, scan, files, "is", "are") +
+                        " stored with a scale, so a label such as 1 may be read as 0.99998",
                     "round the labels before casting them, or save them from an array of integers");
 }
 
 Finding with_channels(const LabelSet& set, const Scan& scan, const Files& files) {
-  return with_files(set.rules.is_mmseg() ? Severity::Error : Severity::Warning, files,
-                    fmt::format("{} {} channels, but a loss takes one label for a pixel",
-                                subject(set, scan, files, "has", "have"), files.front()->channels),
-                    files.front()->in_alpha ? "only the alpha channel varies, so it was checked; keep that one, with `mask[..., -1]`" : "the first channel was checked; keep only that one, with `mask[..., 0]`");
+  return with_files(
+      set.rules.is_mmseg() ? Severity::Error : Severity::Warning, files,
+      fmt::format("{} {} channels, but a loss takes one label for a pixel",
+                  subject(set, scan, files, "has", "have"), files.front()->channels),
+      files.front()->in_alpha
+          ? "only the alpha channel varies, so it was checked; keep that one, with `mask[..., -1]`"
+          : "the first channel was checked; keep only that one, with `mask[..., 0]`");
 }
 
 Finding with_flaws(Severity severity, const Files& files, YoloFlaw FileResult::*flaw, std::string message) {
@@ -173,7 +181,9 @@ Finding with_flaws(Severity severity, const Files& files, YoloFlaw FileResult::*
 Finding malformed(const LabelSet& set, const Scan& scan, const Files& files) {
   Finding finding = with_flaws(Severity::Error, files, &FileResult::malformed,
                                subject(set, scan, files, "has", "have") + " lines that are not objects");
-  finding.help = {"a line is the class's number, then `x y width height` or a polygon's points; Ultralytics leaves out an image with any other"};
+  finding.help = {
+      "a line is the class's number, then `x y width height` or a polygon's points; Ultralytics leaves out "
+      "an image with any other"};
   return finding;
 }
 
@@ -192,7 +202,8 @@ struct Kind {
 constexpr Kind kKinds[] = {
     {[](const FileResult& file) { return !file.bad.empty() && !file.colour && !file.smeared; }, out_of_range},
     {[](const FileResult& file) { return !file.bad.empty() && file.colour; }, in_colour},
-    {[](const FileResult& file) { return !file.bad.empty() && file.smeared && !file.lossy.empty(); }, smeared},
+    {[](const FileResult& file) { return !file.bad.empty() && file.smeared && !file.lossy.empty(); },
+     smeared},
     {[](const FileResult& file) { return !file.bad.empty() && file.smeared && file.lossy.empty(); }, smeared},
     {[](const FileResult& file) { return file.bad.empty() && file.smeared; }, blurred},
     {[](const FileResult& file) { return !file.lossy.empty() && !file.smeared; }, saved_with_loss},

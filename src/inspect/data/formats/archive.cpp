@@ -18,11 +18,14 @@ class SingleMask : public Archive {
 
 }  // namespace
 
-Error too_many_arrays() { return error("it has more than the limit of {} arrays", report::grouped(kMostArrays)); }
+Error too_many_arrays() {
+  return error("it has more than the limit of {} arrays", report::grouped(kMostArrays));
+}
 
 Opened open_masks(const std::string& path, Workspace& workspace) {
   // Such a file may be far larger than its labels, and is not read whole. A PNG is spared the second open.
-  if (!path.ends_with(".png") && read_head(path).starts_with(kHdf5Signature)) return open_hdf5(path, workspace);
+  if (!path.ends_with(".png") && read_head(path).starts_with(kHdf5Signature))
+    return open_hdf5(path, workspace);
   const Result<std::string_view> bytes = read_bytes(path, workspace.file);
   if (!bytes) return bytes.error();
   if (bytes->starts_with("PK")) return open_npz(*bytes, workspace);

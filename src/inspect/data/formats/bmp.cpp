@@ -35,7 +35,8 @@ Result<Mask> read_bmp(std::string_view bytes, Workspace& workspace) {
   std::string renumbered;
   if (bits <= 8) {
     // It gives only colours, so it is handed a full palette in which each colour is its index.
-    const std::string_view palette = bytes.substr(kFileHeader + header, std::min<u64>(start - kFileHeader - header, 1024));
+    const std::string_view palette =
+        bytes.substr(kFileHeader + header, std::min<u64>(start - kFileHeader - header, 1024));
     for (size_t at = 0; at + 4 <= palette.size(); at += 4)
       mask.palette += {palette[at + 2], palette[at + 1], palette[at]};
     renumbered = bytes.substr(0, kFileHeader + header);
@@ -46,8 +47,8 @@ Result<Mask> read_bmp(std::string_view bytes, Workspace& workspace) {
   }
   std::array<int, 3> found{};
   const std::unique_ptr<u8, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const u8*>(bytes.data()), static_cast<int>(bytes.size()), found.data(),
-                            &found[1], &found[2], mask.channels),
+      stbi_load_from_memory(reinterpret_cast<const u8*>(bytes.data()), static_cast<int>(bytes.size()),
+                            found.data(), &found[1], &found[2], mask.channels),
       &stbi_image_free);
   if (!pixels) return damaged;
   merge_channels(mask, pixels.get(), 1, workspace.unpacked);

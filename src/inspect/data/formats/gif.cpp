@@ -23,7 +23,8 @@ Result<bool> find_frame(GifFileType* gif, u8& background) {
     GifByteType* block = nullptr;
     if (DGifGetExtension(gif, &code, &block) != GIF_OK) break;
     GraphicsControlBlock control{};
-    if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr && DGifExtensionToGCB(block[0], block + 1, &control) == GIF_OK)
+    if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr &&
+        DGifExtensionToGCB(block[0], block + 1, &control) == GIF_OK)
       background = std::max(control.TransparentColor, 0);
     while (block != nullptr) {
       if (DGifGetExtensionNext(gif, &block) != GIF_OK) return damaged();
@@ -35,9 +36,11 @@ Result<bool> find_frame(GifFileType* gif, u8& background) {
 bool read_rows(GifFileType* gif, u64 width, u8* pixels) {
   using Passes = std::vector<std::pair<int, int>>;  // The first row, and the step.
   const GifImageDesc& frame = gif->Image;
-  for (const auto& [first, step] : frame.Interlace ? Passes{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : Passes{{0, 1}}) {
+  for (const auto& [first, step] :
+       frame.Interlace ? Passes{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : Passes{{0, 1}}) {
     for (int row = first; row < frame.Height; row += step) {
-      if (DGifGetLine(gif, pixels + (frame.Top + row) * width + frame.Left, frame.Width) != GIF_OK) return false;
+      if (DGifGetLine(gif, pixels + (frame.Top + row) * width + frame.Left, frame.Width) != GIF_OK)
+        return false;
     }
   }
   return true;

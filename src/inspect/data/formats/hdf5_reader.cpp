@@ -50,7 +50,8 @@ Result<> check_storage(hid_t dataset) {
     const H5Z_filter_t filter =
         H5Pget_filter2(storage, index, nullptr, nullptr, nullptr, name.size() - 1, name.data(), nullptr);
     if (H5Zfilter_avail(filter) <= 0)
-      return error("it is packed with HDF5's filter {} (`{}`), which cuwhy does not have", filter, name.data());
+      return error("it is packed with HDF5's filter {} (`{}`), which cuwhy does not have", filter,
+                   name.data());
   }
   H5Pclose(storage);
   return {};
@@ -64,7 +65,8 @@ Result<std::string_view> read_dataset(hid_t dataset, Hdf5Reply& reply, Buffer& b
   const H5T_class_t kind = H5Tget_class(type);
   const size_t width = H5Tget_size(type);
   // h5py stores bools as an enum.
-  if ((kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) || width > 8 || !std::has_single_bit(width))
+  if ((kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) || width > 8 ||
+      !std::has_single_bit(width))
     return Error{"its type is not an integer, a bool or a float of up to 64 bits"};
   reply.width = width;
   reply.element = kind == H5T_FLOAT ? Element::Float

@@ -28,11 +28,14 @@ ImageReader image_reader_for(std::string_view bytes) {
   if (bytes.starts_with("BM")) return read_bmp;
   if (bytes.starts_with("GIF8")) return read_gif;
   if (bytes.size() > 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP") return read_webp;
-  const bool is_pnm = starts_with_any(bytes, {"P1", "P2", "P3", "P4", "P5", "P6"}) && bytes.find_first_of(" \t\r\n#") == 2;
+  const bool is_pnm =
+      starts_with_any(bytes, {"P1", "P2", "P3", "P4", "P5", "P6"}) && bytes.find_first_of(" \t\r\n#") == 2;
   return is_pnm ? read_pnm : nullptr;
 }
 
-bool is_metaimage(std::string_view bytes) { return starts_with_any(bytes, {"ObjectType", "NDims", "Comment ="}); }
+bool is_metaimage(std::string_view bytes) {
+  return starts_with_any(bytes, {"ObjectType", "NDims", "Comment ="});
+}
 
 bool is_nifti(std::string_view bytes) {
   return std::ranges::any_of(std::array{std::endian::little, std::endian::big}, [&](std::endian order) {
@@ -45,7 +48,8 @@ Result<Mask> read_array(std::string_view bytes) {
   if (bytes.starts_with("\x93NUMPY")) return read_npy(bytes);
   if (is_nifti(bytes)) return read_nifti(bytes);
   if (bytes.empty()) return Error{"it is empty"};
-  if (bytes.starts_with("version https://git-lfs")) return Error{"it is a Git LFS pointer; run `git lfs pull`"};
+  if (bytes.starts_with("version https://git-lfs"))
+    return Error{"it is a Git LFS pointer; run `git lfs pull`"};
   return Error{"it is not a PNG file, nor in another format that cuwhy reads"};
 }
 
@@ -105,7 +109,8 @@ Label Mask::value_of(u64 bits) const {
   }
   if (slope == 1 && intercept == 0) return value;
   const double scaled = static_cast<double>(value) * slope + intercept;
-  return is_quantised() && std::abs(scaled - std::round(scaled)) <= std::abs(slope) ? std::round(scaled) + 0 : scaled;
+  return is_quantised() && std::abs(scaled - std::round(scaled)) <= std::abs(slope) ? std::round(scaled) + 0
+                                                                                    : scaled;
 }
 
 std::vector<i64> Mask::index_of(u64 offset) const {

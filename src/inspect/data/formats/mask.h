@@ -23,11 +23,11 @@ struct Mask {
   bool column_major = false;
   double slope = 1;
   double intercept = 0;
-  u8 channels = 1;  // Of the image in the file. Unless it is in colour, the mask holds the first.
-  u8 stretch = 1;   // What PIL multiplies grey levels of 2 and 4 bits by.
-  bool in_alpha = false;  // The other channels are blank, so it holds the last.
+  u8 channels = 1;         // Of the image in the file. Unless it is in colour, the mask holds the first.
+  u8 stretch = 1;          // What PIL multiplies grey levels of 2 and 4 bits by.
+  bool in_alpha = false;   // The other channels are blank, so it holds the last.
   std::string_view lossy;  // The format's name, if it changes values.
-  std::string palette;      // Red, green and blue for each index.
+  std::string palette;     // Red, green and blue for each index.
   bool through_palette = false;  // A value is its colour's red, not its index.
 
   bool has_grey_palette() const;

@@ -20,7 +20,8 @@ Result<Mask> read_metaimage(std::string_view bytes, const std::string& path, Wor
   if (!header) return header.error();
   const auto is_set = [&](std::string_view key) { return header->text(key).find_first_of("Tt1") == 0; };
   std::string lengths = header->text("dimsize");
-  if (const std::string channels = header->text("elementnumberofchannels"); !channels.empty() && channels != "1")
+  if (const std::string channels = header->text("elementnumberofchannels");
+      !channels.empty() && channels != "1")
     lengths = channels + ' ' + lengths;
   Result<Mask> mask = describe_array(kTypes, header->text("elementtype"), lengths);
   if (!mask) return mask;

@@ -53,7 +53,8 @@ Opened open_npz(std::string_view bytes, Workspace& workspace) {
     Member member;
     std::array<char, 1024> name{};
     if (status != UNZ_OK ||
-        unzGetCurrentFileInfo64(zip.get(), &member.info, name.data(), name.size() - 1, nullptr, 0, nullptr, 0) != UNZ_OK ||
+        unzGetCurrentFileInfo64(zip.get(), &member.info, name.data(), name.size() - 1, nullptr, 0, nullptr,
+                                0) != UNZ_OK ||
         unzOpenCurrentFile2(zip.get(), nullptr, nullptr, 1) != UNZ_OK) {
       return Error{"its ZIP directory is damaged"};
     }

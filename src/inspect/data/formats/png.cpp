@@ -1,5 +1,6 @@
 // https://www.w3.org/TR/png-3/. Undoing the filters is most of a scan's time, and a general decoder cannot
-// use the fact that a mask is flat. So that step is done here, and libdeflate does the rest.
+// use the fact that a mask is flat. So that step is done here, and libdeflate does the rest. With libpng or
+// libspng, a scan of large masks would be less than three times as fast as a loop of PIL.
 #include <libdeflate.h>
 
 #include <cstdlib>

@@ -65,7 +65,8 @@ Result<Mask> read_pnm(std::string_view bytes, Workspace& workspace) {
   const double top = mask.width == 2 ? UINT16_MAX : UINT8_MAX;
   std::vector<u16> levels(white + 1);
   for (u32 level = 0; level <= white; ++level)
-    levels[level] = is_bitmap ? 1 - level : static_cast<u16>(std::nearbyint(static_cast<double>(level) / white * top));
+    levels[level] =
+        is_bitmap ? 1 - level : static_cast<u16>(std::nearbyint(static_cast<double>(level) / white * top));
   if (!is_bitmap && 255 % white == 0) mask.stretch = 255 / white;
   u8* pixels = workspace.pixels.reset(samples * mask.width);
   for (u64 index = 0; index < samples; ++index) {

@@ -47,9 +47,11 @@ Result<TextHeader> read_text_header(std::string_view bytes, char separator, std:
   return header;
 }
 
-Result<Mask> describe_array(std::span<const NamedType> types, const std::string& type, std::string_view lengths) {
+Result<Mask> describe_array(std::span<const NamedType> types, const std::string& type,
+                            std::string_view lengths) {
   Mask mask;
-  for (u64 length = 0; mask.shape.size() < kMostAxes && take_number(lengths, length);) mask.shape.push_back(length);
+  for (u64 length = 0; mask.shape.size() < kMostAxes && take_number(lengths, length);)
+    mask.shape.push_back(length);
   if (mask.shape.empty() || !lengths.empty() || type.empty()) return damaged();
   const std::string wanted = '|' + lower_case(type) + '|';
   const auto found = std::ranges::find_if(
@@ -61,7 +63,8 @@ Result<Mask> describe_array(std::span<const NamedType> types, const std::string&
   return mask;
 }
 
-Result<std::string_view> read_data_file(const std::string& header_path, const std::string& name, Buffer& buffer) {
+Result<std::string_view> read_data_file(const std::string& header_path, const std::string& name,
+                                        Buffer& buffer) {
   if (name == "LIST" || name.starts_with("LIST ") || name.find('%') != std::string::npos)
     return Error{"its data is spread over several files, which cuwhy does not read"};
   // A report shows values, so a header must not bring in just any file of this machine.

@@ -26,10 +26,12 @@ struct NamedType {
 };
 
 // A mask without data. Its axes are in the order of `lengths`.
-Result<Mask> describe_array(std::span<const NamedType> types, const std::string& type, std::string_view lengths);
+Result<Mask> describe_array(std::span<const NamedType> types, const std::string& type,
+                            std::string_view lengths);
 
 // The bytes of the file that a header names.
-Result<std::string_view> read_data_file(const std::string& header_path, const std::string& name, Buffer& buffer);
+Result<std::string_view> read_data_file(const std::string& header_path, const std::string& name,
+                                        Buffer& buffer);
 
 // `count` is a header's number of bytes to skip. With -1, the array is the end of `bytes`.
 Result<std::string_view> after_skip(std::string_view bytes, const std::string& count, const Mask& mask);

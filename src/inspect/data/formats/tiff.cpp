@@ -36,7 +36,8 @@ TIFF* open_in_memory(Cursor& source) {
   return TIFFClientOpen(
       "mask", "rm", &source, read, [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; }, seek,
       [](thandle_t) { return 0; },
-      [](thandle_t handle) -> toff_t { return static_cast<Cursor*>(handle)->bytes.size(); }, nullptr, nullptr);
+      [](thandle_t handle) -> toff_t { return static_cast<Cursor*>(handle)->bytes.size(); }, nullptr,
+      nullptr);
 }
 
 template <class T>
@@ -102,8 +103,9 @@ Result<> read_page(TIFF* tiff, const Page& page, u8* pixels, Buffer& buffer) {
         if ((tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, number++, tile, size) != size)
           return damaged();
         for (u64 row = 0; row < rows; ++row) {
-          spread_samples(page, tile + row * row_bytes, std::min(width, page.width - left) * samples, planes,
-                         pixels + (((top + row) * page.width + left) * page.samples + plane) * page.sample_bytes());
+          spread_samples(
+              page, tile + row * row_bytes, std::min(width, page.width - left) * samples, planes,
+              pixels + (((top + row) * page.width + left) * page.samples + plane) * page.sample_bytes());
         }
       }
     }
@@ -129,9 +131,11 @@ Result<> check_is_supported(TIFF* tiff, const Page& page) {
   const u16 codec = tag<u16>(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
   if (codec == COMPRESSION_JBIG || codec == COMPRESSION_LERC || TIFFIsCODECConfigured(codec) == 0)
     return error("it has TIFF's compression {}, which cuwhy does not read", codec);
-  if (tag<u32>(tiff, TIFFTAG_IMAGEDEPTH, 1) > 1) return Error{"its pages are volumes, which cuwhy does not read"};
+  if (tag<u32>(tiff, TIFFTAG_IMAGEDEPTH, 1) > 1)
+    return Error{"its pages are volumes, which cuwhy does not read"};
   const int least_bits = page.format == SAMPLEFORMAT_IEEEFP ? 16 : (page.format == SAMPLEFORMAT_INT ? 8 : 1);
-  if (!std::has_single_bit(page.bits) || page.bits < least_bits || page.bits > 64 || page.format > SAMPLEFORMAT_IEEEFP)
+  if (!std::has_single_bit(page.bits) || page.bits < least_bits || page.bits > 64 ||
+      page.format > SAMPLEFORMAT_IEEEFP)
     return Error{"its samples are not integers or floats of 1, 2, 4, 8, 16, 32 or 64 bits"};
   return {};
 }
@@ -143,7 +147,8 @@ void convert_grey(const Page& page, u8* pixels, Mask& mask) {
   const u8 flip = page.photometric == PHOTOMETRIC_MINISWHITE ? white : 0;
   if (page.bits > 1) mask.stretch = 255 / white;
   if (flip == 0 && mask.stretch == 1) return;
-  std::transform(pixels, pixels + mask.size(), pixels, [&](u8 level) { return (level ^ flip) * mask.stretch; });
+  std::transform(pixels, pixels + mask.size(), pixels,
+                 [&](u8 level) { return (level ^ flip) * mask.stretch; });
 }
 
 }  // namespace

@@ -77,7 +77,8 @@ Keypoints guess_keypoints(const Row& row) {
 }
 
 std::string unpaired_text(const Row& row) {
-  if (row.size() == kBoxFields + 1) return "it has 6 fields, but a class and a box are 5; is the last a confidence?";
+  if (row.size() == kBoxFields + 1)
+    return "it has 6 fields, but a class and a box are 5; is the last a confidence?";
   bool has_classes = row.size() % kBoxFields == 0;
   for (size_t at = 0; has_classes && at < row.size(); at += kBoxFields) has_classes = is_whole(row[at]);
   if (has_classes) return fmt::format("it has {} objects; is a line break missing?", row.size() / kBoxFields);
@@ -117,7 +118,8 @@ std::string check_polygon(const Row& row) {
 std::string check_pose(const Row& row, const Keypoints& keypoints) {
   for (size_t at = 1; at < row.size(); ++at) {
     const bool is_point = at >= kBoxFields && (at - kBoxFields) % keypoints.fields < 2;
-    if (!(row[at] >= kLeast) || (is_point && row[at] > kMost)) return fmt::format("a coordinate is {}", row[at]);
+    if (!(row[at] >= kLeast) || (is_point && row[at] > kMost))
+      return fmt::format("a coordinate is {}", row[at]);
   }
   return check_size(row);
 }
@@ -153,15 +155,16 @@ class Reader {
       const size_t wanted = kBoxFields + keypoints.count * keypoints.fields;
       if (row_.size() == wanted) return flaw(file.unnormalised, number, check_pose(row_, keypoints));
       return flaw(file.malformed, number,
-                  fmt::format("it has {} fields, but with `kpt_shape: [{}, {}]` an object has {}", row_.size(),
-                              keypoints.count, keypoints.fields, wanted));
+                  fmt::format("it has {} fields, but with `kpt_shape: [{}, {}]` an object has {}",
+                              row_.size(), keypoints.count, keypoints.fields, wanted));
     }
     if (row_.size() % 2 == 0) return flaw(file.malformed, number, unpaired_text(row_));
     const bool is_box = row_.size() == kBoxFields;
     (is_box ? box_line_ : polygon_line_) = number;
     if (box_line_ > 0 && polygon_line_ > 0 && file.malformed.line == 0) {
       flaw(file.malformed, number,
-           fmt::format("line {} is a box and line {} a polygon, but a file may have only one kind", box_line_, polygon_line_));
+           fmt::format("line {} is a box and line {} a polygon, but a file may have only one kind", box_line_,
+                       polygon_line_));
     }
     flaw(file.unnormalised, number, is_box ? check_box(row_) : check_polygon(row_));
   }

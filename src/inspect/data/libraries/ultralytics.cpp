@@ -65,8 +65,9 @@ void read_keypoints(const Value& shape, ConfigReader& reader, LabelSet& set) {
     return;
   }
   set.rules.keypoints.reset();
-  reader.plan.findings.push_back(bad_label(
-      Severity::Error, "`kpt_shape` must be the number of keypoints and then 2 or 3, as in [17, 3]", shape.place.location()));
+  reader.plan.findings.push_back(
+      bad_label(Severity::Error, "`kpt_shape` must be the number of keypoints and then 2 or 3, as in [17, 3]",
+                shape.place.location()));
 }
 
 void use_masks(const Value& root, LabelSet& set) {
