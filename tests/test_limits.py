@@ -108,7 +108,8 @@ def npz_bomb(claimed_size):
         # The directory is written from this entry when the archive closes.
         entry = archive.getinfo("mask.npy")
         entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, claimed_size
-    return file.getvalue()
+    # The member's own header must agree: it is packed, and leaves its sizes to the directory.
+    return file.getvalue()[:6] + struct.pack("<HH", 8, zipfile.ZIP_DEFLATED) + file.getvalue()[10:]
 
 
 def nifti(*lengths):

@@ -33,9 +33,9 @@ struct ByteStream {
 };
 
 struct TextSink {
-  std::string& text;
+  char* end;
 
-  void Put(char byte) { text += byte; }
+  void Put(char byte) { *end++ = byte; }
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -50,13 +50,17 @@ class Decoder {
     if (bytes_.piece.empty()) return {};
     if (!converts())
       return std::exchange(started_, true) ? bytes_.next() : bytes_.piece.substr(bytes_.taken - 1);
-    constexpr size_t kPieceSize = 256 << 10;
-    text_.clear();
-    for (TextSink sink{text_}; !bytes_.piece.empty() && text_.size() < kPieceSize;) {
-      if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(units_, sink))
-        text_ += "\ufffd";
+    constexpr size_t kPieceSize = 16 << 10;
+    constexpr size_t kLongestLetter = 4;
+    constexpr unsigned kReplacement = 0xfffd;
+    text_.resize(kPieceSize + kLongestLetter);
+    TextSink sink{text_.data()};
+    for (const char* const full = sink.end + kPieceSize; !bytes_.piece.empty() && sink.end < full;) {
+      unsigned letter = 0;
+      const bool is_valid = rapidjson::AutoUTF<unsigned>::Decode(units_, &letter);
+      rapidjson::UTF8<>::Encode(sink, is_valid ? letter : kReplacement);
     }
-    return text_;
+    return {text_.data(), sink.end};
   }
 
  private:

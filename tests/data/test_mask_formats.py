@@ -234,7 +234,8 @@ def test_nrrd_of_every_type_and_encoding(data):
 
 
 def metaimage(kind, last="LOCAL", more=""):
-    return f"ObjectType = Image\nNDims = 3\n{more}DimSize = 9 7 5\nElementType = {kind}\nElementDataFile = {last}\n".encode()
+    array = f"DimSize = 9 7 5\nElementType = {kind}\nElementDataFile = {last}\n"
+    return f"ObjectType = Image\nNDims = 3\n{more}{array}".encode()
 
 
 def test_metaimage(data):

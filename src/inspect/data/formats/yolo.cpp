@@ -133,12 +133,14 @@ class Reader {
     const Result<> read = read_row(line, row_);
     if (!has_lines_) file.plausible = resembles_object(line);
     has_lines_ = true;
-    if (!read) return flaw(file.malformed, number, read.error().message);
+    if (!read) flaw(file.malformed, number, read.error().message);
+    // A line past the limit still has a class.
+    if (!read && row_.size() < kMostFields) return;
     std::string_view rest = line;
     const std::string_view label = take_field(rest);
     const int column = static_cast<int>(label.data() - line.data()) + 1;
     count({number_in(label).value_or(0) + 0, 0, number, column, column + static_cast<int>(label.size())});
-    judge(number);
+    if (read) judge(number);
   }
 
   YoloFile file;
