@@ -62,6 +62,16 @@ def test_a_mask_is_found_wherever_it_lies(data, name):
     assert [each["files"] for each in data("set", "--classes", 3).evidence] == [[f"set/{name}"]]
 
 
+def test_cocos_captions_are_no_labels(data):
+    write("set/annotations/captions.json", '{"images": [], "annotations": [{"caption": "a cat"}]}')
+    assert data("set", "--classes", 3).report["verdict"] == "clean"
+
+
+def test_an_earlier_report_is_no_label_file(data):
+    data("set", "--classes", 3, "--report", "set/earlier.json")
+    assert data("set", "--classes", 3).report["verdict"] == "clean"
+
+
 def test_photographs_of_masks_are_still_photographs(data):
     save("set/with_mask/a.jpg", photograph())
     assert data("set", "--classes", 3).report["verdict"] == "clean"

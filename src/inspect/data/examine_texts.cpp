@@ -88,7 +88,10 @@ Result<Census> examine_coco(const LabelFile& file, Workspace& workspace, FileRes
   if (!coco->is_coco) {
     if (file.certain) return Error{"it is JSON, but has no COCO annotations with a `category_id`"};
     result.outcome = NotLabels;
-    if (!cannot_hold_labels(file.path) && (is_named_as_labels(file.path) || has_label_key(*text)))
+    const bool is_coco_captions = mentions("\"images\"") && mentions("\"caption\"");
+    const bool is_own_report = mentions("\"schema\"") && mentions("\"verdict\"");
+    if (!is_coco_captions && !is_own_report && !cannot_hold_labels(file.path) &&
+        (is_named_as_labels(file.path) || has_label_key(*text)))
       result.set_aside(Doubtful, "it is not COCO JSON, but may hold labels", kScanHelp);
     return Census{};
   }

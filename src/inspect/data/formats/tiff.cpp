@@ -167,6 +167,8 @@ Result<Mask> read_tiff(std::string_view bytes, Workspace& workspace) {
   const Result<std::vector<u64>> offsets = page_offsets(tiff.get(), page);
   if (!offsets) return offsets.error();
   if (u128{page_bytes} * offsets->size() > kLargestData) return too_large();
+  const bool is_plain = tag<u16>(tiff.get(), TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE;
+  if (is_plain && mask.size() * page.samples * page.bits / 8 > bytes.size()) return damaged();
   if (offsets->size() > 1) mask.shape.insert(mask.shape.begin(), offsets->size());
 
   u8* pixels = workspace.pixels.reset(page_bytes * offsets->size());
