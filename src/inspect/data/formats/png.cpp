@@ -1,5 +1,6 @@
 // https://www.w3.org/TR/png-3/. Undoing the filters is most of a scan's time, and a general decoder cannot
-// use the fact that a mask is flat. So that step is done here, and libdeflate does the rest.
+// use the fact that a mask is flat. So that step is done here, and libdeflate does the rest. With libpng or
+// libspng, a scan of large masks would be less than three times as fast as a loop of PIL.
 #include <libdeflate.h>
 
 #include <cstdlib>
@@ -158,8 +159,7 @@ void spread_row(const Header& header, const Pass& pass, const u8* row, u8 stretc
     if (header.depth >= 8) {
       std::memcpy(out, row + column * pixel, pixel);
     } else {
-      const u64 bit = column * header.depth;
-      *out = (row[bit / 8] >> (8 - header.depth - bit % 8) & ((1 << header.depth) - 1)) * stretch;
+      *out = packed_sample(row, column, header.depth) * stretch;
     }
   }
 }
