@@ -85,7 +85,10 @@ std::string coordinates(const std::array<u32, 3>& axes) {
 std::string access_text(const Finding& finding) {
   std::string text;
   if (finding.access) text = fmt::format("{}-byte {}", finding.access->size, finding.access->kind);
-  if (!finding.device_stack.empty() && !blames_kernel_line(finding)) {
+  // Generated code is gone with the session.
+  const bool has_line = !finding.device_stack.empty() &&
+                        finding.device_stack.front().file.find("/cuwhy-session-") == std::string::npos;
+  if (has_line && !blames_kernel_line(finding)) {
     append(text, "at " + nearby(finding, kernel_line(finding).value_or(finding.device_stack.front())), " ");
   }
   if (const auto& threads = finding.threads) {
@@ -177,9 +180,13 @@ std::string origin_text(const Finding& finding, const Evidence& evidence) {
 std::string trail_text(const Finding& finding) {
   constexpr size_t kMostLines = 6;
   std::vector<std::string> lines;
+  std::optional<Location> shown;
   for (size_t at = 0; at < finding.trail.size(); ++at) {
     const Step& step = finding.trail[at];
     if (at + 1 < finding.trail.size() && finding.trail[at + 1].value == step.value) continue;
+    // The steps inside one call of a library tell its user nothing.
+    if (step.location == shown && at + 1 < finding.trail.size()) continue;
+    shown = step.location;
     const std::string& name = step.operator_name;
     std::string line = fmt::format(
         "`{}`", name.empty() ? short_function_name(step.kernel) : name.substr(name.rfind(':') + 1));

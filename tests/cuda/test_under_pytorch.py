@@ -61,7 +61,11 @@ def test_torch_compile_gives_the_cpus_gradients_with_its_workers_up(run_case, en
 @pytest.mark.parametrize("environment", ["torch-release", "torch-2.10"])
 def test_a_bad_index_under_torch_compile(run_case, environment):
     finding = run_case(environment, "compiled_lookup").first
-    assert (finding["code"], place(finding["location"])) == ("device-assert", line_of(SCRIPT, "def look_up"))
+    assert (finding["code"], place(finding["location"])) == (
+        "device-assert",
+        line_of(SCRIPT, "table[ids] * 2"),
+    )
+    assert finding["causes"][0]["evidence"][0]["tensor"] == "ids"
     run_case(environment, "compiled_lookup", "fixed").assert_clean()
 
 

@@ -49,6 +49,19 @@ def test_a_label_of_a_hugging_face_data_set_has_its_line(finding_in, case, file)
     assert "correct it, or drop the row" in words
 
 
+@pytest.mark.parametrize(
+    ("case", "place"),
+    [
+        ("packed", ["texts.jsonl", 12]),
+        ("too_long", ["long.jsonl", 7]),
+        ("from_a_missing_measurement", ["sizes.csv", 19]),
+        ("shuffled_within_classes", None),
+    ],
+)
+def test_a_row_is_named_only_if_it_is_sure(finding_in, case, place):
+    assert place_of(finding_in(case)[1]) == place
+
+
 def test_a_binary_table_has_rows(finding_in):
     _, evidence, _ = finding_in("from_parquet")
     assert (place_of(evidence), evidence["row"]) == (["reviews.parquet", None], 37)

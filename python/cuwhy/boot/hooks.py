@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 
-from cuwhy.compat import INDUCTOR_SETTINGS
+from cuwhy.compat import INDUCTOR_KERNELS, INDUCTOR_SETTINGS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ AFTER_IMPORT = [
     ("pytest", "cuwhy.integrations.pytest"),
     ("IPython.core.interactiveshell", "cuwhy.integrations.ipython"),
     (INDUCTOR_SETTINGS, "cuwhy.integrations.inductor"),
+    (INDUCTOR_KERNELS, "cuwhy.provenance.compiled"),
     ("triton", "cuwhy.integrations.triton"),
     ("torchsparse.nn.functional.conv.conv_mode", "cuwhy.integrations.torchsparse"),
     ("torchsparse.nn.functional.conv.kmap.build_kmap", "cuwhy.integrations.torchsparse"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable
 
-from cuwhy.compat import INDUCTOR_SETTINGS
+from cuwhy.compat import INDUCTOR_KERNELS, INDUCTOR_SETTINGS
 from cuwhy.compat.names import optional, private, replace
 
 
@@ -37,6 +37,24 @@ def cell_numbers(shell: Any) -> dict[str, int]:
 
 def inductor_settings() -> Any:
     return private(INDUCTOR_SETTINGS)
+
+
+def after_inductor_kernel(note: Callable[[str, list[tuple[str, str]]], None]) -> None:
+    """`note` gets each new kernel's name, and its operators with the tracebacks of their source."""
+    origins_of = private("torch._inductor.utils:aggregate_origins")
+
+    def noting(define: Callable[..., str]) -> Callable[..., str]:
+        def define_and_note(scheduling: Any, source: str, schedule: Any, *args: Any, **kwargs: Any) -> str:
+            name = define(scheduling, source, schedule, *args, **kwargs)
+            note(
+                name,
+                [(str(node.target), node.meta.get("stack_trace") or "") for node in origins_of(schedule)],
+            )
+            return name
+
+        return define_and_note
+
+    replace(INDUCTOR_KERNELS + ":TritonScheduling.define_kernel", noting)
 
 
 def validate_after_last_batch(lightning: str) -> None:

@@ -17,7 +17,7 @@ from cuwhy.compat import libraries
 
 # A table that is not mapped from a file is kept alive here, so it must be small.
 LARGEST_IN_MEMORY = 128 << 20
-SECONDS_OF_STREAMING = 60
+SECONDS_OF_READING = 60
 NUMBER = "cuwhy row"
 KEEPING_ROWS = (
     "filter",
@@ -50,30 +50,73 @@ def chunks_of(table: Any) -> Iterator[tuple[int, Any, int]]:
 
 
 @functools.lru_cache(maxsize=1)
-def parents_by_address(_: tuple[int, ...]) -> dict[int, tuple[Any, int]]:
+def maps_by_address(_: tuple[int, ...]) -> dict[int, tuple[Any, Any, int]]:
     return {
-        address: (parent, first - chunk.offset)
+        address: (result, parent, first - chunk.offset)
         for result, parent in reversed(_mapped)
         for first, chunk, address in chunks_of(result.data.table)
     }
 
 
-def entry_of(dataset: Any, index: int) -> tuple[Any, int]:
-    from cuwhy.provenance.sources.matching import Entry
-
-    parents = parents_by_address(tuple(id(result) for result, _ in _mapped))
-    for _ in range(len(_mapped) + 1):
-        row = libraries.stored_row(dataset, index)
-        one = dataset.data.table.slice(row, 1)
+def through_maps(dataset: Any, index: int) -> tuple[Any, int, Any]:
+    """Back through each `map` that kept its rows. Also gives what was mapped by one that did not, or None."""
+    maps = maps_by_address(tuple(id(result) for result, _ in _mapped))
+    for _ in _mapped:
+        one = dataset.data.table.slice(libraries.stored_row(dataset, index), 1)
         found = [
-            (*parents[address], chunk.offset)
+            (*maps[address], chunk.offset)
             for _, chunk, address in chunks_of(one)
-            if len(chunk) and address in parents
+            if len(chunk) and address in maps
         ]
         if not found:
             break
-        dataset, index = found[0][0], found[0][1] + found[0][2]
-    return Entry(one.to_pylist()[0], row), dataset.data.table.num_rows
+        result, parent, first, offset = found[0]
+        if len(result) != len(parent):
+            return dataset, index, parent
+        dataset, index = parent, first + offset
+    return dataset, index, None
+
+
+def stored(dataset: Any, index: int) -> dict[str, Any]:
+    return dataset.data.table.slice(libraries.stored_row(dataset, index), 1).to_pylist()[0]
+
+
+def entry_of(dataset: Any, index: int) -> tuple[Any, int]:
+    from cuwhy.provenance.sources.matching import Entry
+
+    dataset, index, _ = through_maps(dataset, index)
+    return Entry(stored(dataset, index), libraries.stored_row(dataset, index)), dataset.data.table.num_rows
+
+
+def surroundings(cell: Any, value: float) -> list[tuple[Any, Any]]:
+    """What comes before and after each place that holds the value; None at an end."""
+    items = [None, *(cell if isinstance(cell, list) else [cell]), None]
+    places = range(1, len(items) - 1) if value in items else ()
+    return [(items[at - 1], items[at + 1]) for at in places if items[at] == value]
+
+
+def before_packing(dataset: Any, index: int, value: float) -> tuple[Any, int]:
+    """If a `map` has joined or cut rows: the one earlier row that has the value in the same context."""
+    packed, row, parent = through_maps(dataset, index)
+    cells = stored(packed, row) if parent is not None else {}
+    for name in (name for name in cells if name in parent.column_names and surroundings(cells[name], value)):
+        wanted, deadline, found = (
+            surroundings(cells[name], value)[0],
+            time.monotonic() + SECONDS_OF_READING,
+            [],
+        )
+        batches = parent.select_columns(name).with_format(None).iter(1000)
+        for number, cell in enumerate(cell for batch in batches for cell in batch[name]):
+            if any(
+                all(None in pair or pair[0] == pair[1] for pair in zip(own, wanted))
+                for own in surroundings(cell, value)
+            ):
+                found.append(number)
+            if len(found) > 1 or time.monotonic() > deadline:
+                return dataset, index
+        if found:
+            return parent, found[0]
+    return dataset, index
 
 
 def streamed_entry(stream: Any, is_wanted: Callable[[dict[str, Any]], bool]) -> dict[str, Any] | None:
@@ -96,7 +139,7 @@ def streamed_entry(stream: Any, is_wanted: Callable[[dict[str, Any]], bool]) -> 
     stream = stream.map(number, with_indices=True)
     for name, args, kwargs in reversed(calls):
         stream = getattr(stream, name)(*args, **kwargs) if name in CHANGING_ROWS else stream
-    deadline = time.monotonic() + SECONDS_OF_STREAMING
+    deadline = time.monotonic() + SECONDS_OF_READING
     for row in stream:
         if is_wanted(row):
             return recent.get(row[NUMBER])
@@ -119,7 +162,7 @@ def after(owner: Any, name: str, note: Callable[[Any, Any, str, Any, Any], None]
 
 def note_map(result: Any, parent: Any, *_: Any) -> None:
     is_light = all(each.cache_files or each.data.nbytes <= LARGEST_IN_MEMORY for each in (result, parent))
-    if is_light and len(result) == len(parent) > 0 and result is not parent:
+    if is_light and len(result) > 0 and result is not parent:
         _mapped.append((result, parent))
 
 

@@ -26,7 +26,7 @@ from cuwhy.compat.tensors import without_torch_function
 from cuwhy.native import core
 from cuwhy.native.facts import encode
 from cuwhy.ops import memory
-from cuwhy.provenance import containers, names, origins
+from cuwhy.provenance import compiled, containers, names, origins
 
 Finding = Dict[str, Any]
 
@@ -121,6 +121,7 @@ def answer_for(finding: Finding, frame: FrameType | None) -> dict[str, Any]:
             loaded = loaded_value(evidence, is_label, scene) if "address" in evidence else None
             if loaded is not None:
                 answer["loaded"].append({"cause": cause_number, "evidence": number, **loaded})
+    answer["source"] = compiled.sources.get(finding.get("kernel", ""), [])
     module = names.module_path(frame)
     return answer if module is None else {**answer, "module": module}
 

@@ -122,7 +122,8 @@ def running_modules(innermost: FrameType | None) -> list[torch.nn.Module]:
 def module_path(innermost: FrameType | None) -> Fact | None:
     """Of the innermost module that is running, within the outermost that holds it: `backbone.layer2.0`."""
     running = running_modules(innermost)
-    for outer in reversed(running[1:]):
+    # What torch.compile wraps around a model is no part of it.
+    for outer in (each for each in reversed(running[1:]) if type(each).__name__ != "OptimizedModule"):
         for path, module in outer.named_modules():
             if path and module is running[0]:
                 return fact("module", path=path, kind=type(module).__name__, model=type(outer).__name__)

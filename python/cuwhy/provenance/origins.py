@@ -54,9 +54,22 @@ def from_batch(paths: list[walking.Path], value: Any) -> Origin | None:
     return origin
 
 
+def short_name(element: walking.Element) -> str:
+    return walking.writer_of(element).get("operator", "").rpartition(":")[2]
+
+
+def changers_on(path: walking.Path) -> list[walking.Element]:
+    """The steps that changed the value, the latest first."""
+    elements = path.elements()
+    return [each for each, earlier in zip(elements, elements[1:]) if each.value != earlier.value]
+
+
 def made_on_device(path: walking.Path) -> Origin | None:
     """None if the path ends only because the work before is not remembered."""
-    name = walking.writer_of(path.first).get("operator", "").rpartition(":")[2]
+    changers = list(filter(short_name, changers_on(path)))
+    if changers:
+        return Origin(notes=[fact("value.computed", operator=short_name(changers[0]))], is_data=False)
+    name = short_name(path.first)
     is_remembered = path.first.writer in walking.history.calls
     if name.rstrip("_") in CONSTANTS[: None if is_remembered else 2]:
         return Origin(notes=[fact("value.constant", operator=name)], is_data=False)
@@ -79,9 +92,7 @@ def by_lineage(paths: list[walking.Path], value: Any, is_label: bool) -> Origin 
         origin.notes.append(
             fact("value.changed", before=names.value_text(path.value), after=names.value_text(value))
         )
-        elements = path.elements()
-        changers = [each for each, earlier in zip(elements, elements[1:]) if each.value != earlier.value]
-        calls = [walking.history.calls.get(each.writer) for each in changers]
+        calls = [walking.history.calls.get(each.writer) for each in changers_on(path)]
         is_shift = all(
             call
             and call.schema.base_name in SHIFTS
@@ -106,9 +117,16 @@ def trace(tensor: Tensor, values: Tensor, position: tuple[int, ...], is_label: b
         origin = by_lineage(paths, value, is_label) if paths else None
     story = lineage.non_finite_story(tensor.data_ptr()) if value - value != 0 else None
     if story is not None and (origin is None or not origin.sample):
-        return Origin(
-            notes=[story["message"]], help=story.get("help", []), trail=story["trail"], is_non_finite=True
+        origin = Origin()
+        with contextlib.suppress(Exception):
+            origin = (story.get("phase") == "loading" and samples.first_nan()) or origin
+        origin.notes.insert(0, story["message"])
+        origin.help, origin.trail, origin.is_non_finite = (
+            origin.help or story.get("help", []),
+            story["trail"],
+            True,
         )
+        return origin
     with contextlib.suppress(Exception):
         origin = origin or samples.trace(values, position, is_label)
     origin = origin or Origin()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 import os
 import re
 import sys
@@ -37,6 +38,7 @@ class Origin:
     row: int = 0
     part: str | None = None
     shift: float = 0
+    longest_allowed: int = 0  # If the sample is at fault for its length.
     element: tuple[str, tuple[int, ...]] | None = None  # The batch's tensor, if it holds this very value.
     column: Sequence[int] = ()  # The keys of all the rows in the file's column, if that holds it.
 
@@ -253,7 +255,7 @@ def origin_in(
         if not origin.files or not sample.dim():
             dataset = batch.dataset()
             found = (
-                rows.of_sample(dataset, batch.samples[row])
+                rows.of_sample(dataset, batch.samples[row], held)
                 if batch.is_numbered
                 else row_in_stream(dataset, longest_row(batch, row, sample))
             )
@@ -268,6 +270,42 @@ def longest_row(batch: loading.Batch, row: int, sample: Tensor) -> list[Any]:
         part.value[row] for part in known.tensors if part.value.dim() == 2 and row < len(part.value)
     ]
     return max(sequences, key=lambda each: (-100 not in each, each.unique().numel())).reshape(-1).tolist()
+
+
+def first_nan() -> Origin | None:
+    """In the latest batch that has one."""
+    for batch in reversed(list(loading.latest)):
+        for part in batch.tensors:
+            for position in part.value.isnan().nonzero()[:1].tolist():
+                owner = collation.owner_of(batch, part, tuple(position))
+                within = flat_position(owner.values.shape, owner.position) if owner else 0
+                return owner and origin_in(batch, owner.row, part.name, owner.values, within, math.nan)
+    return None
+
+
+def lengths_in(batch: Sequence[containers.Part]) -> Tensor | None:
+    masks = [
+        part.value for part in batch if "attention_mask" in part.name and getattr(part.value, "ndim", 0) == 2
+    ]
+    return masks[0].sum(1) if masks else None
+
+
+def longer_than(limit: int) -> Origin | None:
+    """The longest sample of the latest batch that has such a one."""
+    for batch in reversed(list(loading.latest)):
+        lengths = lengths_in(batch.tensors)
+        if lengths is not None and len(lengths) <= len(batch.samples) and int(lengths.max()) > limit:
+            origin = Origin(str(batch.samples[int(lengths.argmax())]), batch=batch, longest_allowed=limit)
+            origin.notes = [fact("sample.length", length=int(lengths.max()))]
+            if batch.is_numbered:
+                add_row(
+                    origin,
+                    rows.of_sample(batch.dataset(), batch.samples[int(lengths.argmax())]),
+                    0,
+                    is_brief=True,
+                )
+            return origin
+    return None
 
 
 def without_batch(values: Tensor, position: tuple[int, ...]) -> Origin:

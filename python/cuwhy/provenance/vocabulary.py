@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
+import re
 import sys
 import weakref
 from typing import Any, List, Tuple
@@ -44,6 +45,12 @@ def table_size(rows: int) -> list[Fact]:
         _made_at.get(each) for each in running if isinstance(each, TABLES) and each.num_embeddings == rows
     ]
     return [fact("table.made-at", rows=rows, place=place) for place in places if place]
+
+
+def holds_positions() -> bool:
+    """By the name of the running embedding."""
+    module = names.module_path(sys._getframe())
+    return module is not None and bool(re.search(r"(pos\w*|wpe)$", module["path"].rpartition(".")[2]))
 
 
 def class_count(classes: int) -> list[Fact]:

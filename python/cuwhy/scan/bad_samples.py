@@ -18,8 +18,8 @@ from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules import sparse
 from cuwhy.ops.rules.requirement import INDEX, LABEL, Bounds, Requirement, Violation, first
 from cuwhy.ops.rules.table import Rule
-from cuwhy.provenance import containers, names, origins, samples
-from cuwhy.provenance.sources import loading
+from cuwhy.provenance import containers, names, samples
+from cuwhy.provenance.sources import loading, rows
 from cuwhy.scan import epochs, guessing, knowledge, passes
 
 MOST_LISTED = 1000
@@ -79,8 +79,8 @@ def bad_samples_of(source: passes.Source, test: Test) -> tuple[list[Any], int]:
     bad, seen = [], set()
     for loaded, _, _ in epochs.of_all_ranks(source.loader):
         seen.update(loaded.samples or loaded.places)
-        rows = epochs.samples_in(loaded, source.loader)
-        for row in dict.fromkeys(row for row, _, _ in test.bad_rows(loaded.batch, rows)):
+        size = epochs.samples_in(loaded, source.loader)
+        for row in dict.fromkeys(row for row, _, _ in test.bad_rows(loaded.batch, size)):
             if row is not None:
                 bad.append((loaded.samples or loaded.places)[row])
     return list(dict.fromkeys(bad)), len(seen)
@@ -100,6 +100,35 @@ def evidence_for(source: passes.Source, test: Test, sample: Any) -> dict[str, An
     return evidence
 
 
+def long_samples_of(source: passes.Source, limit: int) -> tuple[list[dict[str, Any]], int]:
+    found, seen = {}, set()
+    for loaded, _, _ in epochs.of_all_ranks(source.loader):
+        numbers, lengths = (
+            loaded.samples or loaded.places,
+            samples.lengths_in(loading.tensors_of(loaded.batch)),
+        )
+        seen.update(numbers)
+        found.update(
+            {
+                number: length
+                for number, length in zip(numbers, [] if lengths is None else lengths.tolist())
+                if length > limit
+            }
+        )
+    evidence = []
+    for number in sorted(found):
+        origin = samples.Origin(str(number))
+        with contextlib.suppress(Exception):
+            samples.add_row(
+                origin,
+                rows.of_sample(source.loader.dataset, number) if len(evidence) < MOST_LISTED else None,
+                0,
+                is_brief=True,
+            )
+        evidence.append({"value": str(found[number] - 1), **origin.evidence()})
+    return evidence, len(seen)
+
+
 def source_of(origin: samples.Origin) -> passes.Source | None:
     dataset = origin.batch and origin.batch.dataset()
     return next((each for each in passes.job.sources.values() if each.loader.dataset is dataset), None)
@@ -109,6 +138,10 @@ def other_samples(
     found: Violation, origin: samples.Origin, values: Tensor
 ) -> tuple[list[dict[str, Any]], Fact]:
     source = source_of(origin)
+    if source is not None and origin.longest_allowed:
+        long, among = long_samples_of(source, origin.longest_allowed)
+        note = fact("scan.long-samples", count=len(long), among=among, limit=origin.longest_allowed)
+        return [each for each in long if each["sample"] != origin.sample][: MOST_LISTED - 1], note
     if source is None or origin.part is None or not isinstance(found.requirement.offenders, Bounds):
         return [], fact("scan.maybe-others")
     test = Test(found, origin, values)
@@ -146,9 +179,8 @@ def blame(call: OpCall, found: Violation, is_guessed: bool) -> None:
         _blamed.update([storage] if storage and place in _blamed else [])
         return
     values = memory.read(requirement.tensor)
-    if found.position is not None:
-        found.origin = origins.trace(requirement.tensor, values, found.position, requirement.cause == LABEL)
-    origin = found.origin if found.origin and found.origin.sample else None
+    origin = preconditions.origin_of(found) if found.position is not None else None
+    origin = origin if origin and origin.sample else None
     culprit = origin and (str(origin.sample), found.value)
     if (is_doubtful and origin is None) or culprit in _blamed:
         return

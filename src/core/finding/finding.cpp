@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace cuwhy {
 
 std::string_view name_of(Severity severity) { return kSeverityNames.at(static_cast<size_t>(severity)); }
@@ -19,6 +21,12 @@ std::string identity_of(const Finding& finding) {
   // Once the user's line is known, the paths that lead to it do not matter.
   if (finding.location) {
     add(*finding.location);
+    // A library that this line calls may fail in several places.
+    const auto own = std::ranges::find(finding.stack, finding.location->file,
+                                       [](const Frame& frame) { return frame.location.file; });
+    for (auto frame = finding.stack.begin();
+         finding.code == Code::BadArgument && own != finding.stack.end() && frame != own; ++frame)
+      add(frame->location);
     return identity;
   }
   for (const Frame& frame : finding.stack) {

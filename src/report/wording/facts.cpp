@@ -23,7 +23,8 @@ std::string label_advice(const Json& fact) {
   LabelClues clues{.classes = fact.at("classes"),
                    .values = fact.at("values"),
                    .is_mask = fact.at("is_mask"),
-                   .is_complete = fact.at("is_complete")};
+                   .is_complete = fact.at("is_complete"),
+                   .is_data = fact.at("is_data")};
   if (fact.at("ignored").is_number()) clues.ignored = fact["ignored"];
   for (const i64 value : clues.values) {
     if (value < 0 || value >= clues.classes) clues.bad.insert(value);

@@ -18,7 +18,7 @@ Advice black_and_white(const LabelClues& clues, i64 /*bad*/) {
 }
 
 Advice void_value(const LabelClues& clues, i64 bad) {
-  if (!std::set<i64>{kWhite, -100, 65535}.contains(bad) && (bad != -1 || !clues.is_mask)) return std::nullopt;
+  if (!std::set<i64>{kWhite, -100, 65535}.contains(bad)) return std::nullopt;
   if (bad == clues.classes && bad != kWhite) return std::nullopt;
   const std::string observation =
       fmt::format("{} usually marks {} to leave out", bad, clues.is_mask ? "pixels" : "labels");
@@ -33,14 +33,24 @@ Advice shifted_void(const LabelClues& clues, i64 bad) {
                      "shift only the real labels"};
 }
 
+// It is a marker only if the labels leave no class for it.
 Advice minus_one(const LabelClues& clues, i64 bad) {
-  if (bad != -1 || !clues.ignored) return std::nullopt;
-  return LabelAdvice{"-1 usually marks a missing label",
-                     "drop those samples, or give the loss `ignore_index=-1`", bad};
+  if (bad != -1 || !clues.is_data) return std::nullopt;
+  if (clues.classes == 2 && clues.values == std::set<i64>{-1, 1} && clues.is_complete)
+    return LabelAdvice{"the labels are -1 and 1", "turn -1 into 0"};
+  if (!clues.values.contains(clues.classes - 1) && clues.is_complete)
+    return LabelAdvice{
+        fmt::format("-1 appears and {} does not, so the labels seem to count from -1", clues.classes - 1),
+        "add 1 to each, or look for a needless subtraction"};
+  if (!clues.ignored || !clues.values.contains(0) || !clues.values.contains(clues.classes - 1))
+    return std::nullopt;
+  return LabelAdvice{
+      fmt::format("the labels have both 0 and {}, so -1 seems to mark a missing one", clues.classes - 1),
+      "give the loss `ignore_index=-1`", bad};
 }
 
 Advice one_too_many(const LabelClues& clues, i64 bad) {
-  if (bad != clues.classes) return std::nullopt;
+  if (bad != clues.classes || !clues.is_data) return std::nullopt;
   if (!clues.values.contains(0) && clues.is_complete && clues.classes > 1) {
     return LabelAdvice{fmt::format("0 never appears and {} does, so the labels seem to count from 1", bad),
                        clues.is_mask ? "subtract 1 from each label, as `reduce_zero_label=True` does"

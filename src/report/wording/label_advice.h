@@ -17,6 +17,7 @@ struct LabelClues {
   bool is_mask = false;
   // There are so many labels that a class which is missing from `values` is missing from the data.
   bool is_complete = false;
+  bool is_data = true;  // Otherwise the program has computed the bad ones.
 };
 
 struct LabelAdvice {

@@ -53,6 +53,18 @@ void tell_of_infinity(const NonFiniteStep& made, Finding& story) {
   }
 }
 
+std::vector<std::string> help_for_nan(const NonFiniteStep& made) {
+  const std::string name = short_name(made.step);
+  if (made.was_given_nan) return {};
+  if (name.ends_with("softmax") && made.was_given_infinity)
+    return {"a row that is masked whole gives NaN: leave one place unmasked"};
+  if ((name.starts_with("nll_loss") || name == "cross_entropy_loss") && !made.was_given_infinity)
+    return {"the mean is 0 / 0 if all of a batch's labels are ignored"};
+  if (made.type == "float16" && place_of(made).ends_with("step"))
+    return {"the optimiser's `eps` is 0 in float16: keep the weights in float32, and use autocast"};
+  return {};
+}
+
 }  // namespace
 
 Finding non_finite_story(const NonFiniteStep& last, const NonFiniteStep* infinity) {
@@ -73,6 +85,8 @@ Finding non_finite_story(const NonFiniteStep& last, const NonFiniteStep* infinit
         fmt::format("{} made the NaN{}{}{}", maker_of(last.step), last.type.empty() ? "" : " in " + last.type,
                     place_of(last), last.was_given_infinity ? ", from an input that holds an infinity" : "");
   }
+  if ((infinity != nullptr ? *infinity : last).is_from_host) story.phase = "loading";
+  if (infinity == nullptr && last.step.value == "nan") story.help = help_for_nan(last);
   return story;
 }
 

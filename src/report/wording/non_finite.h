@@ -14,7 +14,8 @@ struct NonFiniteStep {
   bool was_given_infinity = false;
 };
 
-// A finding with a message, a trail and help. `infinity` is the one that a NaN was made from, or null.
+// A finding with a message, a trail and help. `infinity` is the one that a NaN was made from, or null. Its
+// phase is "loading" if the value came from the host.
 Finding non_finite_story(const NonFiniteStep& last, const NonFiniteStep* infinity);
 
 }  // namespace cuwhy::wording

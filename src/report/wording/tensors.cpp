@@ -155,6 +155,8 @@ Finding with_tensors(Finding finding, const Json& answer) {
   for (const Json& loaded : answer.at("loaded")) name_loaded(finding, loaded);
   if (finding.access && answer.contains("accessed")) name_accessed(finding, Tensor(answer["accessed"]));
   if (answer.contains("on_cpu")) blame_cpu_tensor(finding, Tensor(answer["on_cpu"]));
+  const Stack source = answer.at("source");
+  finding.stack.insert(finding.stack.begin(), source.begin(), source.end());
   if (answer.contains("empty")) blame_empty_tensor(finding, Tensor(answer["empty"]));
   if (answer.contains("module"))
     finding.notes.insert(finding.notes.begin(), "the kernel was launched by " + value_text(answer["module"]));

@@ -125,10 +125,13 @@ def test_a_violation_has_the_first_bad_value_and_counts_all():
 @pytest.mark.parametrize(
     ("labels", "words"),
     [
-        ([1, 2, 3], "count from 1"),
+        ([1, 2, 3] * 5, "count from 1"),
+        ([1, 2, 3], "if 3 is a real class"),
+        ([-1, 0, 1] * 5, "count from -1"),
+        ([-1, 0, 2], "ignore_index=-1"),
         ([0, 255], "ignore_index=255"),
         ([0, -101], "shifted"),
-        ([0, 9], "10 classes"),
+        ([0, 4], "5 outputs"),
     ],
 )
 def test_advice_fits_the_labels(labels, words):

@@ -25,7 +25,7 @@ def ones(*shape):
 
 @case
 def labels_from_one(fixed):
-    F.cross_entropy(ones(3, 4), cuda([1, 3 if fixed else 4, 2]))
+    F.cross_entropy(ones(21, 4), cuda([1, 3 if fixed else 4, 2] * 7))
 
 
 @case

@@ -96,6 +96,56 @@ def with_an_added_token():
         table(batch["input_ids"].cuda())
 
 
+@case
+def packed():
+    with open("texts.jsonl", "w") as file:
+        for row in range(20):
+            print(
+                json.dumps({"text": " ".join(CHANCE.choice(WORDS[:29], 7)) + " w29 w1" * (row == 11)}),
+                file=file,
+            )
+
+    def pack(rows):
+        ids = sum(rows["input_ids"], [])
+        return {"input_ids": [ids[start : start + 8] for start in range(0, len(ids) - 7, 8)]}
+
+    data = encoded(datasets.load_dataset("json", data_files="texts.jsonl", cache_dir="cache")["train"])
+    for batch in DataLoader(
+        data.map(pack, batched=True, remove_columns=data.column_names).with_format("torch"), 4
+    ):
+        F.embedding(batch["input_ids"].cuda(), torch.zeros(29 + FIXED, 2).cuda())
+
+
+@case
+def too_long():
+    with open("long.jsonl", "w") as file:
+        for row in range(12):
+            print(json.dumps({"text": " ".join(CHANCE.choice(WORDS, 20 if row == 6 else 7))}), file=file)
+    data = encoded(datasets.load_dataset("json", data_files="long.jsonl", cache_dir="cache")["train"])
+    for batch in DataLoader(data, 4, collate_fn=transformers.DataCollatorWithPadding(new_tokenizer())):
+        F.embedding(
+            torch.arange(batch["input_ids"].shape[1], device="cuda"), torch.zeros(16 + 4 * FIXED, 2).cuda()
+        )
+
+
+@case
+def shuffled_within_classes():
+    texts = [" ".join(CHANCE.choice(WORDS, 8)) for _ in range(90)]
+    pd.DataFrame({"text": texts, "label": [1 + row // 30 for row in range(90)]}).to_csv("sorted.csv")
+    labels = pd.read_csv("sorted.csv").groupby("label").sample(30, random_state=0)["label"].tolist()
+    for batch in DataLoader(labels, 8):
+        F.cross_entropy(scores(batch, 3 + FIXED), batch.cuda())
+
+
+@case
+def from_a_missing_measurement():
+    sizes = [None if row == 17 and not FIXED else row * 1.37 for row in range(40)]
+    pd.DataFrame({"weight": CHANCE.random(40), "size": sizes}).to_csv("sizes.csv", index=False)
+    layer = torch.nn.Linear(2, 1).cuda()
+    for rows in DataLoader(torch.tensor(pd.read_csv("sizes.csv").values).float(), 8, shuffle=True):
+        F.binary_cross_entropy(layer(rows.cuda()).sigmoid(), torch.ones(8, 1).cuda())
+
+
 class Ratings(Dataset):
     def __init__(self, frame):
         self.frame = frame

@@ -15,7 +15,7 @@ from cuwhy.ops.call import Arguments, OpCall, Pipeline, proceed
 from cuwhy.ops.rules import remedies, sparse
 from cuwhy.ops.rules.requirement import LABEL, Requirements, Violation
 from cuwhy.ops.rules.table import rules_for
-from cuwhy.provenance import names, origins
+from cuwhy.provenance import names, origins, samples, vocabulary
 from cuwhy.provenance.samples import Origin
 
 PUBLIC_NAMES = {
@@ -85,9 +85,31 @@ def name_element(found: Violation, origin: Origin, evidence: dict[str, Any]) -> 
         evidence.update(tensor=named[0], index=list(named[1]))
 
 
+def origin_of(found: Violation) -> Origin:
+    requirement = found.requirement
+    if found.origin is None:
+        found.origin = origins.trace(
+            requirement.tensor,
+            memory.read(requirement.tensor),
+            found.position or (),
+            requirement.cause == LABEL,
+        )
+        is_position = (
+            requirement.indexes_a_table
+            and (not found.origin.is_data or not found.origin.sample)
+            and (remedies.advises_truncating(found) or vocabulary.holds_positions())
+        )
+        with contextlib.suppress(Exception):
+            # The first bad position is as far along as a sequence may go.
+            found.origin = (
+                is_position and found.position and samples.longer_than(found.position[-1])
+            ) or found.origin
+    return found.origin
+
+
 def explain(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> Origin:
     """Puts the evidence in the program's own terms, as far as they can be found."""
-    requirement, tensor = found.requirement, found.requirement.tensor
+    tensor = found.requirement.tensor
     module = names.module_path(sys._getframe())
     if tensor.is_cuda:
         evidence["origin_stack"] = core.allocation_stack(tensor.data_ptr())
@@ -95,9 +117,7 @@ def explain(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> Or
         notes.append(fact("operator.called-by", module=module))
     if found.position is None:
         return Origin()
-    origin = found.origin or origins.trace(
-        tensor, memory.read(tensor), found.position, requirement.cause == LABEL
-    )
+    origin = origin_of(found)
     evidence.update(origin.evidence())
     if origin.is_non_finite:
         evidence["origin_stack"] = origin.trail[-1].get("stack", [])

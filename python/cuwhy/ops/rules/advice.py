@@ -29,24 +29,39 @@ def for_any(_: Tensor, advice: Fact) -> list[Fact]:
 def for_labels(
     labels: Tensor, classes: int, ignore_index: int | None = None, is_data: bool = True
 ) -> list[Fact]:
-    """Most of it is chosen by src/report/wording/label_advice.cpp."""
-    present = sorted(set(labels.unique().tolist()) - {ignore_index})
-    bad = [label for label in present if not 0 <= label < classes]
     is_mask = labels.dim() > 2
-    # Pixels are no independent draws.
-    is_complete = len(present) >= max(classes, 3) or (
-        not is_mask and len(present) > 1 and labels.numel() >= 5 * classes
+    return for_label_values(
+        labels.unique().tolist(),
+        len(labels) if is_mask else labels.numel(),
+        is_mask,
+        classes,
+        ignore_index,
+        is_data,
+    )
+
+
+def for_label_values(
+    values: list[int], samples: int, is_mask: bool, classes: int, ignored: int | None, is_data: bool = True
+) -> list[Fact]:
+    """Most of it is chosen by src/report/wording/label_advice.cpp."""
+    present = sorted(set(values) - {ignored})
+    bad = [label for label in present if not 0 <= label < classes]
+    # Otherwise a class may be missing by chance. A mask has many, but its pixels are no independent draws.
+    is_complete = len(present) > 1 and (
+        samples >= 5 * classes or (is_mask and len(present) >= max(classes, 3))
     )
     otherwise: Any = ""
-    if is_data and len(bad) == 1 and 0 < bad[0] < 2 * classes:
-        otherwise = fact("advice.class-or-mistake", label=bad[0], needed=bad[0] + 1)
-    elif is_data and len(bad) > 1:
+    are_ids = len(present) == samples > 16 and not is_mask
+    if is_data and bad and not are_ids and 0 < bad[0] <= bad[-1] < 2 * max(classes, len(present)) + 2:
+        otherwise = fact("advice.class-or-mistake", label=bad[-1], needed=bad[-1] + 1)
+    elif is_data and len(bad) > 1 and is_complete and len(present) <= classes:
         otherwise = fact("advice.map-labels", highest=classes - 1)
     clues = {
         "classes": classes,
-        "ignored": ignore_index,
+        "ignored": ignored,
         "is_mask": is_mask,
-        "is_complete": is_complete and is_data,
+        "is_complete": is_complete,
+        "is_data": is_data,
     }
     return [
         {

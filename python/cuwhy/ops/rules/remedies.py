@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import torch
-
 from cuwhy.native.facts import Fact, fact
 from cuwhy.ops import memory
 from cuwhy.ops.rules import advice
 from cuwhy.ops.rules.requirement import LABEL, Bounds, Violation
 from cuwhy.provenance import vocabulary
 from cuwhy.provenance.samples import Origin
-from cuwhy.provenance.sources import entries, tables
+from cuwhy.provenance.sources import collation, entries, tables
 
+NANS_AS_INTEGERS = (-(2**63), -(2**31))
 ABOUT_THE_DATA = {"advice.grow-embedding", "advice.indices-count-from-one"}
 
 
@@ -28,29 +27,48 @@ def for_label(found: Violation, origin: Origin, bounds: Bounds, label: int) -> v
         if folders:
             return folders + notes, help
     keys = [key for key in origin.column if key != tables.EMPTY]
-    if keys.count(label) == 1 and len(keys) >= 10 * classes and 0 in keys and label != -1:
+    bad = [key for key in keys if not 0 <= key < classes and key != bounds.ignored]
+    if bad == [label] and len(keys) >= 10 * classes and 0 in keys:
         return notes, [fact("advice.correct-row")]
-    return notes, advice.for_labels(
-        torch.tensor(keys, device="cpu"), classes, bounds.ignored
-    ) if keys else found.help
+    values, samples = {label, *keys}, len(keys)
+    if not keys and origin.batch and origin.batch.collate and origin.batch.is_numbered and origin.part:
+        more = collation.more_values(origin.batch, origin.part)
+        values, samples = values.union(*(each.unique().tolist() for each in more)), len(more)
+    is_mask = found.requirement.tensor.dim() > 2
+    return notes, advice.for_label_values(
+        list(map(int, values)), samples, is_mask, classes, bounds.ignored
+    ) if samples else found.help
+
+
+def advises_truncating(found: Violation) -> bool:
+    return any(each["fact"] == "advice.truncate" for each in found.help)
+
+
+def for_row(found: Violation, origin: Origin, id_: int, rows: int) -> vocabulary.Meaning:
+    """Of an embedding."""
+    notes = vocabulary.table_size(rows)
+    if advises_truncating(found):
+        return notes, found.help
+    if vocabulary.holds_positions():
+        return notes, [fact("advice.fewer-positions", rows=rows)]
+    meaning, help = vocabulary.token(id_, rows, "input_ids" in (origin.element or [""])[0])
+    # It goes before the advice on padding, since a new padding token needs a row too.
+    origin.help = help or origin.help
+    return meaning + notes, found.help
 
 
 def revise(found: Violation, origin: Origin) -> list[Fact]:
     """Returns notes on what the value means."""
     requirement, notes = found.requirement, []
-    help = [each for each in found.help if origin.is_data or each["fact"] not in ABOUT_THE_DATA]
-    bounds = requirement.offenders
+    found.help = [each for each in found.help if origin.is_data or each["fact"] not in ABOUT_THE_DATA]
+    help, bounds = [] if origin.is_non_finite else found.help, requirement.offenders
     if isinstance(bounds, Bounds) and not requirement.tensor.is_floating_point():
         value, size = int(str(found.value)), int(bounds.high) + 1
-        if requirement.cause == LABEL:
+        if value in NANS_AS_INTEGERS:
+            notes, help = [fact("value.was-nan")], []
+        elif requirement.cause == LABEL:
             notes, help = for_label(found, origin, bounds, value)
         elif requirement.indexes_a_table and value >= size:
-            is_position = any(each["fact"] == "advice.truncate" for each in help)
-            notes, better = (
-                vocabulary.token(value, size, "input_ids" in (origin.part or ""))
-                if not is_position
-                else ([], [])
-            )
-            notes, help = notes + vocabulary.table_size(size), better or help
+            notes, help = for_row(found, origin, value, size)
     found.help = origin.help or help
     return notes

@@ -33,7 +33,7 @@ MOVED = {
 # An element of the result comes from those at the same position.
 ELEMENTWISE = {
     *("copy", "add", "sub", "mul", "div", "floor_divide", "neg", "abs", "floor", "ceil", "round", "trunc"),
-    *("clamp", "clamp_min", "clamp_max", "maximum", "minimum", "cumsum"),
+    *("clamp", "clamp_min", "clamp_max", "maximum", "minimum", "cumsum", "bucketize"),
 }
 # These too, but PyTorch's own kernels cannot be called from Python with the numbers that they may be given.
 ELEMENTWISE_ON_HOST = {
@@ -101,7 +101,11 @@ def sources_of(schema: Schema, arguments: Arguments, position: Position, value: 
         return moved_from(schema, arguments, position)
     if name in SELECTING and "other" not in arguments:
         return holders_of(arguments["self"], arguments["self"].values(), value)
-    read = [arguments["src"]] if name == "copy" else list(arguments.values())
+    read = (
+        [arguments["src"]]
+        if name == "copy"
+        else [value for key, value in arguments.items() if key != "boundaries"]
+    )
     return [at_same_position(each, position) for each in operands_in(read)]
 
 

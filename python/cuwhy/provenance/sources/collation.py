@@ -9,6 +9,7 @@ import contextlib
 import random
 import re
 import sys
+import time
 from typing import Any, Iterator, NamedTuple
 
 import torch
@@ -21,6 +22,7 @@ from cuwhy.provenance.containers import Part
 from cuwhy.provenance.sources import loading
 
 MOST_SAMPLES = 4096
+MOST_SAMPLED, SECONDS_OF_SAMPLING = 256, 2
 
 
 class Owner(NamedTuple):
@@ -171,3 +173,15 @@ def owner_of(batch: loading.Batch, part: Part, position: tuple[int, ...]) -> Own
         with contextlib.suppress(Exception):
             return by_collating(batch, part, position)
     return by_layout(batch, part, position)
+
+
+def more_values(batch: loading.Batch, name: str) -> list[Tensor]:
+    """That tensor of some other samples, as far as they load in a moment."""
+    dataset, deadline, found = batch.dataset(), time.monotonic() + SECONDS_OF_SAMPLING, []
+    with undisturbed():
+        for sample in random.Random(0).sample(range(len(dataset)), min(len(dataset), MOST_SAMPLED)):
+            part = counterpart(loader.fetch_with(dataset, batch.collate, [sample]), Part(name, None))
+            if part is None or time.monotonic() > deadline:
+                break
+            found.append(part.value)
+    return found

@@ -60,11 +60,11 @@ def is_own_index(node: Any, parameter: str) -> bool:
     return isinstance(node, ast.Name) and node.id == parameter
 
 
-def attribute_under(node: Any) -> tuple[str, bool] | None:
+def attribute_under(node: Any, owner: str) -> tuple[str, bool] | None:
     """Of `self.frame["label"].iloc`, "frame"; and whether pandas would index it by position."""
     by_position = False
     while isinstance(node, (ast.Attribute, ast.Subscript)):
-        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == owner:
             return node.attr, by_position
         by_position |= getattr(node, "attr", "") in ("iloc", "iat", "values")
         node = node.value
@@ -81,7 +81,7 @@ def indexed_attributes(kind: Any) -> list[tuple[str, bool, str | None]]:
     """Those that `__getitem__` indexes by its argument, or by another attribute's item at that."""
     try:
         function: Any = ast.parse(textwrap.dedent(inspect.getsource(kind.__getitem__))).body[0]
-        parameter = function.args.args[1].arg
+        owner, parameter = function.args.args[0].arg, function.args.args[1].arg
     except (OSError, TypeError, SyntaxError, AttributeError, IndexError):
         return []
     nodes = list(ast.walk(function))
@@ -93,11 +93,11 @@ def indexed_attributes(kind: Any) -> list[tuple[str, bool, str | None]]:
         return []
     found = []
     for node in nodes:
-        attribute = attribute_under(node.value) if isinstance(node, ast.Subscript) else None
+        attribute = attribute_under(node.value, owner) if isinstance(node, ast.Subscript) else None
         if isinstance(node, ast.Subscript) and attribute:
             index = first_index(node)
             order = (
-                attribute_under(index.value)
+                attribute_under(index.value, owner)
                 if isinstance(index, ast.Subscript) and is_own_index(first_index(index), parameter)
                 else None
             )

@@ -47,16 +47,24 @@ class Matching:
         found = [self._rows.get(self._key(each, self.columns), []) for each in probes]
         unique = [rows[0] for rows in found if len(rows) == 1]
         is_told_apart = len(set(unique)) >= 0.75 * len(probes)
-        self._trusts_contents = is_told_apart and any(
+        self.trusts_contents = is_told_apart and any(
             column_name(field) == column_name(column)
             or any(is_distinctive(each.fields[field]) for each in probes)
             for field, column in self.columns.items()
         )
+        # Rows that equal the one before, as in a file that is sorted by class, may have changed places.
+        telling = [
+            rows for each, rows in zip(probes, found) if each.place in rows and each.place - 1 not in rows
+        ]  # type: ignore[operator]
         self._trusts_places = (
             length in (None, table.length)
             and all(each.place in rows for each, rows in zip(probes, found))
-            and sum(math.log2(table.length / len(rows)) for rows in found) >= ENOUGH_BITS
+            and sum(math.log2(table.length / len(rows)) for rows in telling) >= min(ENOUGH_BITS, table.length)
         )
+        # Then the columns are labels that the program has left as they are, and a rare one tells its row.
+        common = {key for key, rows in self._rows.items() if len(rows) >= 0.15 * table.length}
+        self._kinds = collections.Counter(self._key(each, self.columns) for each in probes)
+        self._trusts_rarity = len(common) > 1 and common <= set(self._kinds) and len(probes) < table.length
 
     def _candidates(self) -> list[tuple[str, str]]:
         """For each field, the column that has all its values. Those that tell the most come first."""
@@ -97,7 +105,8 @@ class Matching:
         rows = self._rows.get(self._key(entry, self.columns), [])
         if self._trusts_places and entry.place in rows:
             return entry.place
-        return rows[0] if self._trusts_contents and len(rows) == 1 else None
+        is_rare = self._trusts_rarity and self._kinds[self._key(entry, self.columns)] <= 1
+        return rows[0] if (self.trusts_contents or is_rare) and len(rows) == 1 else None
 
 
 def row_by_itself(table: Table, entry: Entry) -> int | None:

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import os
 import random
+import sys
 from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
 
 from cuwhy.boot import opened
@@ -39,12 +40,17 @@ def column_with(value: float, cells: tables.Cells, entry: Entry, part: str) -> s
     changed = [name for name in cells if column_name(name) in fields]
     # Another column may hold a small number by chance.
     named = [name for name in cells if f"'{column_name(name)}" in part]
+    # A field that is in no column, as after a merge, may be the one.
+    if not named and changed and len(fields) > len(changed):
+        return None
     choices = named or [name for name in changed if name in holders] or changed or holders
     return choices[0] if len(choices) == 1 else None
 
 
 def holds(cell: Any, value: float) -> bool:
     cell = tables.plain(cell)
+    if cell is None:
+        return value != value
     if isinstance(cell, (list, tuple)):
         return any(holds(item, value) for item in cell)
     return isinstance(cell, (int, float)) and tables.key_of(cell) == tables.key_of(value)
@@ -55,7 +61,16 @@ def shortened(text: str, length: int) -> str:
 
 
 def cell_text(cell: Any) -> str:
-    return shortened(repr("" if tables.plain(cell) is None else tables.plain(cell)), LONGEST_CELL)
+    return shortened(
+        repr(
+            cell
+            if isinstance(tables.plain(cell), str)
+            else ""
+            if tables.plain(cell) is None
+            else tables.plain(cell)
+        ),
+        LONGEST_CELL,
+    )
 
 
 def candidates(dataset: Any) -> Iterator[list[tables.Table]]:
@@ -88,6 +103,7 @@ class Search:
 
     def __init__(self, dataset: Any, read: Reader) -> None:
         self.dataset, self._read = dataset, read
+        self.knows_tables = False
         probes = [
             read(dataset, each)
             for each in random.Random(0).sample(range(len(dataset)), min(PROBES, len(dataset)))
@@ -97,11 +113,23 @@ class Search:
 
     def row_of(self, index: int) -> Row | None:
         entry, _ = self._read(self.dataset, index)
-        return (
-            only_row(self.dataset, entry, lambda table: self._matching(table).row_of(entry))
-            if entry.fields
-            else None
-        )
+        # A table that has the entries' own texts rules out those that only have such labels.
+        known = [
+            table
+            for table in next(candidates(self.dataset))
+            if entry.fields and self._matching(table).trusts_contents
+        ]
+
+        self.knows_tables = bool(known)
+
+        def number_in(table: tables.Table) -> int | None:
+            return (
+                self._matching(table).row_of(entry)
+                if entry.fields and (table in known or not known)
+                else None
+            )
+
+        return only_row(self.dataset, entry, number_in)
 
 
 def only_row(dataset: Any, entry: Entry, number_in: Callable[[tables.Table], int | None]) -> Row | None:
@@ -116,9 +144,11 @@ def only_row(dataset: Any, entry: Entry, number_in: Callable[[tables.Table], int
 _searches: dict[tuple[int, Reader], Search] = {}
 
 
-def of_sample(dataset: Any, sample: int, may_load: bool = True) -> Row | None:
+def of_sample(dataset: Any, sample: int, value: float | None = None, may_load: bool = True) -> Row | None:
     """`may_load` lets it run the data set's own code, if what that holds tells nothing."""
     dataset, index = entries.innermost(dataset, sample)
+    if value is not None and entries.is_a(dataset, "datasets", "Dataset"):
+        dataset, index = sys.modules["cuwhy.integrations.datasets"].before_packing(dataset, index, value)
     for read in (entries.entry_of, as_loaded)[: 1 + may_load] if any(candidates(dataset)) else ():
         # The program's own objects may raise anything.
         with contextlib.suppress(Exception):
@@ -126,7 +156,7 @@ def of_sample(dataset: Any, sample: int, may_load: bool = True) -> Row | None:
                 _searches[id(dataset), read] = Search(dataset, read)
             search = _searches[id(dataset), read]
             row = search.row_of(index) or of_entry(dataset, read(dataset, index)[0])
-            if row is not None:
+            if row is not None or search.knows_tables:
                 return row
     return None
 

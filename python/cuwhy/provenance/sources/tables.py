@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import contextlib
 import csv
 import functools
 import gzip
@@ -78,12 +79,18 @@ def csv_rows(file: IO[str], delimiter: str) -> Iterator[tuple[int, Cells]]:
 
 
 def json_rows(file: IO[str], path: str) -> Iterator[tuple[int, Cells]]:
-    head = file.read(4096).lstrip()
-    file.seek(0)
-    if head.startswith("[") and ".jsonl" not in path and ".ndjson" not in path:
-        rows = json.load(file) if os.path.getsize(path) <= LARGEST_DOCUMENT else []
-        yield from ((0, cells_in(row)) for row in rows)
-        return
+    if ".jsonl" not in path and ".ndjson" not in path and os.path.getsize(path) <= LARGEST_DOCUMENT:
+        # If it is no one document, it may be JSON Lines.
+        with contextlib.suppress(json.JSONDecodeError):
+            document = json.load(file)
+            lists = [
+                each
+                for each in (document.values() if isinstance(document, dict) else [document])
+                if isinstance(each, list)
+            ]
+            yield from ((0, cells_in(row)) for row in (lists[0] if len(lists) == 1 else ()))
+            return
+        file.seek(0)
     for line, text in enumerate(file, 1):
         if not text.isspace():
             yield line, {**cells_in(json.loads(text)), WHOLE_LINE: text}

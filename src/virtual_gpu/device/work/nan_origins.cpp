@@ -116,7 +116,7 @@ SharedOrigin new_origin(const Work& work, Worst made, const SharedOrigin& before
                                         : given != Special::None || sets_constants) {
       // A score may overflow beside a mask.
       const bool overflows = given == Special::MinusInfinity && made.value == Special::Infinity &&
-                             !sets_constants && is_named(work, {"add", "mm", "attention"});
+                             !sets_constants && !is_named(work, {"neg", "abs", "sub"});
       if (!overflows) return nullptr;
     }
   }
