@@ -124,7 +124,12 @@ YOLO = "0 0.5 0.5 0.1 0.2\n\n1.0 0.1 0.1 0.9 1e-1\n{} .5 .5 1 1 0.3 0.3 2\n"
 def test_text_as_it_is_saved(data, form, name, text):
     clean = data(write(name, text), "--classes", 3)
     assert clean.status == 1
-    assert data(write(name, SAVED_FORMS[form](text)), "--classes", 3).report == clean.report
+    saved = data(write(name, SAVED_FORMS[form](text)), "--classes", 3)
+    if name == "a.txt" and form in ("bom", "utf-16"):
+        assert "byte order mark" in saved.only("warning")["message"]
+        assert (saved.only(), saved.report["labels"]) == (clean.only(), clean.report["labels"])
+    else:
+        assert saved.report == clean.report
 
 
 @pytest.mark.parametrize("bad", ["3", "-1", "0.5", "nan"])
@@ -219,4 +224,10 @@ def test_keypoints_without_a_config(data):
 def test_an_empty_file_from_powershell(data, encoding):
     write("labels/a.txt", YOLO.format(0))
     write("labels/b.txt", "".encode(encoding))
-    data("labels", "--classes", 2).assert_silent()
+    result = data("labels", "--classes", 2)
+    assert (result.status, result.only("warning")["quote"]) == (0, ["labels/b.txt"])
+
+
+def test_more_classes_are_not_advised_for_a_negative_label(data):
+    write("a.txt", "0 .5 .5 .1 .1\n1 .5 .5 .1 .1\n-1 .5 .5 .1 .1\n")
+    assert "no class is negative" in data("a.txt", "--classes", 2).only()["help"][0]

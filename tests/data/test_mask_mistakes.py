@@ -161,3 +161,11 @@ def test_without_a_class_count_nothing_is_called_clean(data):
         {"0", "200"},
     )
     assert "--classes N" in result.text
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_labels_divided_by_255_are_not_called_smeared(data, dtype):
+    np.save("a.npy", regions(range(4)).astype(dtype) / 255)
+    result = data("a.npy", "--classes", 4)
+    assert "divided by 255" in advice(result.only())
+    assert "smeared" not in result.text

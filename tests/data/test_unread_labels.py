@@ -118,3 +118,9 @@ def test_an_array_in_doubt_can_be_picked_or_left(data):
         data("set", "--classes", 3, "--array", "label", "--array", "parts").evidence[0]["tensor"] == "parts"
     )
     assert "only label and parts" in data("set", "--classes", 3, "--array", "lable").unread["set/a.npz"]
+
+
+def test_an_exporters_own_files_are_no_labels(data):
+    write("set/README.roboflow.txt", "cars - v1 2023\nResize to 640\n")
+    write("set/obj.data", "classes = 3\n")
+    assert data("set", "--classes", 3).report["verdict"] == "clean"

@@ -344,3 +344,30 @@ def test_the_users_line_on_windows(triage):
         + '  File "C:\\Py\\Lib\\site-packages\\torch\\_ops.py", line 2, in f\n'
     )
     assert triage(frames + ILLEGAL).first["location"]["file"] == r"D:\new\train.py"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "INFO 09-12 10:01:05 [async_llm.py:1] Aborted request chatcmpl-123.",
+        "    + FullyQualifiedErrorId : NativeCommandError",
+        "ServerArgs(watchdog_timeout=300, enable_nan_detection=False)",
+        "loss: 0.31, grad_norm: nan",
+        "Read timed out. Retrying in 1s",
+    ],
+)
+def test_routine_lines_are_no_failures(triage, line):
+    assert triage(f"loading\n{line}\n").report["verdict"] == "clean"
+
+
+def test_jax_on_the_cpu_is_a_warning(triage):
+    answer = triage("WARNING:jax:but a CUDA-enabled jaxlib is not installed. Falling back to cpu.\n")
+    assert (answer.status, answer.first["severity"]) == (0, "warning")
+
+
+def test_ggmls_last_line_counts_only_without_the_errors_own(triage):
+    last = "ggml/src/ggml-cuda/ggml-cuda.cu:84: CUDA error\n"
+    assert "server's log" in triage(last).first["help"][0]
+    for text in ("out of memory", "something of the future"):
+        [finding] = triage(f"{last}CUDA error: {text}\n").report["findings"]
+        assert text in finding["quote"][0]

@@ -103,9 +103,33 @@ def test_a_warning_of_nccl_counts_without_an_exception(triage):
         "thread 'main' panicked at src/main.rs:4",
         "n1:7:9 [0] init.cc:12 NCCL WARN something of the future",
         "llama runner process has terminated: exit status 2",
+        "[10:05:00 TP0] Watchdog timeout (self.watchdog_timeout=300)",
+        "RPC call to execute_model timed out.",
+        "{'loss': nan, 'epoch': 0.3}",
+        "段错误 (核心已转储)",
+        "run.sh: Zeile 3: 812 Getötet python fit.py",
     ],
 )
 def test_an_unknown_failure_is_never_clean(triage, line):
     answer = triage(f"loading\n{line}\n")
     assert (answer.status, answer.report["verdict"]) == (0, "incomplete")
     assert answer.first["quote"][0].endswith(f":2: {line}")
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "unsaid"),
+    [
+        ("ggml_backend_cuda: cudaMalloc failed: out of memory", "shorter context", "gradients"),
+        ("ComfyUI\ntorch.OutOfMemoryError: Allocation on device", "--lowvram", "gradients"),
+        ("ValueError: No available memory for the cache blocks.", "--max-model-len", "gradients"),
+        ("jaxlib\nLoaded runtime CuDNN library: 9.1.0", "CUDA packages", "PyTorch"),
+        ("Failed to initialize NVML: Driver/library version mismatch", "reboot", "PyTorch"),
+        ("Library cublas64_12.dll is not found or cannot be loaded", "to PATH", "LD_LIBRARY_PATH"),
+        ("OutOfResources: out of resource: shared memory", "num_stages", "on the CPU"),
+        (f"D:\\ui>python_embeded\\python.exe main.py\n{NO_CODE}", "own python.exe", "LD_LIBRARY_PATH"),
+    ],
+)
+def test_the_advice_suits_the_program(triage, text, said, unsaid):
+    advice = " ".join(triage(text + "\n").first["help"])
+    assert said in advice
+    assert unsaid not in advice

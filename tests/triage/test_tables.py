@@ -26,6 +26,7 @@ LINES = {
     "assert-line": "a.cu:1: f: block: [0,0,0], thread: [0,0,0] Assertion `{}` failed.",
     "undefined-symbol": "{} undefined symbol: cuThing",
     "missing-library": "libcudart.so.12: cannot open shared object file",
+    "missing-dll": "Could not locate cudnn_ops64_9.dll. Please make sure it is in your library path!",
     "unversioned-symbol": "symbol f, version 1 not defined in file libcublasLt.so.11",
     "wrapped-dimension": "Trying to create tensor with negative dimension -2000000000",
     "nccl-warning": "NCCL WARN NET/IB : Got completion with error 12",
@@ -79,7 +80,7 @@ def test_rules_use_only_known_keys_and_names():
     )
     subjects = CODES | {name for message in MESSAGES for name in (message["id"], *message.get("groups", []))}
     settings = {setting["name"] for setting in CLUES["setting"]}
-    for rule in [*CLUES["clue"], *BUGS, *STEPS]:
+    for rule in [*CLUES["clue"], *CLUES["remedy"], *BUGS, *STEPS]:
         assert set(rule) <= set(keys.split()), rule
         assert set(rule.get("for", [])) <= subjects, rule
         assert {*rule.get("in", []), *rule.get("unless", [])} <= settings, rule

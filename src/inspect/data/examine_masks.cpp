@@ -26,10 +26,12 @@ bool looks_like_image(const Mask& mask, const Census& census, const Texture& tex
          std::ranges::any_of(census.tallies, is_large);
 }
 
-bool is_smeared(const FileResult& result, const Census& census, const Texture& texture) {
+bool is_smeared(const FileResult& result, const Census& census, const Texture& texture, const Rules& rules) {
   // A thin line of one value between two regions is a border that was drawn on purpose.
   const bool blurred = texture.is_smeared() && census.tallies.size() > 3;
   if (result.bad.empty()) return blurred && result.lossy.empty();
+  const auto is_divided = [&](const Tally& tally) { return is_divided_label(tally.value, rules); };
+  if (std::ranges::all_of(census.tallies, is_divided)) return false;
   const auto is_fraction = [](const BadValue& bad) {
     return std::isfinite(bad.value) && !is_whole(bad.value);
   };
@@ -72,7 +74,7 @@ Content take_stock(const Mask& mask, const Rules& rules, FileResult& result) {
   result.in_alpha = mask.in_alpha;
   result.channels = mask.channels;
   result.stretch = mask.stretch;
-  result.smeared = !result.colour && is_smeared(result, census, texture);
+  result.smeared = !result.colour && is_smeared(result, census, texture, rules);
   constexpr u64 kShortestSide = 8;
   const std::vector<u64> axes = mask.axes_in_memory();
   Content content{.is_whole = !result.colour && std::ranges::all_of(census.tallies, is_whole, &Tally::value),
@@ -132,6 +134,13 @@ Result<Mask> load_mask(Archive& archive, size_t index, const Rules& rules) {
   Result<Mask> mask = archive.read(index);
   if (mask) mask->through_palette = rules.loader == Loader::Ultralytics && mask->has_grey_palette();
   return mask;
+}
+
+bool is_divided_label(Label value, const Rules& rules) {
+  constexpr double kRounding = 1e-3;
+  const double level = static_cast<double>(value) * kVoid;
+  return rules.classes && value >= 0 && value <= 1 && std::abs(level - std::round(level)) < kRounding &&
+         (value == 1 || rules.fit_of(std::round(level)) != Fit::Bad);
 }
 
 bool is_bad(const Mask& mask, Label value, const Rules& rules) {

@@ -50,16 +50,20 @@ bool has_label_key(std::string_view json) {
 
 Result<Census> examine_yolo(const LabelFile& file, const Rules& rules, Workspace& workspace,
                             FileResult& result) {
-  const Result<std::string_view> text = load_text(file.path, kLargestText, workspace);
-  if (!text) return text.error();
-  if (text->find('\0') != std::string_view::npos) return Error{"it is not a text file"};
-  YoloFile yolo = read_yolo(*text, rules.keypoints);
+  const Result<std::string_view> bytes = read_bytes(file.path, workspace.file, kLargestText);
+  if (!bytes) return bytes.error();
+  const bool has_mark =
+      bytes->starts_with("\xef\xbb\xbf") || bytes->starts_with("\xff\xfe") || bytes->starts_with("\xfe\xff");
+  const std::string_view text = report::as_utf8(*bytes, workspace.text);
+  if (text.find('\0') != std::string_view::npos) return Error{"it is not a text file"};
+  YoloFile yolo = read_yolo(text, rules.keypoints);
   const bool plausible = yolo.plausible && !(yolo.classes.empty() && is_known_other_text(file.path));
   if (!file.certain && !plausible) {
     result.outcome = NotLabels;
-    if (!is_class_list(file.path) && lists_numbers(*text))
+    if (!cannot_hold_labels(file.path) && lists_numbers(text))
       result.set_aside(Doubtful, "it is not YOLO text, but its numbers may be labels", kScanHelp);
   }
+  result.has_byte_order_mark = has_mark;
   result.malformed = std::move(yolo.malformed);
   result.unnormalised = std::move(yolo.unnormalised);
 

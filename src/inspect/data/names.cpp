@@ -92,9 +92,12 @@ bool may_be_mask(std::string_view path) {
 }
 
 bool cannot_hold_labels(std::string_view path) {
-  return is_class_list(path) ||
-         is_among(file_name_of(path), {"readme", "license", "licence", "copying", "notice", "makefile",
-                                       "dockerfile", "thumbs.db", "dataset.json"}) ||
+  const std::string_view name = file_name_of(path);
+  const bool is_document =
+      ends_in(path, {".txt"}) && is_among(name.substr(0, name.find('.')), {"readme", "license", "licence"});
+  return is_document || is_class_list(path) ||
+         is_among(name, {"readme", "license", "licence", "copying", "notice", "makefile", "dockerfile",
+                         "thumbs.db", "dataset.json", "obj.data"}) ||
          ends_in(path, {".md",      ".rst",   ".pdf",
                         ".doc",     ".docx",  ".html",
                         ".htm",     ".bib",   ".url",

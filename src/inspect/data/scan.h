@@ -43,6 +43,7 @@ struct FileResult {
   bool smeared = false;
   bool in_alpha = false;
   bool quantised = false;
+  bool has_byte_order_mark = false;
   std::string_view lossy;
   u8 channels = 1;
   u8 stretch = 1;
@@ -84,6 +85,9 @@ Scan scan_files(const LabelSet& set, const std::function<void()>& progress);
 
 // With the values that `rules`' loader sees.
 Result<Mask> load_mask(Archive& archive, size_t index, const Rules& rules);
+
+// Whether it is a valid label divided by 255, as when a mask is converted like an image.
+bool is_divided_label(Label value, const Rules& rules);
 
 bool is_bad(const Mask& mask, Label value, const Rules& rules);
 

@@ -185,6 +185,13 @@ std::vector<Candidate> shortlist(const std::vector<Candidate>& candidates) {
   return kept;
 }
 
+const Row& remedy_for(CauseId cause, const Message& message, Code code, const Settings& settings) {
+  for (const Row& remedy : tables().clues_file.rows("remedy")) {
+    if (cause_named(remedy.text("cause")) == cause && applies(remedy, message, code, settings)) return remedy;
+  }
+  return tables().about(cause);
+}
+
 }  // namespace
 
 Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& seen,
@@ -209,7 +216,9 @@ Ranking rank_causes(Finding& finding, const Crash& crash, const Observations& se
   const bool is_open = kept.empty() || kept.front().cause.confidence == Confidence::Possible;
   if (is_open && finding.help.empty()) finding.help = message.texts("advice");
   if (is_open && ranking.next == nullptr && !message.texts("next").empty()) ranking.next = &message;
-  if (!is_open && finding.help.empty()) finding.help = tables().about(kept.front().cause.id).texts("advice");
+  if (!is_open && finding.help.empty())
+    finding.help =
+        remedy_for(kept.front().cause.id, *crash.first->message, finding.code, settings).texts("advice");
   if (kept.empty()) finding.notes.emplace_back("the log cannot tell the cause");
   return ranking;
 }

@@ -13,8 +13,8 @@ constexpr size_t kMostCrashes = 3;
 bool is_redundant(const Sighting& sighting, const Observations& seen) {
   constexpr u64 kReach = 200;
   if (sighting.message->row.flag("alone")) {
-    return std::ranges::any_of(seen.errors, [](const Sighting& other) {
-      return !other.survived && other.message->role < Role::Mention;
+    return std::ranges::any_of(seen.errors, [&](const Sighting& other) {
+      return other.message != sighting.message && !other.survived && other.message->role < Role::Mention;
     });
   }
   if (!sighting.message->row.flag("fallback")) return false;

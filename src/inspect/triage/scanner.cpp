@@ -70,6 +70,7 @@ void Scanner::end_file() {
   scan(window_.size());
   count_lines(window_.size());
   seen_.lines += window_.empty() || window_.ends_with('\n') ? line_ - 1 : line_;
+  if (seen_.failures.empty()) find_translated_signal();
   if (!seen_.xids.empty()) {
     const std::optional<Timestamp> end = last_timestamp(window_);
     for (Xid& xid : seen_.xids) {
@@ -209,6 +210,19 @@ void Scanner::on_failure_word(size_t start) {
   if (!failure.is_in(line) || no_failure.is_in(line) || is_source_code(lead, rest) || is_survived(lead, rest))
     return;
   seen_.failures.push_back(sighting_at(start, kLineReach, kLineReach));
+}
+
+// Cues know only ASCII. A shell reports the signal after all of the program's output, so the last window has
+// it.
+void Scanner::find_translated_signal() {
+  for (const std::string& text : tables().messages_file.texts("translated_signals")) {
+    const size_t start = window_.rfind(text);
+    if (start == std::string::npos) continue;
+    Sighting& sighting = seen_.failures.emplace_back(sighting_at(start, kLineReach, kLineReach));
+    // The lines are already counted to the end.
+    sighting.line -= std::ranges::count(std::string_view(window_).substr(start), '\n');
+    return;
+  }
 }
 
 Sighting Scanner::sighting_at(size_t start, size_t before, size_t after) {

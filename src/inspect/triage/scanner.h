@@ -48,6 +48,7 @@ class Scanner {
   void on_cue(const Cue& cue, size_t end);
   void on_message(const Cue& cue, size_t start, size_t end);
   void on_failure_word(size_t start);
+  void find_translated_signal();
   Sighting sighting_at(size_t start, size_t before, size_t after);
 
   VersionReader versions_;

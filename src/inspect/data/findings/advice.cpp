@@ -78,6 +78,13 @@ bool is_black_and_white(const Scan& scan) {
 
 void add_advice(const LabelSet& set, const Scan& scan, Finding& finding) {
   const Rules& rules = set.rules;
+  const auto is_divided = [&](const auto& entry) { return is_divided_label(entry.first, rules); };
+  if (set.format == Format::Mask && !scan.labels.odd_values.empty() &&
+      std::ranges::all_of(scan.labels.odd_values, is_divided)) {
+    finding.notes.emplace_back("the fractions are labels divided by 255, as `ToTensor` does to an image");
+    finding.help = {"multiply them by 255 and round; convert masks without scaling"};
+    return;
+  }
   if (!rules.classes || !scan.labels.odd_values.empty()) {
     finding.help = {"a label must be a class's number; see how these files were written"};
     return;
@@ -98,6 +105,10 @@ void add_advice(const LabelSet& set, const Scan& scan, Finding& finding) {
       finding.help.push_back(advice->help);
       return;
     }
+  }
+  if (!clues.bad_labels.empty() && *clues.bad_labels.rbegin() < 0) {
+    finding.help = {"no class is negative; give each of these its class, or leave it out"};
+    return;
   }
   finding.help = {
       rules.ignore

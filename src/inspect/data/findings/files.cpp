@@ -194,6 +194,12 @@ Finding unnormalised(const LabelSet& set, const Scan& scan, const Files& files) 
   return finding;
 }
 
+Finding with_byte_order_mark(const LabelSet& set, const Scan& scan, const Files& files) {
+  return with_files(
+      Severity::Warning, files, subject(set, scan, files, "starts", "start") + " with a byte order mark",
+      "save them as UTF-8 without one; Ultralytics cannot read such a file, and leaves its image out");
+}
+
 struct Kind {
   bool (*shows_in)(const FileResult&);
   Finding (*describe)(const LabelSet&, const Scan&, const Files&);
@@ -211,6 +217,7 @@ constexpr Kind kKinds[] = {
     {[](const FileResult& file) { return file.channels > 1 && !file.colour; }, with_channels},
     {[](const FileResult& file) { return file.malformed.line > 0; }, malformed},
     {[](const FileResult& file) { return file.unnormalised.line > 0; }, unnormalised},
+    {[](const FileResult& file) { return file.has_byte_order_mark; }, with_byte_order_mark},
 };
 
 }  // namespace
