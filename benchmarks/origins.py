@@ -1,4 +1,4 @@
-"""What keeping origins costs a clean ResNet-18 run.
+"""What keeping origins costs a clean run: the time of a step, and the memory over many.
 
     cuwhy run -- python benchmarks/origins.py
 
@@ -6,24 +6,29 @@ Steps with and without alternate. All of the DataLoader's work is counted as our
 """
 
 import contextlib
+import importlib.util
 import os
+import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import torch
+from cuwhy.compat import transfer
 from cuwhy.native import core
 from cuwhy.ops import memory
 from cuwhy.provenance import kernels
-from torch.utils.data import DataLoader
+from cuwhy.provenance.lineage import history
+from torch import Tensor
+from torch.utils.data import DataLoader, TensorDataset
 from training import resnet18, trainer
 
 BATCH = 4
-PAIRS = 12
+PAIRS = 16
 
 
 class Images:
@@ -47,7 +52,12 @@ def batches(count: int, side: int) -> Iterator[Any]:
 @contextlib.contextmanager
 def without_origins() -> Iterator[None]:
     core.set_annotator(core.Annotator(0))
-    with mock.patch.dict(memory.ELEMENTS, clear=True):
+    unremembered = mock.patch.object(history.Remembering, "_is_wanted", lambda *_: False)
+    with (
+        unremembered,
+        mock.patch.dict(memory.ELEMENTS, clear=True),
+        mock.patch.dict(transfer.PLAIN_TYPES, dict.fromkeys(transfer.FLOATS, transfer.NO_FLOATS)),
+    ):
         yield
     kernels.install()
 
@@ -56,20 +66,51 @@ def resident_mib() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
 
 
-step = trainer(resnet18(), "cuda")
-for more_steps, in_all in ((5, 5), (15, 20), (30, 50)):
-    for batch in batches(more_steps, side=32):
-        step(*batch)
-    print(f"{resident_mib()} MiB after {in_all} small steps", flush=True)
-
-kept, bare = [], []
-start = time.process_time()
-for batch in batches(PAIRS, side=224):
-    step(*batch)
-    kept.append(time.process_time() - start)
-    with without_origins():
-        start = time.process_time()
-        step(*batch)
-        bare.append(time.process_time() - start)
+def added_time(step: Callable[..., object], some: Iterable[Any]) -> float:
+    ratios = []
     start = time.process_time()
-print(f"origins add {min(kept) / min(bare) - 1:.1%} to a step on {BATCH} images of 224 x 224")
+    for batch in some:
+        step(*batch)
+        kept = time.process_time() - start
+        with without_origins():
+            start = time.process_time()
+            step(*batch)
+            ratios.append(kept / (time.process_time() - start))
+        start = time.process_time()
+    return statistics.median(ratios[1:]) - 1
+
+
+def next_token_step(
+    model: torch.nn.Module, scores_of: Callable[[Tensor], Tensor]
+) -> Callable[[Tensor], None]:
+    optimizer = torch.optim.SGD(model.cuda().parameters(), 1e-3)
+
+    def step(ids: Tensor) -> None:
+        ids = ids.cuda()
+        scores = scores_of(ids)[:, :-1].flatten(0, 1)
+        torch.nn.functional.cross_entropy(scores, ids[:, 1:].flatten()).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def tokens(steps: int, length: int, vocabulary: int) -> Any:
+    return DataLoader(TensorDataset(torch.randint(vocabulary, (steps, length))))
+
+
+table = torch.nn.Embedding(16, 16)
+small_step = next_token_step(table, table)
+for number, small_batch in enumerate(tokens(10_000, 8, 16), 1):
+    small_step(*small_batch)
+    if number in (2500, 5000, 10_000):
+        print(f"{resident_mib()} MiB after {number} small steps", flush=True)
+
+added = added_time(trainer(resnet18(), "cuda"), batches(PAIRS, side=224))
+print(f"origins add {added:.1%} to a step of ResNet-18 on {BATCH} images of 224 x 224", flush=True)
+if importlib.util.find_spec("transformers"):
+    import transformers
+
+    gpt2 = transformers.GPT2LMHeadModel(transformers.GPT2Config())
+    added = added_time(next_token_step(gpt2, lambda ids: gpt2(ids).logits), tokens(PAIRS, 64, 50257))
+    print(f"origins add {added:.1%} to a step of GPT-2 on 64 tokens")

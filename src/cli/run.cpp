@@ -150,10 +150,15 @@ class Run {
   std::optional<Sandbox> sandbox_;
 };
 
-// Code that scores a model often counts on every sample, and a scan can be repeated without harm.
-bool may_have_missed_batches(const report::Report& report) {
-  return report.scan && report.scan->cut_an_evaluation && report.failure && !report.failure->has_finding &&
-         report.count(Severity::Error) == 0;
+// Code that scores a model often counts on every sample, and code after the training on every step. A scan
+// can be repeated without harm.
+std::optional<session::Scan> fuller_scan(const report::Report& report) {
+  if (!report.scan || !report.failure || report.failure->has_finding || report.count(Severity::Error) != 0)
+    return std::nullopt;
+  if (report.scan->cut_an_evaluation) return session::Scan::AllInEvaluation;
+  return report.scan->cut_a_training && report.scan->samples_in_use.empty()
+             ? std::optional(session::Scan::All)
+             : std::nullopt;
 }
 
 }  // namespace
@@ -177,10 +182,11 @@ int run(RunRequest request) {
   }
   try {
     report::Report report = Run(request).to_the_end(*suppressions, std::move(*batches));
-    if (may_have_missed_batches(report)) {
-      complain(
-          "the program failed after a scan of its evaluation data; trying again with all of those batches");
-      request.options.scan = session::Scan::AllInEvaluation;
+    for (auto fuller = fuller_scan(report); fuller > request.options.scan; fuller = fuller_scan(report)) {
+      complain(fmt::format(
+          "the program failed after the scan had left out batches; trying again with all of them{}",
+          fuller == session::Scan::All ? "" : " in its evaluation"));
+      request.options.scan = *fuller;
       report = Run(request).to_the_end(*suppressions, {});
     }
     return conclude(report, request.report_paths, request.require_clean);

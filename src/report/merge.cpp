@@ -41,10 +41,24 @@ T earliest_with_count(const std::vector<const T*>& repeats) {
   return merged;
 }
 
-Finding merge_repeats(const std::vector<const Finding*>& repeats) {
+// A scan names every bad sample, also of another data set that comes to the same line.
+void add_samples(Finding& merged, const Finding& repeat) {
+  if (merged.causes.empty()) return;
+  std::vector<Evidence>& named = merged.causes.front().evidence;
+  for (const Evidence& evidence : repeat.causes.front().evidence) {
+    const auto is_same = [&](const Evidence& each) {
+      return std::tie(each.sample, each.files, each.line) ==
+             std::tie(evidence.sample, evidence.files, evidence.line);
+    };
+    if (!evidence.sample.empty() && std::ranges::none_of(named, is_same)) named.push_back(evidence);
+  }
+}
+
+Finding merge_repeats(const std::vector<const Finding*>& repeats, bool is_scan) {
   Finding merged = earliest_with_count(repeats);
   std::set<int> others;
   for (const Finding* repeat : repeats) {
+    if (is_scan) add_samples(merged, *repeat);
     if (repeat->rank && repeat->rank != merged.rank) others.insert(*repeat->rank);
   }
   if (!others.empty()) {
@@ -84,7 +98,7 @@ Report merge(Program program, const session::Options& options, std::vector<Journ
     excuse_aftermath(process);
   }
   for (const auto& repeats : group_repeats<Finding>(journals))
-    report.findings.push_back(merge_repeats(repeats));
+    report.findings.push_back(merge_repeats(repeats, options.scan != session::Scan::None));
   std::ranges::stable_sort(report.findings, {}, &Finding::severity);
   for (const auto& repeats : group_repeats<Unchecked>(journals)) {
     report.unchecked.push_back(earliest_with_count(repeats));

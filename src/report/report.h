@@ -63,6 +63,8 @@ struct ScanSummary {
   u64 batches_run = 0;
   std::vector<PeakMemory> peaks;  // The highest first.
   bool cut_an_evaluation = false;
+  bool cut_a_training = false;
+  std::vector<std::string> samples_in_use;  // Of a loop that was under way when its process ended.
 };
 
 struct Report {

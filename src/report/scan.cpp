@@ -50,7 +50,8 @@ std::vector<std::string> advice_for(const PeakMemory& peak, u64 capacity, bool o
 }
 
 Finding describe_overflow(const Json& json, const PeakMemory& peak, u64 capacity) {
-  const bool others_fit = json.at("others_fit");
+  const bool is_growing = json.value("is_growing", false);
+  const bool others_fit = json.at("others_fit") && !is_growing;
   Finding finding{.code = Code::OutOfMemory,
                   .message = fmt::format("the job needs {} on GPU {}, which has {}", byte_size(peak.bytes),
                                          peak.gpu, byte_size(capacity)),
@@ -65,6 +66,9 @@ Finding describe_overflow(const Json& json, const PeakMemory& peak, u64 capacity
     finding.notes.push_back(fmt::format("{} would not fit; the largest sample of each is named",
                                         counted(json.at("batches"), "batch")));
   }
+  if (is_growing)
+    finding.help = {
+        "the loop keeps something of each batch on the GPU: move it to the CPU, or keep `loss.item()`"};
   if (cause.evidence.empty()) cause.evidence = {{.value = std::to_string(peak.bytes)}};
   if (json.at("is_guessed")) {
     finding.severity = Severity::Warning;
@@ -105,6 +109,9 @@ ScanSummary conclude_scan(const std::string& session_folder, const session::Opti
       summary.batches += state.value("batches", u64{0});
       summary.batches_run += state.value("batches_run", u64{0});
       summary.cut_an_evaluation |= state.value("cut_an_evaluation", false);
+      summary.cut_a_training |= state.value("cut_a_training", false);
+      if (const Json in_use = state.value("in_use", Json()); in_use.is_array())
+        in_use.get_to(summary.samples_in_use);
       for (const Json& json : state.value("peaks", Json::array())) {
         const PeakMemory& peak = summary.peaks.emplace_back(read_peak(json, process));
         if (!json.contains("overflow")) continue;

@@ -141,11 +141,15 @@ void print_scan(Page& page, const Report& report) {
   if (!report.scan->peaks.empty())
     page.line("note", "CUDA's own memory, cuDNN's workspaces and fragmentation come on top");
   if (report.verdict() == Verdict::Findings) return;
-  if (report.failure)
-    page.line("note", "a scan makes up the model's results, which may be why the program failed");
-  page.line(
-      "note",
-      "a scan cannot find NaNs, or faults that depend on trained weights or lie inside a skipped kernel");
+  if (report.failure) {
+    if (!report.scan->samples_in_use.empty())
+      page.line("note",
+                "the program failed after it had loaded samples " + listed(report.scan->samples_in_use, 64));
+    page.line("note", "a scan makes up the model's results, so a failure that depends on them means nothing");
+  }
+  page.line("note",
+            "a scan cannot find NaNs, or faults that depend on trained weights or the number of steps, or "
+            "lie inside a skipped kernel");
   page.line("help", "for those, use `cuwhy run` on a small case, or `cuwhy record` on the GPU");
 }
 

@@ -48,7 +48,7 @@ def test_the_histogram_is_printed(data):
         ([0, 1, 2, 255], 3, "`--ignore 255`", [0, 1, 2, 255], ["--ignore", 255]),
         ([1, 2, 3], 3, "count from 1", [1, 2, 3], ["--reduce-zero-label"]),
         ([0, 1, 2, 3], 3, "give the model 4 classes", [0, 1, 2], []),
-        ([0, 1, 2, 254], 3, "subtracted from a whole mask", [0, 1, 2], []),
+        ([0, 1, 2, 254], 3, "all labels are shifted", [0, 1, 2], []),
         ([0, 38, 75], 3, "only 0, 38 and 75", [0, 1, 2], []),
     ],
 )

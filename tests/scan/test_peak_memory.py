@@ -21,3 +21,9 @@ def test_one_long_sample_is_blamed(scan):
 def test_no_smaller_batch_is_advised_when_the_optimiser_does_not_fit(scan):
     run = scan("memory.py", "transformer", options=("--gpu-memory", "2MiB"))
     assert "a smaller batch is not enough" in run.first["help"][0]
+
+
+def test_memory_that_grows_with_each_batch_is_followed(scan):
+    run = scan("memory.py", "leak")
+    assert "keeps something of each batch" in run.first["help"][0]
+    assert int(run.report["peak_memory"][0]["bytes"]) > 100 * GIB / 4

@@ -25,17 +25,21 @@ def test_every_bad_sample_of_every_loop_is_named(scan):
         "streamed": {"1800": "6"},
         "drawn_with_replacement": {"5": "11"},
         "counted_by_hand": {"70": "12"},
+        "in_pairs": {"90": "13"},
         "without_a_loader": {None: "8"},
     }, run.stderr
-    assert (run.status, "3 of the 2000 samples have such a value" in run.first["notes"]) == (66, True)
+    assert (run.status, "3 of this data set's 2000 samples have such a value" in run.first["notes"]) == (
+        66,
+        True,
+    )
 
 
 def test_correct_loops_finish_and_the_model_sees_few_batches(scan):
     run = scan("loops.py", "fixed")
     run.assert_clean()
     coverage = run.report["coverage"]
-    assert coverage["batches"] in range(250 + 125 + 82 + 250, 730)
-    assert coverage["batches_run"] < 100
+    assert coverage["batches"] in range(250 + 125 + 82 + 250, 750)
+    assert coverage["batches_run"] < 130
     assert "cannot find NaNs" in run.stderr
 
 
@@ -57,7 +61,7 @@ def test_frameworks_twins_are_silent(scan):
 
 def test_ranks_stay_in_step_and_hold_no_weights(scan):
     run = scan("ranks.py", options=("--gpus", "2"))
-    assert [each["causes"][0]["evidence"][0]["sample"] for each in run.findings] == ["701", "602"], run.stderr
+    assert [each["sample"] for each in run.first["causes"][0]["evidence"]] == ["701", "602"], run.stderr
     assert run.report["program"]["exit_status"] == 0
     # Weights, gradients and Adam's state would take 2 GiB.
     assert [int(line) < 1 << 20 for line in run.stdout.split()] == [True, True]
@@ -76,3 +80,15 @@ def test_the_example_of_a_large_model(cuwhy_run, torch_python, root, tmp_path):
     (finding,) = run.findings
     (evidence,) = finding["causes"][0]["evidence"]
     assert (evidence["value"], evidence["line"], evidence["column"]) == ("32000", 701, "input_ids")
+
+
+def test_a_program_that_counts_on_its_steps_is_scanned_again_in_full(scan):
+    run = scan("steps.py")
+    run.assert_clean()
+    assert "trying again with all of them" in run.stderr
+
+
+def test_a_programs_own_exception_comes_with_its_batch(scan):
+    run = scan("steps.py", "empty-box")
+    assert (run.verdict, run.status) == ("incomplete", 1)
+    assert "failed after it had loaded samples 50 and 51" in run.stderr

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
+from cuwhy.boot.hooks import RECORDING, SESSION
+
 TABLES = tuple(kind + end for kind in (".jsonl", ".ndjson", ".json", ".csv", ".tsv") for end in ("", ".gz"))
 TABLES += (".parquet",)
 MOST = 256
@@ -20,11 +22,24 @@ def note(path: object) -> None:
             tables[os.path.abspath(path)] = None
 
 
+def is_loaders_worker() -> bool:
+    return getattr(sys.modules.get("torch.utils.data"), "get_worker_info", bool)() not in (None, False)
+
+
+def list_of_workers() -> str:
+    """The file in which they tell the training process what they have opened."""
+    return os.path.join(SESSION or RECORDING, "scratch", "tables")
+
+
 def on_event(event: str, arguments: tuple[object, ...]) -> None:
     if event == "open" and "w" not in str(arguments[1]):
         # The working folder may be gone.
         try:
+            known = len(tables)
             note(arguments[0])
+            if len(tables) > known and is_loaders_worker():
+                with open(list_of_workers(), "ab") as file:
+                    file.write(os.fsencode(list(tables)[-1]) + b"\0")
         except OSError:
             return
 

@@ -180,7 +180,7 @@ def add_row(origin: Origin, row: rows.Row | None, value: float, is_brief: bool =
 
 def row_in_stream(dataset: Any, values: list[Any]) -> rows.Row | None:
     entry = rows.unpadded(values)
-    row = rows.of_entry(dataset, entry)
+    row = rows.of_entry(entry)
     keys = {tables.key_of(form) for form in entry.fields.values() if is_distinctive(form)}
     # Accelerate wraps it.
     stream = containers.attributes_of(dataset).get("dataset", dataset)
@@ -188,7 +188,7 @@ def row_in_stream(dataset: Any, values: list[Any]) -> rows.Row | None:
         fields = sys.modules["cuwhy.integrations.datasets"].streamed_entry(
             stream, lambda each: not keys.isdisjoint(map(tables.key_of, each.values()))
         )
-        row = fields and rows.of_entry(dataset, Entry(fields))
+        row = fields and rows.of_entry(Entry(fields))
     return row or None
 
 
@@ -314,7 +314,7 @@ def without_batch(values: Tensor, position: tuple[int, ...]) -> Origin:
     if position and values.shape[-1] <= entries.MOST_ELEMENTS:
         add_row(
             origin,
-            rows.of_entry(None, rows.unpadded(values[position[:-1]].tolist())),
+            rows.of_entry(rows.unpadded(values[position[:-1]].tolist())),
             values[position].item(),
         )
     return origin

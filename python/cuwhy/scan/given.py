@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import collections
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any
 
 from torch import Tensor
 
@@ -14,10 +15,12 @@ from cuwhy.provenance.sources import loading
 MOST_ADDRESSES = 4096
 
 
-class Given(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class Given:
     source: Any  # Its `passes.Source`.
     samples: list[Any]
     size: tuple[int, ...]  # The elements of each of its tensors.
+    turns: int = 0  # How often the program has turned to it.
 
 
 _by_address: collections.OrderedDict[int, Given] = collections.OrderedDict()

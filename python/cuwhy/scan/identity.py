@@ -55,10 +55,10 @@ def users_line() -> str:
     return "" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
-def calls_next_itself() -> bool:
-    """Unlike a `for` loop, such a program may count on as many batches as the loader's length."""
+def caller_mentions(word: str) -> bool:
+    """Whether the loader was called by a line of the user's that has this word."""
     caller = next(names.frames(sys._getframe()), None)
-    return caller is not None and names.is_users(caller) and "next" in names.words_on_line(caller)
+    return caller is not None and names.is_users(caller) and word in names.words_on_line(caller)
 
 
 def key_of(loader: Any) -> Any:

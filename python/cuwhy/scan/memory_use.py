@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -45,6 +46,26 @@ class Overflows:
     largest_samples: list[str] = dataclasses.field(default_factory=list)
     sizes: list[tuple[Any, tuple[int, ...]]] = dataclasses.field(default_factory=list)  # With their sources.
     others_fit: bool = False
+    is_growing: bool = False
+
+
+class Growth:
+    """Whether a loop keeps something of each batch on the GPU, so that all its batches must be run."""
+
+    def __init__(self, batches: int) -> None:
+        self._batches, self._has_ended = batches, False
+        self._in_use: collections.deque[int] = collections.deque(maxlen=3)
+
+    def matters(self) -> bool:
+        """Call it between batches."""
+        if use is None or self._has_ended:
+            return False
+        self._in_use.append(torch.cuda.memory_allocated())
+        before = list(self._in_use)
+        least = min((later - earlier for earlier, later in zip(before, before[1:])), default=0)
+        overflows.is_growing = len(before) == 3 and least * self._batches > option("gpu_memory") / 20
+        self._has_ended = len(before) == 3 and not overflows.is_growing
+        return overflows.is_growing
 
 
 use: Any = None
@@ -156,7 +177,14 @@ def turn_to(batch: Given | None) -> None:
     for peak in use.peaks:
         peak.bytes = 0
     guessing.state.has_spread = False
+    if batch is not None:
+        batch.turns += 1
     _step = Step(batch, guessing.state.steps > 0)
+
+
+def is_batch_reused() -> bool:
+    """A program that reads ahead turns to each batch twice."""
+    return _step.batch is not None and _step.batch.turns > 3
 
 
 @functools.lru_cache(maxsize=None)
@@ -203,7 +231,12 @@ def check() -> None:
         for peak in use.peaks:
             peak.bytes = min(peak.bytes, option("gpu_memory"))
         raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
-    _step.overflow = {"stack": core.stack(), "time": time.time_ns(), "is_guessed": guessing.state.has_spread}
+    _step.overflow = {
+        "stack": core.stack(),
+        "time": time.time_ns(),
+        "is_guessed": guessing.state.has_spread,
+        "is_growing": overflows.is_growing,
+    }
     look()
 
 

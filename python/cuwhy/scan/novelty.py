@@ -48,6 +48,8 @@ class Column:
         self._shapes: set[Any] = set()
         self._sizes: dict[Any, int] = {}
         self._by_column: list[float] = []
+        self._fewest_rows = math.inf
+        self._has_empty_box = False
         self.shape: tuple[int, ...] = ()
         self.varying: set[int] = set()  # Of its dimensions.
         self.highest = -math.inf  # In the latest batch, if it is of integers.
@@ -56,6 +58,8 @@ class Column:
         _, kind, which, value = record
         if kind == "value":
             return value in self._state[which * RANKS : (which + 1) * RANKS]
+        if kind == "rows":
+            return self._fewest_rows == value
         if kind == "column":
             return which < len(self._by_column) and self._by_column[which] == value
         return kind != "size" or self._sizes[which] == value
@@ -75,12 +79,25 @@ class Column:
             if bits >> place & 1 and (place % RANKS == 0 or self._state[place] % 1 == 0):
                 kind = "value" if place < 2 * RANKS else "not finite"
                 records.append((self.path, kind, place // RANKS, self._state[place]))
+        if len(shape) == 1 or shape[-1:] == (4,):
+            self._take_in_pairs(values, records)
         if (
             len(shape) == 2
             and 1 not in self.varying
             and 1 < shape[1] <= (MOST_FLOAT_COLUMNS if dtype.is_floating_point else MOST_COLUMNS)
         ):
             self._take_in_columns(values, records)
+
+    def _take_in_pairs(self, values: Tensor, records: list[Record]) -> None:
+        """What no single value shows: a box with no area, and a batch with hardly a label that counts."""
+        if values.dim() > 1 and values.shape[-1] == 4 and not self._has_empty_box:
+            self._has_empty_box = bool((values[..., 2:] <= values[..., :2]).any())
+            records += [(self.path, "box", 0, 0)] * self._has_empty_box
+        if values.dim() == 1 and not values.is_floating_point() and self._state[RANKS] > 0:
+            rows = int((values >= 0).sum())
+            if rows < self._fewest_rows:
+                self._fewest_rows = rows
+                records.append((self.path, "rows", 0, rows))
 
     def _take_in_shape(self, shape: torch.Size, dtype: torch.dtype, records: list[Record]) -> None:
         if len(self._shapes) > 1 << 16:

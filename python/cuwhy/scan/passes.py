@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import os
-import sys
-import threading
 import time
+import weakref
 from typing import Any, Callable, Iterator
 
 import torch
@@ -22,14 +20,13 @@ from cuwhy.scan import given, graphs, guessing, identity, memory_use, progress
 from cuwhy.scan.epochs import Epoch, length_of
 from cuwhy.scan.novelty import Novelty, Record
 from cuwhy.scan.ranks import Ranks
+from cuwhy.scan.stopping import Repeats
 
-# The first steps make the optimiser's state, and DDP's buckets.
-ALWAYS_RUN = 3
+# The first steps make the optimiser's state, and DDP's buckets, and show whether memory grows.
+ALWAYS_RUN = 4
 MOST_BEFORE_AN_UPDATE = 260
 # The new batches so far are run when this many have been read, so that a common fault shows early.
 CHECKPOINTS = (64, 4096, 262144)
-# A program that only reads scanned data is stopped after both of these.
-REPEATS, SECONDS_OF_REPEATS = 20, 30
 
 
 @dataclasses.dataclass(eq=False)
@@ -54,9 +51,9 @@ class Source:
 class Job:
     sources: dict[Any, Source] = dataclasses.field(default_factory=dict)
     unread: dict[int, tuple[Any, str]] = dataclasses.field(default_factory=dict)  # With where each was made.
-    repeats: int = 0
-    repeating_since: float = 0
-    was_stopped: bool = False
+    repeats: Repeats = dataclasses.field(default_factory=lambda: Repeats(lambda: finish()))
+    unstarted: weakref.WeakSet[Pass] = dataclasses.field(default_factory=weakref.WeakSet)
+    ranks: Ranks | None = None  # Of the latest pass.
     backward_passes: int = 0
 
 
@@ -69,31 +66,42 @@ class Pass:
     def __init__(self, loader: Any) -> None:
         self._source = job.sources.setdefault(identity.key_of(loader), Source(loader))
         self._source.loader = loader
-        self._ranks = Ranks(identity.users_line())
+        self.ranks = Ranks(identity.users_line())
         self._chosen: Iterator[tuple[Loaded, tuple[int, ...]]] | None = None
         self._last: tuple[Loaded, tuple[int, ...]] | None = None
         self._backward_passes = job.backward_passes
         self._is_endless = False
         self._given = 0
+        self._growth = memory_use.Growth(length_of(loader) or option("most_batches"))
+        # As in `zip`. Their batches must stay in pairs, and the shorter would end the other early.
+        self.place = identity.users_line()
+        self.is_paired = False
+        for other in (each for each in job.unstarted if each.place == self.place):
+            self.is_paired = other.is_paired = True
+        job.unstarted.add(self)
+        job.ranks = self.ranks
 
     def next(self, load: Callable[[], Loaded]) -> Loaded:
         if self._chosen is None:
+            job.unstarted.discard(self)
             self._chosen = self._choose(load)
         own = next(self._chosen, None)
-        if self._ranks.any(own is not None):
+        if self.ranks.any(own is not None):
             if own is None and self._last is None:
                 raise StopIteration
             own = own or self._last
         elif self._is_endless:
             own = load(), ()
-            self._count_repeat()
+            self.count_repeat()
         elif (
             self._last
             and self._given < (length_of(self._source.loader) or 0)
-            and identity.calls_next_itself()
+            and identity.caller_mentions("next")
         ):
+            # Unlike a `for` loop, such a program may count on as many batches as the loader's length.
             own = self._last
-            self._count_repeat()
+            self.count_repeat()
+        progress.state["in_use"] = own and [str(each) for each in own[0].samples]
         if own is None:
             raise StopIteration
         self._given += 1
@@ -105,7 +113,7 @@ class Pass:
 
     def _wants_all(self, read: int) -> bool:
         self._source.trains |= job.backward_passes > self._backward_passes
-        if option("scan") == "all" or read <= ALWAYS_RUN:
+        if self._growth.matters() or self.is_paired or option("scan") == "all" or read <= ALWAYS_RUN:
             return True
         if (
             memory_use.optimizers
@@ -119,10 +127,10 @@ class Pass:
     def _choose(self, load: Callable[[], Loaded]) -> Iterator[tuple[Loaded, tuple[int, ...]]]:
         source = self._source
         if source.is_scanned:
-            self._count_repeat()
+            self.count_repeat()
             yield from self._repeat(load)
             return
-        job.repeats = 0
+        job.repeats.count = 0
         holders: dict[Record, tuple[Loaded, tuple[int, ...]]] = {}
         epoch, start, read, run = Epoch(source.loader, load), time.monotonic(), 0, 0
         source.batches.clear()
@@ -159,33 +167,28 @@ class Pass:
             run += 1
             progress.state["batches_run"] += 1
             yield each
-        if run < read and not source.trains:
-            progress.state["cut_an_evaluation"] = True
+        if run < read:
+            self._note_cut()
         progress.write()
 
     def _repeat(self, load: Callable[[], Loaded]) -> Iterator[tuple[Loaded, tuple[int, ...]]]:
         """One batch keeps an epoch's code on its path."""
-        is_whole = option("scan") == "all-in-evaluation" and not self._source.trains
-        if not is_whole and not self._source.trains:
-            progress.state["cut_an_evaluation"] = True
+        is_whole = option("scan") == "all" or (
+            option("scan") == "all-in-evaluation" and not self._source.trains
+        )
         for loaded, _, _ in Epoch(self._source.loader, load):
             yield loaded, ()
             if not is_whole:
+                self._note_cut()
                 return
+            self.count_repeat()
 
-    def _count_repeat(self) -> None:
-        if job.repeats == 0:
-            job.repeating_since = time.monotonic()
-        job.repeats += 1
-        if self._ranks.any(
-            job.repeats > REPEATS and time.monotonic() - job.repeating_since > SECONDS_OF_REPEATS
-        ):
-            job.was_stopped = True
-            if threading.current_thread() is threading.main_thread():
-                raise SystemExit(0)
-            finish()
-            sys.stdout.flush()
-            os._exit(0)
+    def _note_cut(self) -> None:
+        progress.state["cut_a_training" if self._source.trains else "cut_an_evaluation"] = True
+        progress.write()
+
+    def count_repeat(self) -> None:
+        job.repeats.note(self.ranks.any)
 
 
 def take_distinct(
@@ -218,7 +221,7 @@ def finish() -> None:
     memory_use.finish()
     count_overflows()
     memory_use.publish()
-    skipped = progress.state["batches"] > progress.state["batches_run"] or job.was_stopped
+    skipped = progress.state["batches"] > progress.state["batches_run"] or job.repeats.has_stopped
     for dataset, place in job.unread.values() if skipped else ():
         name = fact("scan.data-set", name=type(dataset).__name__)
         journal.append_unchecked(name, fact("scan.never-read", place=place), fact("scan.use-every-batch"))
@@ -228,12 +231,14 @@ def finish() -> None:
         if source.is_cut_short:
             # A program that ended by itself would have read less than we did.
             reason = fact("scan.bound", count=source.read)
-            journal.append_unchecked(rest, reason, fact("scan.raise-bound"), executed=not job.was_stopped)
+            journal.append_unchecked(
+                rest, reason, fact("scan.raise-bound"), executed=not job.repeats.has_stopped
+            )
         elif id(source.loader.dataset) not in scanned and source.read > ALWAYS_RUN:
             journal.append_unchecked(rest, fact("scan.left-early", count=source.read), executed=True)
-    if job.was_stopped:
+    if job.repeats.has_stopped:
         journal.append_unchecked(
-            fact("scan.rest-of-program"), fact("scan.stopped", count=job.repeats), executed=True
+            fact("scan.rest-of-program"), fact("scan.stopped", count=job.repeats.count), executed=True
         )
 
 
@@ -250,5 +255,14 @@ def on_iterator(loader: Any, iterator: Any) -> None:
         loading.choose_with(iterator, Pass(loader).next)
 
 
+def after_update(*_: Any) -> None:
+    """`itertools.cycle` gives the batches again by itself."""
+    if memory_use.is_batch_reused() and job.ranks is not None:
+        job.repeats.note(job.ranks.any)
+
+
 def install() -> None:
+    from torch.optim.optimizer import register_optimizer_step_post_hook
+
+    register_optimizer_step_post_hook(after_update)
     loaders.watch_loaders(on_loader, on_iterator)

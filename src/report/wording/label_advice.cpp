@@ -12,7 +12,7 @@ using Advice = std::optional<LabelAdvice>;
 constexpr i64 kWhite = 255;
 
 Advice black_and_white(const LabelClues& clues, i64 /*bad*/) {
-  if (!clues.is_mask || clues.classes > 2 || clues.values != std::set<i64>{0, kWhite}) return std::nullopt;
+  if (clues.classes > 2 || clues.values != std::set<i64>{0, kWhite}) return std::nullopt;
   return LabelAdvice{"the masks hold only 0 and 255, so they are black and white",
                      "turn 255 into 1, with `mask > 0`"};
 }

@@ -91,6 +91,15 @@ def counted_by_hand():
         F.cross_entropy(model(inputs.cuda()), labels.cuda()).backward()
 
 
+def in_pairs():
+    model, loaders = (
+        new_model(),
+        [DataLoader(labelled({90: label}, 100), 16, shuffle=True) for label in (0, 13)],
+    )
+    for (first, _), (second, labels) in zip(*loaders):
+        F.cross_entropy(model(first.cuda() + second.cuda()), labels.cuda()).backward()
+
+
 def without_a_loader():
     model, (inputs, labels) = new_model(), labelled({90: 8}, 100).tensors
     for start in range(0, 100, 10):
@@ -117,6 +126,7 @@ for job in (
     scaled_and_accumulated,
     in_validation_with_early_stopping,
     streamed,
+    in_pairs,
     counted_by_hand,
     drawn_with_replacement,
     without_a_loader,

@@ -32,7 +32,7 @@ def main(rank, port):
     train(torch.nn.parallel.DistributedDataParallel(new_model()), 701)
     train(fully_shard(new_model()), 602)
     with open("/proc/self/status") as status:
-        print(next(line for line in status if line.startswith("VmHWM")).split()[1], flush=True)
+        print(next(line for line in status if line.startswith("VmHWM")).split()[1] + " ", end="", flush=True)
     dist.destroy_process_group()
 
 

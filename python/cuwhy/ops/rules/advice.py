@@ -77,9 +77,9 @@ def for_token_ids(ids: Tensor, rows: int) -> list[Fact]:
     low, high = int(ids.min()), int(ids.max())
     if low < 0:
         return [fact("advice.marker-as-id", marker=low)]
-    is_longer = ids.dim() > 0 and ids.shape[-1] > rows
+    is_longer = ids.dim() > 0 and low <= 2 and ids.shape[-1] > rows - low
     if is_longer and bool((ids[..., 1:] - ids[..., :-1] == 1).all()):
-        return [fact("advice.truncate", length=ids.shape[-1], rows=rows)]
+        return [fact("advice.truncate", length=ids.shape[-1], rows=rows - low)]
     return [fact("advice.grow-embedding", id=high, needed=high + 1)] if high < 2 * rows else []
 
 

@@ -61,7 +61,10 @@ def revise(found: Violation, origin: Origin) -> list[Fact]:
     """Returns notes on what the value means."""
     requirement, notes = found.requirement, []
     found.help = [each for each in found.help if origin.is_data or each["fact"] not in ABOUT_THE_DATA]
-    help, bounds = [] if origin.is_non_finite else found.help, requirement.offenders
+    help, bounds = (
+        [each for each in found.help if not origin.is_non_finite or each["fact"] != "advice.diverged"],
+        requirement.offenders,
+    )
     if isinstance(bounds, Bounds) and not requirement.tensor.is_floating_point():
         value, size = int(str(found.value)), int(bounds.high) + 1
         if value in NANS_AS_INTEGERS:

@@ -218,7 +218,7 @@ def note_member(batch: Batch, part: Part) -> None:
     address = names.storage_address(part.value)
     # Views of one storage cannot be told apart by it.
     is_shared = address in _members and _members[address].batch is batch
-    tensor = weakref.ref(part.value, lambda _: _members.pop(address, None))
+    tensor = weakref.ref(part.value, functools.partial(_members.pop, address))
     _members[address] = Member(
         batch, part._replace(value=None), (lambda kept=tensor: None) if is_shared else tensor
     )

@@ -11,7 +11,6 @@ import sys
 from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
 
 from cuwhy.boot import opened
-from cuwhy.provenance import containers
 from cuwhy.provenance.sources import collation, entries, tables
 from cuwhy.provenance.sources.matching import Entry, Matching, column_name, row_by_itself
 
@@ -73,11 +72,11 @@ def cell_text(cell: Any) -> str:
     )
 
 
-def candidates(dataset: Any) -> Iterator[list[tables.Table]]:
+def candidates() -> Iterator[list[tables.Table]]:
     """Each file by itself, and then those with equal columns as the shards of one table."""
-    for part in containers.parts_of("", dataset, depth=3):
-        # A worker may be the only one to have opened it.
-        opened.note(part.value)
+    with contextlib.suppress(OSError), open(opened.list_of_workers(), "rb") as file:
+        for path in file.read().split(b"\0"):
+            opened.note(os.fsdecode(path))
     paths = [path for path in opened.tables if os.path.isfile(path)]
     singles = {path: table for path in paths for table in [tables.table_of((path,))] if table}
     yield list(singles.values())
@@ -115,9 +114,7 @@ class Search:
         entry, _ = self._read(self.dataset, index)
         # A table that has the entries' own texts rules out those that only have such labels.
         known = [
-            table
-            for table in next(candidates(self.dataset))
-            if entry.fields and self._matching(table).trusts_contents
+            table for table in next(candidates()) if entry.fields and self._matching(table).trusts_contents
         ]
 
         self.knows_tables = bool(known)
@@ -129,11 +126,11 @@ class Search:
                 else None
             )
 
-        return only_row(self.dataset, entry, number_in)
+        return only_row(entry, number_in)
 
 
-def only_row(dataset: Any, entry: Entry, number_in: Callable[[tables.Table], int | None]) -> Row | None:
-    for group in candidates(dataset):
+def only_row(entry: Entry, number_in: Callable[[tables.Table], int | None]) -> Row | None:
+    for group in candidates():
         found = [(table, number) for table in group for number in [number_in(table)] if number is not None]
         if found:
             table, number = found[0]
@@ -149,20 +146,20 @@ def of_sample(dataset: Any, sample: int, value: float | None = None, may_load: b
     dataset, index = entries.innermost(dataset, sample)
     if value is not None and entries.is_a(dataset, "datasets", "Dataset"):
         dataset, index = sys.modules["cuwhy.integrations.datasets"].before_packing(dataset, index, value)
-    for read in (entries.entry_of, as_loaded)[: 1 + may_load] if any(candidates(dataset)) else ():
+    for read in (entries.entry_of, as_loaded)[: 1 + may_load] if any(candidates()) else ():
         # The program's own objects may raise anything.
         with contextlib.suppress(Exception):
             if (id(dataset), read) not in _searches:
                 _searches[id(dataset), read] = Search(dataset, read)
             search = _searches[id(dataset), read]
-            row = search.row_of(index) or of_entry(dataset, read(dataset, index)[0])
+            row = search.row_of(index) or of_entry(read(dataset, index)[0])
             if row is not None or search.knows_tables:
                 return row
     return None
 
 
-def of_entry(dataset: Any, entry: Entry) -> Row | None:
-    return only_row(dataset, entry, lambda table: row_by_itself(table, entry))
+def of_entry(entry: Entry) -> Row | None:
+    return only_row(entry, lambda table: row_by_itself(table, entry))
 
 
 def unpadded(values: list[Any]) -> Entry:

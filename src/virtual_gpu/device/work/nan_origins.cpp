@@ -106,7 +106,7 @@ wording::NonFiniteStep describe(const Work& work, Worst made) {
 
 // Null for an infinity that the program has asked for.
 SharedOrigin new_origin(const Work& work, Worst made, const SharedOrigin& before) {
-  if (work.values == Values::Moved) return nullptr;
+  if (work.values == Values::Moved || (before && before->first().is_expected)) return nullptr;
   const Special given = worst_input(work);
   if (made.value != Special::Nan) {
     const bool sets_constants =
@@ -116,7 +116,7 @@ SharedOrigin new_origin(const Work& work, Worst made, const SharedOrigin& before
                                         : given != Special::None || sets_constants) {
       // A score may overflow beside a mask.
       const bool overflows = given == Special::MinusInfinity && made.value == Special::Infinity &&
-                             !sets_constants && !is_named(work, {"neg", "abs", "sub"});
+                             !sets_constants && !is_named(work, {"neg", "abs", "sub", "norm", "pow"});
       if (!overflows) return nullptr;
     }
   }
