@@ -28,7 +28,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from training import resnet18, trainer
 
 BATCH = 4
-PAIRS = 16
+PAIRS = 10
 
 
 class Images:

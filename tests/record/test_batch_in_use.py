@@ -26,7 +26,13 @@ def test_the_batch_that_was_used_is_named_and_saved(recorded, torch_python, orde
     (finding,) = recorded(*command, options=["--without", "rules"] if fault == "kernel" else []).findings
     assert "step 6 had loaded samples 20, 21, 22, 23 of `TensorDataset`" in finding["notes"]
     assert saved_samples(finding)[0] == [20, 21, 22, 23]
-    assert fault == "kernel" or finding["causes"][0]["evidence"][0]["sample"] == "21"
+    if fault == "label":
+        (evidence,) = finding["causes"][0]["evidence"]
+        assert (evidence["sample"], Path(*evidence["files"]).name, evidence["line"]) == (
+            "21",
+            "labels.csv",
+            23,
+        )
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def log(error: BaseException, victim: str) -> None:
 
 def hide_own_frames(error: BaseException | None) -> TracebackType | None:
     """From its traceback, which is returned, and from those of the exceptions that led to it."""
-    chain = []
+    chain: list[BaseException] = []
     while error is not None and len(chain) < LONGEST_CHAIN:
         chain.append(error)
         entries, entry = [], error.__traceback__

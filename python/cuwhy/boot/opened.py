@@ -18,7 +18,7 @@ tables: dict[str, None] = {}
 def note(path: object) -> None:
     if isinstance(path, (str, os.PathLike)) and len(tables) < MOST:
         path = os.fspath(path)
-        if isinstance(path, str) and path.endswith(TABLES) and "-packages/" not in path:
+        if isinstance(path, str) and path.lower().endswith(TABLES) and "-packages/" not in path:
             tables[os.path.abspath(path)] = None
 
 

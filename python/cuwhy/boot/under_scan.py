@@ -15,6 +15,7 @@ from cuwhy.boot import failures
 from cuwhy.compat.features import feature, tell_of_loss
 from cuwhy.native.facts import fact
 from cuwhy.ops import modes
+from cuwhy.provenance.sources import loading
 
 # Of the batches that the model was given, for one that accumulates gradients.
 KEPT_BYTES = 256 << 20
@@ -50,7 +51,7 @@ def install() -> None:
     if not modes.can_keep_kernels():
         tell_of_loss(fact("feature.scan"), fact("scan.too-old"), fact("scan.use-run"), is_check=True)
         return
-    import_module("cuwhy.provenance.sources.loading").more_bytes = KEPT_BYTES
+    loading.more_bytes = KEPT_BYTES
     with feature(fact("feature.scan-weights")):
         import_module("cuwhy.scan.weights").install()
     with feature(fact("feature.scan-batches"), is_check=True):

@@ -76,7 +76,8 @@ def generic_name(name: str) -> str:
 
 def bad_samples_of(source: passes.Source, test: Test) -> tuple[list[Any], int]:
     """A pass of its own, since the model sees only some batches. Also gives how many samples there are."""
-    bad, seen = [], set()
+    bad = []
+    seen: set[Any] = set()
     for loaded, _, _ in epochs.of_all_ranks(source.loader):
         seen.update(loaded.samples or loaded.places)
         size = epochs.samples_in(loaded, source.loader)
@@ -101,7 +102,8 @@ def evidence_for(source: passes.Source, test: Test, sample: Any) -> dict[str, An
 
 
 def long_samples_of(source: passes.Source, limit: int) -> tuple[list[dict[str, Any]], int]:
-    found, seen = {}, set()
+    found = {}
+    seen: set[Any] = set()
     for loaded, _, _ in epochs.of_all_ranks(source.loader):
         numbers, lengths = (
             loaded.samples or loaded.places,
@@ -115,7 +117,7 @@ def long_samples_of(source: passes.Source, limit: int) -> tuple[list[dict[str, A
                 if length > limit
             }
         )
-    evidence = []
+    evidence: list[dict[str, Any]] = []
     for number in sorted(found):
         origin = samples.Origin(str(number))
         with contextlib.suppress(Exception):

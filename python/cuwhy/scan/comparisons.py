@@ -30,5 +30,5 @@ def lenient(compare: Callable[..., Any], agreement: bool | None) -> Callable[...
 
 def install() -> None:
     torch.allclose = lenient(torch.allclose, True)
-    torch.Tensor.allclose = lenient(torch.Tensor.allclose, True)  # type: ignore[method-assign]
+    torch.Tensor.allclose = lenient(torch.Tensor.allclose, True)
     torch.testing.assert_close = lenient(torch.testing.assert_close, None)

@@ -263,7 +263,7 @@ def watch_optimizers() -> None:
         initialize(optimizer, *args, **kwargs)
         optimizers.add(optimizer)
 
-    torch.optim.Optimizer.__init__ = initialize_and_note  # type: ignore[method-assign]
+    torch.optim.Optimizer.__init__ = initialize_and_note
     register_optimizer_step_pre_hook(lambda *_: look())
     register_optimizer_step_post_hook(after_update)
 

@@ -49,10 +49,14 @@ def write_and_read(name, rows, chance):
             numbered = [(number, json.loads(line)) for number, line in enumerate(file, 1) if line.strip()]
         return Parsed([record for _, record in numbered]), file.name, [number for number, _ in numbered]
     with open(name + ".csv", "w", newline="") as file:
-        csv.writer(file).writerows([["note", *"abcdef"], *(["two\nlines", *row] for row in rows)])
+        delimiter = chance.choice(",;\t")
+        file.write("Exported ids\r\n")
+        csv.writer(file, delimiter=delimiter).writerows(
+            [["note", *"abcdef"], *(["two\nlines", *row] for row in rows)]
+        )
     with open(file.name, newline="") as file:
-        cells = [list(map(int, row[1:])) for row in list(csv.reader(file))[1:]]
-    return TensorDataset(torch.tensor(cells)), file.name, [2 + 2 * number for number in range(len(rows))]
+        cells = [list(map(int, row[1:])) for row in list(csv.reader(file, delimiter=delimiter))[2:]]
+    return TensorDataset(torch.tensor(cells)), file.name, [3 + 2 * number for number in range(len(rows))]
 
 
 def wrap(dataset, chance):

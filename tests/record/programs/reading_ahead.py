@@ -10,6 +10,10 @@ from torch.utils.data import DataLoader, TensorDataset
 ORDER, FAULT = sys.argv[1:]
 labels = torch.arange(96) % 3
 labels[21] = 7
+with open("labels.csv", "w") as file:
+    file.writelines(f"{line}\n" for line in ["label", *labels.tolist()])
+with open("labels.csv") as file:
+    labels = torch.tensor(list(map(int, file.readlines()[1:])))
 loader = DataLoader(TensorDataset(torch.randn(96, 3), labels), batch_size=4)
 
 

@@ -294,7 +294,7 @@ class SkippingScalar(Skipping):
         guessing.fill(tensor)
         return proceed(call)
 
-    in_graph = staticmethod(proceed)  # type: ignore[assignment]
+    in_graph = staticmethod(proceed)
 
 
 class SkippingEquality(Skipping):

@@ -62,10 +62,10 @@ class Requirement:
     tensor: Tensor
     expected: Fact  # Follows "but": "the valid labels are 0 to 18".
     # From the tensor's values, a mask of the bad ones, or None for an empty mask. It never waits for a GPU.
-    offenders: Callable[[Tensor], Tensor | None] | None = None
+    offenders: Bounds | Callable[[Tensor], Tensor | None] | None = None
     # Without `offenders`, the tensor as a whole is at fault for this, unless `total` is within bounds.
     value: str | Fact = ""
-    advice: Callable[[Tensor], list[Fact]] | None = None
+    advice: Advice | Callable[[Tensor], list[Fact]] | None = None
     on_gpu: int = errors.DEVICE_ASSERT
     code: str = "bad-argument"
     total: Total | None = None

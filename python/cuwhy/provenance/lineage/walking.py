@@ -110,7 +110,8 @@ def earlier_than(element: Element, sources: operators.Sources, is_moved: bool) -
 
 
 def paths_to(last: Element, follows_indices: bool) -> Iterator[Path]:
-    pending, seen = [last], set()
+    pending = [last]
+    seen: set[tuple[int, int]] = set()
     while pending and len(seen) < MOST_VISITS:
         element = pending.pop()
         if element[:2] in seen:

@@ -108,9 +108,10 @@ def indexed_attributes(kind: Any) -> list[tuple[str, bool, str | None]]:
 
 def members_of(dataset: Any, index: int) -> list[tuple[str, Any, int, bool]]:
     attributes = containers.attributes_of(dataset)
+    kind: Any = type(dataset)
     return [
         (name, attributes[name], int(attributes[order][index]) if order else index, by_position)
-        for name, by_position, order in indexed_attributes(type(dataset))
+        for name, by_position, order in indexed_attributes(kind)
         if name in attributes
         and (order is None or isinstance(attributes[order][index], (numbers.Integral, Tensor)))
     ]

@@ -48,6 +48,7 @@ class Member(NamedTuple):
     batch: Batch  # Without its tensors.
     part: Part  # Without its value.
     tensor: Callable[[], Tensor | None]
+    shares_storage: bool
 
 
 @dataclasses.dataclass
@@ -211,7 +212,8 @@ def tensors_of(batch: Any) -> list[Part]:
 
 
 def member_at(tensor: Tensor) -> Member | None:
-    return _members.get(names.storage_address(tensor))
+    member = _members.get(names.storage_address(tensor))
+    return None if member is None or member.shares_storage else member
 
 
 def note_member(batch: Batch, part: Part) -> None:
@@ -219,9 +221,7 @@ def note_member(batch: Batch, part: Part) -> None:
     # Views of one storage cannot be told apart by it.
     is_shared = address in _members and _members[address].batch is batch
     tensor = weakref.ref(part.value, functools.partial(_members.pop, address))
-    _members[address] = Member(
-        batch, part._replace(value=None), (lambda kept=tensor: None) if is_shared else tensor
-    )
+    _members[address] = Member(batch, part._replace(value=None), tensor, is_shared)
 
 
 def remember(

@@ -55,7 +55,7 @@ class Matching:
         # Rows that equal the one before, as in a file that is sorted by class, may have changed places.
         telling = [
             rows for each, rows in zip(probes, found) if each.place in rows and each.place - 1 not in rows
-        ]  # type: ignore[operator]
+        ]
         self._trusts_places = (
             length in (None, table.length)
             and all(each.place in rows for each, rows in zip(probes, found))

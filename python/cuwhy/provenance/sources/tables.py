@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import collections
 import contextlib
 import csv
 import functools
@@ -10,6 +11,7 @@ import gzip
 import itertools
 import json
 import os
+import re
 import struct
 from typing import IO, Any, Dict, Iterator
 
@@ -17,6 +19,7 @@ Cells = Dict[str, Any]
 
 LARGEST_FILE, LARGEST_DOCUMENT = 2 << 30, 256 << 20
 MOST_COLUMNS = 256
+MISSING = ("", "nan", "na", "n/a", "null")
 EMPTY = -(2**63)
 # The column that holds a JSON line's text, for programs that parse it late.
 WHOLE_LINE = ""
@@ -27,7 +30,7 @@ def plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, str):
-        value = value.strip() or None
+        value = None if value.strip().lower() in MISSING else value.strip()
         if value and len(value) < 32 and value[-1].isdigit():
             try:
                 value = int(value) if value.lstrip("-").isdigit() else float(value)
@@ -63,23 +66,41 @@ def cells_in(item: Any) -> Cells:
     return item if isinstance(item, dict) else {"value": item}
 
 
-def csv_rows(file: IO[str], delimiter: str) -> Iterator[tuple[int, Cells]]:
-    reader = csv.reader(file, delimiter=delimiter)
+def usual_width(lines: list[str], delimiter: str) -> tuple[int, int]:
+    """How many of the rows have the commonest number of cells, if that is several; and that number."""
+    widths = collections.Counter(len(cells) for cells in csv.reader(lines, delimiter=delimiter) if cells)
+    width, count = widths.most_common(1)[0] if widths else (0, 0)
+    return count * (width > 1), width
+
+
+def csv_rows(file: IO[str]) -> Iterator[tuple[int, Cells]]:
+    head = list(itertools.islice(file, 64))
+    delimiter = max("\t;|,", key=lambda each: usual_width(head, each)[0])
+    reader, width = (
+        csv.reader(itertools.chain(head, file), delimiter=delimiter),
+        usual_width(head, delimiter)[1],
+    )
     names: list[str] = []
     line = 1
     for cells in reader:
-        if cells and not names:
-            # A header has no numbers.
+        filled = sum(bool(cell.strip()) for cell in cells)
+        # A title may come first. A header has no numbers.
+        if (
+            not names
+            and len(cells) >= width
+            and filled > width / 2 - (width == 2)
+            and not cells[0].startswith("sep=")
+        ):
             has_header = not any(isinstance(plain(cell), (int, float)) for cell in cells)
             names = [cell.strip() or str(n) if has_header else str(n) for n, cell in enumerate(cells)]
-            cells = [] if has_header else cells
-        if cells:
+            filled *= not has_header
+        if names and filled:
             yield line, dict(zip(names, cells))
         line = reader.line_num + 1
 
 
-def json_rows(file: IO[str], path: str) -> Iterator[tuple[int, Cells]]:
-    if ".jsonl" not in path and ".ndjson" not in path and os.path.getsize(path) <= LARGEST_DOCUMENT:
+def json_rows(file: IO[str], path: str, size: int) -> Iterator[tuple[int, Cells]]:
+    if ".jsonl" not in path and ".ndjson" not in path and size <= LARGEST_DOCUMENT:
         # If it is no one document, it may be JSON Lines.
         with contextlib.suppress(json.JSONDecodeError):
             document = json.load(file)
@@ -92,24 +113,24 @@ def json_rows(file: IO[str], path: str) -> Iterator[tuple[int, Cells]]:
             return
         file.seek(0)
     for line, text in enumerate(file, 1):
-        if not text.isspace():
+        # Programs skip blank lines and comments.
+        if text.lstrip().startswith(("{", "[")):
             yield line, {**cells_in(json.loads(text)), WHOLE_LINE: text}
 
 
 def rows_of(path: str) -> Iterator[tuple[int, Cells]]:
     """Each with the line on which it starts, or 0 if the format has none."""
-    if path.endswith(".parquet"):
+    if path.lower().endswith(".parquet"):
         from pyarrow import parquet
 
         yield from ((0, row) for part in parquet.ParquetFile(path).iter_batches() for row in part.to_pylist())
         return
     with open_text(path) as file:
-        if ".csv" in path[-7:] or ".tsv" in path[-7:]:
-            delimiter = max(",\t;|", key=file.readline().count)
-            file.seek(0)
-            yield from csv_rows(file, delimiter)
-        else:
-            yield from json_rows(file, path)
+        yield from (
+            csv_rows(file)
+            if re.search(r"\.[ct]sv(\.gz)?$", path.lower())
+            else json_rows(file, path.lower(), os.path.getsize(path))
+        )
 
 
 class Table:
