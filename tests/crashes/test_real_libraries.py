@@ -113,3 +113,18 @@ def test_detectron2_traces_a_category_to_its_annotation(detectron2):
     assert [help.partition(",")[0] for help in finding["help"]] == [
         "give the model all 5 of the file's categories"
     ]
+
+
+@not_in_ci
+def test_a_scan_of_mmseg_names_the_mask(cuwhy_run, torch_python, examples, masks):
+    job = torch_python("mmseg-1.2"), examples / "mmseg/train_dnl.py"
+    assert evidence_of(cuwhy_run(*job, cwd=masks / "faulty", mode="scan").first) == ("37", "2", ["2.png"])
+    cuwhy_run(*job, cwd=masks / "fixed", mode="scan").assert_clean()
+
+
+@not_in_ci
+def test_a_scan_of_detectron2_names_the_annotation(cuwhy_run, torch_python, examples):
+    job = torch_python("detectron2"), examples / "detectron2/train_mask_rcnn.py"
+    value, _, files = evidence_of(cuwhy_run(*job, options=TWO_GPUS, mode="scan").first)
+    assert (value, files) == ("4", ["instances.json"])
+    cuwhy_run(*job, "fixed", options=TWO_GPUS, mode="scan").assert_clean()

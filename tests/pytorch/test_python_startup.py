@@ -15,6 +15,7 @@ def test_a_program_without_pytorch_loads_only_the_import_hook(cuwhy_run):
         "cuwhy",
         "cuwhy.boot",
         "cuwhy.boot.hooks",
+        "cuwhy.boot.opened",
         "cuwhy.compat",
     ]
 

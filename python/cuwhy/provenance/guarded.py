@@ -22,7 +22,7 @@ _answers: dict[int, ctypes.Array[ctypes.c_char]] = {}
 @untraced
 def name_tensor(address: int, thread: int) -> int | None:
     with contextlib.suppress(Exception), without_torch_function():
-        for name, tensor in names.variables(sys._current_frames().get(thread)):
+        for name, tensor in names.variables(names.users_frame(sys._current_frames().get(thread))):
             if tensor.is_cuda and names.storage_address(tensor) == address:
                 lines = f"{name}\n{memory.describe(tensor)}\n{storage_bytes(tensor)}"
                 answer = _answers[threading.get_ident()] = ctypes.create_string_buffer(lines.encode())

@@ -228,7 +228,7 @@ def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int)
         if line is not None:
             origin.in_file = {"line": line[0]}
             origin.notes.append(fact("row.is", text=rows.shortened(repr(line[1]), rows.LONGEST_ROW)))
-    elif is_own:
+    elif is_own and all(map(os.path.exists, paths)):
         origin.files = paths[:MOST_FILES]
         origin.notes += [fact("sample.read-files")] * bool(sample.dim())
 
