@@ -53,6 +53,7 @@ fuzz: build
 	setarch -R $(TOOLS)/python tests/fuzz/run.py "$(BUILD)" "$(BUILD)/fuzz" $(FUZZ_SECONDS)
 
 test-slow: setup build
+	@scripts/setup cupy-14 numba
 	$(PYTEST) -m "slow and not crashes"
 
 test-crashes: setup build

@@ -29,6 +29,7 @@ def main() -> None:
         "origins, on a build with PTX": inside("auto", with_ptx, "origins.py"),
         "origins, on a release wheel": inside("auto", release, "origins.py"),
         "all checks": [sys.executable, str(HERE / "checks.py"), with_ptx],
+        "races at a grid's barrier": [sys.executable, str(HERE / "grid_sync.py"), cuwhy],
         "the recorder": [sys.executable, str(HERE / "recorder/cost.py"), cuwhy],
         "the recorder, on a step": [sys.executable, str(HERE / "recorder/step.py"), cuwhy, release],
     }

@@ -130,9 +130,12 @@ void add_run_options(CLI::App& run, RunRequest& request) {
   session::Options& options = request.options;
   add_value(run, "--ops", "MODE", "How PyTorch's own operators run: auto (default), kernels or host",
             parse_ops, &options.ops);
-  add_value(run, "--checks", "LIST", "What to check beside memory: init, race, streams or all, with commas",
+  add_value(run, "--checks", "LIST",
+            "What to check beside memory: init, race, streams, all (those three) or leaks, with commas",
             parse_checks, &options.checks);
   add_machine_and_report_options(run, request);
+  run.add_flag("--autotune", options.autotunes,
+               "Run every configuration of Triton's autotuner, not just one");
   run.add_option("--bundle", request.bundle_folder, "Save each faulting launch or operator there, for replay")
       ->type_name("DIR")
       ->check(refuse_empty);
@@ -369,7 +372,7 @@ int dispatch(std::vector<std::string> words) {
   }
   request.options.gpus_follow_launcher = job_app.count("--gpus") == 0;
   request.names_gpu_memory = job_app.count("--gpu-memory") != 0;
-  request.names_gpu_arch = job_app.count("--gpu-arch") != 0;
+  request.options.names_gpu_arch = request.names_gpu_arch = job_app.count("--gpu-arch") != 0;
   if (is_run) {
     const Inputs inputs{joined(joined(request.command, request.suppression_paths), {request.batch})};
     return claimed(request.report_paths, inputs) ? run(request) : kCouldNotRun;

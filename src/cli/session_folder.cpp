@@ -106,6 +106,7 @@ Variables SessionFolder::variables(bool for_scan) const {
   for (const std::string& file : files) preload += (preload.empty() ? "" : ":") + file;
   return with_inheritance({{"LD_PRELOAD", preload},
                            {"LD_LIBRARY_PATH", libraries / "search"},
+                           {"NVTX_INJECTION64_PATH", libraries / "search/libcuwhy_nvtx.so"},
                            {session::kFolderVariable, path()},
                            {"CUWHY_SCAN", for_scan ? "1" : ""},
                            // A recording around this session would take its exceptions.

@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-
-#include "core/ring/ring.h"
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <sstream>
 
+#include "core/ring/ring.h"
 #include "core/support/strings.h"
 #include "inspect/data/request.h"
 
@@ -67,10 +65,12 @@ Result<session::Checks> parse_checks(const std::string& text) {
     const size_t end = std::min(text.find(',', begin), text.size());
     const std::string name = text.substr(begin, end - begin);
     if (name != "all" && std::ranges::count(session::kCheckNames, name) == 0) {
-      return error("there is no check `{}`; the checks are memory, init, race, streams and all", name);
+      return error("there is no check `{}`; the checks are memory, init, race, streams, all and leaks", name);
     }
     for (size_t index = 0; index < session::kCheckNames.size(); ++index) {
-      if (name == "all" || name == session::kCheckNames.at(index))
+      // Many correct programs leave their memory for the exit to free.
+      const bool is_in_all = index <= static_cast<size_t>(session::Check::Streams);
+      if ((name == "all" && is_in_all) || name == session::kCheckNames.at(index))
         checks.add(static_cast<session::Check>(index));
     }
     begin = end + 1;

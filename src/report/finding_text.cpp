@@ -93,12 +93,10 @@ std::string access_text(const Finding& finding) {
 // A helper in a header allocates for many callers, so its own line says little.
 std::string related_place(const Finding& finding, const Related& related) {
   std::string text = nearby(finding, *related.location);
-  const auto in_header = [](const Location& place) {
-    return place.file.ends_with(".h") || place.file.ends_with(".hpp") || place.file.ends_with(".cuh");
-  };
+
   const std::vector<Location> frames = user_frames(related.stack);
-  const auto caller = std::ranges::find_if_not(frames, in_header);
-  if (in_header(*related.location) && caller != frames.end()) text += " for " + nearby(finding, *caller);
+  const auto caller = std::ranges::find_if_not(frames, is_in_header);
+  if (is_in_header(*related.location) && caller != frames.end()) text += " for " + nearby(finding, *caller);
   return text;
 }
 

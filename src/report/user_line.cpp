@@ -103,6 +103,10 @@ std::vector<Location> user_frames(const Stack& stack, std::string_view kernel) {
   return frames.empty() ? user_native_frames(stack, kernel) : frames;
 }
 
+bool is_in_header(const Location& place) {
+  return place.file.ends_with(".h") || place.file.ends_with(".hpp") || place.file.ends_with(".cuh");
+}
+
 std::optional<Location> kernel_line(const Finding& finding) {
   const auto found = std::ranges::find_if(finding.device_stack, is_user_source);
   return found != finding.device_stack.end() ? std::optional(*found) : std::nullopt;
@@ -122,6 +126,12 @@ std::optional<Location> blamed_line(const Stack& stack, std::string_view kernel)
 void locate(Finding& finding, Symbols& symbols) {
   finding.stack = symbols.resolve(finding.stack);
   if (!finding.location && user_python_frames(finding.stack).empty()) finding.location = kernel_line(finding);
+  if (!finding.location && (finding.code == Code::Leak || finding.code == Code::UninitializedRead)) {
+    // A helper in a header allocates or copies for many callers.
+    const std::vector<Location> frames = user_frames(finding.stack);
+    if (const auto caller = std::ranges::find_if_not(frames, is_in_header); caller != frames.end())
+      finding.location = *caller;
+  }
   if (!finding.location) finding.location = blamed_line(finding.stack, finding.kernel);
   for (Related& related : finding.related) {
     if (is_in_kernel(related) && !related.stack.empty()) {

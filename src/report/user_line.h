@@ -22,4 +22,6 @@ std::optional<Location> blamed_line(const Stack& stack, std::string_view kernel 
 // Resolves the finding's stacks, and from them fills each location that is not set yet.
 void locate(Finding& finding, Symbols& symbols);
 
+bool is_in_header(const Location& place);
+
 }  // namespace cuwhy::report

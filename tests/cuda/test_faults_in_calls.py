@@ -112,4 +112,4 @@ def test_cuda_fails_in_a_child_forked_after_it_started(program):
 def test_a_call_that_we_lack_is_named(program):
     run = program.run("unknown_call")
     assert (run.status, run.verdict, run.stdout) == (125, "incomplete", "finished\n")
-    assert [entry["name"] for entry in run.report["unchecked"]] == ["cudaMallocArray"]
+    assert [entry["name"] for entry in run.report["unchecked"]] == ["cudaMallocMipmappedArray"]

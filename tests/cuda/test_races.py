@@ -91,9 +91,7 @@ def test_wrong_masks(program, name, words):
 @pytest.mark.parametrize(
     "name",
     [
-        "last_block_sums",
         "swap_loop",
-        "volatile_reduction",
         "all_write_then_read",
         "syncwarp_in_both_arms",
         "branch_in_dropped_lanes",
@@ -105,11 +103,19 @@ def test_correct_idioms(program, name):
     program.assert_passes(name, env={"CUWHY_THREADS": 4}, **ALL)
 
 
+@pytest.mark.parametrize("name", ["last_block_sums", "volatile_reduction"])
+def test_idioms_that_ptx_does_not_promise_are_no_errors(program, name):
+    run = program.run(name, env={"CUWHY_THREADS": 4}, **ALL)
+    run.assert_clean()
+    assert {(finding["code"], finding["severity"]) for finding in run.findings} == {("data-race", "warning")}
+
+
 @pytest.mark.slow
 def test_a_debug_build_whose_atomics_are_calls(cases):
     program = cases("races.cu", "-G")
-    for name in ("swap_loop", "last_block_sums", "grid_sync"):
+    for name in ("swap_loop", "grid_sync"):
         program.assert_passes(name, **ALL)
+    program.run("last_block_sums", **ALL).assert_clean()
     assert len(findings_of(program, "consumer_too_early", "data-race")) == 1
 
 

@@ -59,3 +59,16 @@ def test_a_damaged_fat_binary_is_named(cases, cuwhy_run, tmp_path, offset, damag
     contents[start : start + len(damage)] = damage
     damaged.write_bytes(contents)
     assert_incomplete(cuwhy_run(damaged, "overrun"), "number", "damaged")
+
+
+def test_separately_compiled_files_are_linked_in_a_debug_build(cases, root):
+    other = root / "tests/cuda/programs/linked/other.cu"
+    program = cases("linked/main.cu", other, "-rdc=true", "-G")
+    location = program.assert_found("overrun", "out-of-bounds", options=["--checks", "all"])["location"]
+    assert (location["file"], location["line"]) == (str(other), 5)
+
+
+@pytest.mark.parametrize("name", ["copies", "nvrtc"])
+def test_a_static_runtime_in_a_file_without_kernels(cases, toolkit, name):
+    program = cases("host_only.cpp", "--no-device-link", cudart="static")
+    program.assert_passes(name, env={"CUDA_HOME": toolkit, "LD_LIBRARY_PATH": toolkit / "lib"})

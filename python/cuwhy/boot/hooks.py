@@ -40,6 +40,7 @@ AFTER_IMPORT = [
     ("torchsparse.nn.functional.conv.conv_mode", "cuwhy.integrations.torchsparse"),
     ("torchsparse.nn.functional.conv.kmap.build_kmap", "cuwhy.integrations.torchsparse"),
     ("cupy", "cuwhy.integrations.cupy"),
+    ("numba.cuda.cudadrv.driver", "cuwhy.integrations.numba"),
     *LIBRARIES_WITH_RULES,
     *((client, ours) for client in OTHER_CLIENTS for ours in ("cuwhy.native.frames", "cuwhy.boot.failures")),
 ]
@@ -83,6 +84,7 @@ COMPILE_CACHES = {
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
     "TRITON_CACHE_DIR": "triton",
     "CUPY_CACHE_DIR": "cupy",
+    "NUMBA_CACHE_DIR": "numba",
 }
 
 STARTED_AS_PID = os.getpid()

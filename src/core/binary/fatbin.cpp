@@ -70,6 +70,11 @@ Result<Image> describe_image(const ImageHeader& header, Bytes payload) {
 
 }  // namespace
 
+bool Image::serves(int gpu) const {
+  if (reach == Reach::Exact) return arch == gpu;
+  return arch <= gpu && (arch / 10 == gpu / 10 || (kind != Kind::MachineCode && reach == Reach::Usual));
+}
+
 const Image* Fatbin::best_ptx(int arch) const {
   const auto distance = [arch](const Image& image) {
     return std::pair(image.arch > arch, std::abs(i64{image.arch} - arch));

@@ -28,13 +28,14 @@ enum class Code : u8 {
   Environment,
   BadLabel,
   LoggedError,
+  Leak,
 };
 
 inline constexpr auto kCodeNames = std::to_array<std::string_view>({
     "out-of-bounds", "use-after-free",     "invalid-free",      "misaligned",         "invalid-pointer",
     "device-assert", "invalid-launch",     "absurd-allocation", "out-of-memory",      "bad-argument",
     "hang",          "uninitialized-read", "data-race",         "barrier-divergence", "stream-race",
-    "gpu-fault",     "environment",        "bad-label",         "logged-error",
+    "gpu-fault",     "environment",        "bad-label",         "logged-error",       "leak",
 });
 
 enum class CauseId : u8 {

@@ -32,6 +32,8 @@ Options read_options() {
   result.gpus = json.value("gpus", result.gpus);
   result.gpu_memory = json.value("gpu_memory", result.gpu_memory);
   result.gpu_arch = json.value("gpu_arch", result.gpu_arch);
+  result.names_gpu_arch = json.value("names_gpu_arch", false);
+  result.autotunes = json.value("autotunes", false);
   result.multiprocessors = json.value("multiprocessors", result.multiprocessors);
   result.step_limit = json.value("step_limit", result.step_limit);
   const char* workers = std::getenv("LOCAL_WORLD_SIZE");
@@ -65,6 +67,8 @@ std::string options_text(const Options& options) {
                     {"gpus", options.gpus},
                     {"gpu_memory", options.gpu_memory},
                     {"gpu_arch", options.gpu_arch},
+                    {"names_gpu_arch", options.names_gpu_arch},
+                    {"autotunes", options.autotunes},
                     {"multiprocessors", options.multiprocessors},
                     {"step_limit", options.step_limit},
                     {"gpus_follow_launcher", options.gpus_follow_launcher}});

@@ -19,9 +19,10 @@ enum class Scan : u8 { None, NewOnes, AllInEvaluation, All };
 
 inline constexpr auto kScanNames = std::to_array<std::string_view>({"", "new", "all-in-evaluation", "all"});
 
-enum class Check : u8 { Memory, Init, Race, Streams };
+enum class Check : u8 { Memory, Init, Race, Streams, Leaks };
 
-inline constexpr auto kCheckNames = std::to_array<std::string_view>({"memory", "init", "race", "streams"});
+inline constexpr auto kCheckNames =
+    std::to_array<std::string_view>({"memory", "init", "race", "streams", "leaks"});
 
 // A bit for each check. The memory checks are always among them: they keep the virtual device itself safe.
 struct Checks {
@@ -43,8 +44,10 @@ struct Options {
   u64 most_batches = 100'000;  // That a scan reads of a data set with no length.
   int gpus = 1;
   u64 gpu_memory = u64{24} << 30;
-  int gpu_arch = 80;        // 10 x major + minor.
-  u32 multiprocessors = 0;  // 0 for those of a common GPU of that architecture.
+  int gpu_arch = 80;            // 10 x major + minor.
+  bool names_gpu_arch = false;  // The user chose it, so code that such a GPU cannot run is refused.
+  bool autotunes = false;       // Every configuration of an autotuner is run, and not only the first.
+  u32 multiprocessors = 0;      // 0 for those of a common GPU of that architecture.
   u64 step_limit = u64{1} << 32;
   bool gpus_follow_launcher = false;  // If the user named no number, each of torchrun's workers gets a GPU.
 };

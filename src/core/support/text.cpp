@@ -37,9 +37,9 @@ std::string short_function_name(std::string_view demangled) {
   std::string outside;
   int depth = 0;
   for (const char letter : demangled) {
-    if (letter == '<' || letter == '(' || letter == '{') {
+    if (letter == '<' || letter == '(' || letter == '{' || letter == '[') {
       ++depth;
-    } else if (letter == '>' || letter == ')' || letter == '}') {
+    } else if (letter == '>' || letter == ')' || letter == '}' || letter == ']') {
       --depth;
     } else if (depth == 0) {
       outside += letter;

@@ -112,7 +112,7 @@ struct PitchedPointer {
 };
 
 struct Copy3dSide {
-  void* array;
+  u64 array;
   Triple position;
   PitchedPointer pointer;
 };
@@ -157,6 +157,55 @@ struct DriverCopy2d {
 struct ChannelFormat {
   std::array<int, 4> bits;
   int kind;
+};
+
+struct Resource {
+  enum Type : int { kArray, kMipmaps, kLinear, kPitched };
+  Type type;
+  u64 address;  // Or the array.
+  ChannelFormat format;
+  u64 width;  // In bytes if it is linear, else in elements.
+  u64 rows;
+  u64 pitch;
+};
+
+struct Sampling {
+  std::array<int, 3> edges;
+  int interpolates;
+  int scales_values;
+  int is_srgb;
+  std::array<u32, 4> border;
+  int scales_coordinates;
+};
+
+struct KernelNode {
+  const void* function;
+  Dim3 grid;
+  Dim3 block;
+  u32 dynamic_shared_bytes;
+  void** arguments;
+  void** extra;
+};
+
+struct FillNode {
+  u64 address;
+  u64 pitch;
+  u32 value;
+  u32 element_size;
+  u64 width;
+  u64 rows;
+};
+
+struct HostNode {
+  void (*function)(void*);
+  void* data;
+};
+
+// cudaGraphNodeParams, whose union is as one of the structures above.
+struct AnyNode {
+  int type;
+  std::array<int, 3> reserved;
+  std::array<u64, 29> contents;
 };
 
 struct GraphInstantiateParameters {

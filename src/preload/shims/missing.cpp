@@ -26,11 +26,9 @@ struct Advice {
 
 constexpr auto kAdvice = std::to_array<Advice>({
     {"Ipc", "send tensors between processes through host memory"},
-    {"Graph", "build the graph by capturing a stream, or launch its work directly"},
-    {"Tex", "textures, surfaces and CUDA arrays are not supported: read plain memory"},
-    {"Surf", "textures, surfaces and CUDA arrays are not supported: read plain memory"},
-    {"Array", "textures, surfaces and CUDA arrays are not supported: read plain memory"},
-    {"TensorMap", "choose a --gpu-arch below 9.0, so that the program takes a path without tensor maps"},
+    {"Graph", "do without this call, or launch the graph's work directly"},
+    {"Mipmap", "use a texture with one level"},
+    {"TexRef", "use texture objects in the place of texture references"},
     {"cublas", "in PyTorch, let --ops auto run this operator on the host"},
 });
 

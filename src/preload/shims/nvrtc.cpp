@@ -17,6 +17,9 @@
 namespace cuwhy::shims {
 namespace {
 
+constexpr int kOldest = 11;
+constexpr int kNewest = 13;
+
 std::string file_name(int major) {
   return major == 11 ? "libnvrtc.so.11.2" : fmt::format("libnvrtc.so.{}", major);
 }
@@ -78,9 +81,33 @@ void* open_real(int major) {
   return nullptr;
 }
 
+bool is_loaded(int major) {
+  std::pair<std::string, bool> search{file_name(major), false};
+  dl_iterate_phdr(
+      [](dl_phdr_info* binary, size_t, void* state) {
+        auto& [file, found] = *static_cast<decltype(search)*>(state);
+        const std::string_view path = binary->dlpi_name;
+        found |= path.find(file) != std::string_view::npos && !path.ends_with("/preload/" + file);
+        return 0;
+      },
+      &search);
+  return search.second;
+}
+
+// A look-up in the global scope finds the first of our stubs, whichever version the program has loaded.
+void* open_intended(int major) {
+  if (major != kOldest || is_loaded(major)) return open_real(major);
+  for (int other = kNewest; other > kOldest; --other) {
+    if (is_loaded(other)) return open_real(other);
+  }
+  void* library = open_real(major);
+  for (int other = kNewest; library == nullptr && other > kOldest; --other) library = open_real(other);
+  return library;
+}
+
 template <int major>
 void* real(const char* name) {
-  static void* const library = open_real(major);
+  static void* const library = open_intended(major);
   return library == nullptr ? nullptr : dlsym(library, name);
 }
 
@@ -130,7 +157,7 @@ const char* no_library_text(int /*result*/) { return "NVRTC is not installed"; }
 Function find_nvrtc_entry(int major, const char* name) noexcept {
   try {
     constexpr std::array kByMajor = {entry<11>, entry<12>, entry<13>};
-    if (const Function function = kByMajor.at(major - 11)(name)) return function;
+    if (const Function function = kByMajor.at(major - kOldest)(name)) return function;
     if (std::string_view(name) == "nvrtcGetErrorString") return erased(no_library_text);
     if (device::is_dry()) {
       device::stop_dry_call();

@@ -15,6 +15,9 @@ __attribute__((visibility("default"))) void* cuwhy_resolve(const char* library, 
 __attribute__((visibility("default"))) void cuwhy_adopt_static_runtime(const char* path, int file,
                                                                        unsigned long base);
 
+// Puts our functions in the table of NVTX's memory extension.
+__attribute__((visibility("default"))) void cuwhy_fill_nvtx_slots(void** slots, unsigned long count);
+
 #ifdef __cplusplus
 }
 #endif

@@ -46,15 +46,17 @@ Json allocation_json(const memory::Allocation& allocation) {
 }
 
 Json launch_json(const engine::LaunchConfig& config) {
-  return {{"kernel", config.kernel->name},
-          {"grid", config.grid},
-          {"block", config.block},
-          {"dynamic_shared_bytes", config.dynamic_shared_bytes},
-          {"cooperative", config.cooperative},
-          {"device", config.device},
-          {"peers", std::to_string(config.peers)},
-          {"multiprocessors", config.multiprocessors},
-          {"resident_blocks", config.resident_blocks}};
+  Json json = {{"kernel", config.kernel->name},
+               {"grid", config.grid},
+               {"block", config.block},
+               {"dynamic_shared_bytes", config.dynamic_shared_bytes},
+               {"cooperative", config.cooperative},
+               {"device", config.device},
+               {"peers", std::to_string(config.peers)},
+               {"multiprocessors", config.multiprocessors},
+               {"resident_blocks", config.resident_blocks}};
+  if (config.cluster[0] != 0) json["cluster"] = config.cluster;
+  return json;
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "virtual_gpu/bundle/limits.h"
 #include "virtual_gpu/bundle/manifest.h"
 #include "virtual_gpu/checks/kernel_faults.h"
+#include "virtual_gpu/engine/windows.h"
 
 namespace cuwhy::bundle {
 namespace {
@@ -116,6 +117,7 @@ engine::LaunchConfig read_config(const Json& json, std::span<const u8> data) {
       .print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }};
   require(engine::volume(config.block) <= kMostThreads,
           fmt::format("its block has more than {} threads", kMostThreads));
+  if (json.contains("cluster")) config.cluster = axes_at(json, "cluster", kLargestBlock);
   return config;
 }
 
@@ -137,6 +139,14 @@ class SavedLaunch {
     }
     config.kernel = checked(module_->kernel(json.at("kernel").get<std::string>()));
     require(config.parameters.size() == config.kernel->parameter_bytes, "its arguments are not the kernel's");
+    // The recorder does not save a launch's clusters.
+    if (config.cluster[0] == 0) config.cluster = config.kernel->required_cluster;
+    const engine::Dim3 cluster = config.cluster_size();
+    for (size_t axis = 0; axis < cluster.size(); ++axis) {
+      require(cluster[axis] - 1 < engine::kMostClusterBlocks && config.grid[axis] % cluster[axis] == 0 &&
+                  engine::volume(cluster) <= engine::kMostClusterBlocks,
+              "its clusters do not fit its grid");
+    }
   }
 
   engine::LaunchConfig config;

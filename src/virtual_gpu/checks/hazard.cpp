@@ -10,7 +10,7 @@ Site site_of(const engine::Block& block, const engine::Op& op, u32 thread) {
 }
 
 Hazard::Reach Hazard::reach() const {
-  if (kind != Kind::Race) return Reach::Lanes;
+  if (!is_race()) return Reach::Lanes;
   if (site.block != other.block) return Reach::Blocks;
   return site.thread / engine::kWarpSize != other.thread / engine::kWarpSize ? Reach::Warps : Reach::Lanes;
 }

@@ -10,11 +10,7 @@
 
 #include "virtual_gpu/checks/init/origin.h"
 #include "virtual_gpu/engine/fault.h"
-
-namespace cuwhy::engine {
-class Block;
-struct Op;
-}  // namespace cuwhy::engine
+#include "virtual_gpu/engine/program.h"
 
 namespace cuwhy::checks {
 
@@ -27,6 +23,7 @@ struct Site {
   u32 size = 0;
   u32 mask = 0;  // Of a warp collective.
   bool block_scope = false;
+  engine::Queue queue{};
 };
 
 Site site_of(const engine::Block& block, const engine::Op& op, u32 thread);
@@ -36,7 +33,18 @@ enum class Use : u8 { Address, Branch, Operand, Result };
 
 struct Hazard {
   // In the order of the report: each kind can cause those after it.
-  enum class Kind : u8 { DivergentBarrier, OutsideOwnMask, MasksDiffer, AbsentLane, Race, Uninitialized };
+  enum class Kind : u8 {
+    DivergentBarrier,
+    OutsideOwnMask,
+    MasksDiffer,
+    AbsentLane,
+    Unawaited,  // The other access is asynchronous, and nothing has waited for it.
+    Race,
+    Uninitialized,
+    // These two are warnings, since code that works relies on them.
+    VolatileRace,
+    UnacquiredFlag,  // A flag orders the two, but its reader did not acquire it.
+  };
 
   Kind kind{};
   Site site;
@@ -49,6 +57,7 @@ struct Hazard {
   // How far apart its two threads are. Of a race's instances, the farthest tells what it takes to mend it.
   enum class Reach : u8 { Lanes, Warps, Blocks };
   Reach reach() const;
+  bool is_race() const { return kind >= Kind::Unawaited && kind != Kind::Uninitialized; }
 
   // The same for both orders of a pair of instructions.
   using Key = std::tuple<Kind, u32, u32>;

@@ -83,6 +83,32 @@ std::string_view race_help(const Hazard& hazard) {
   return "the lanes of a warp need not run in step: put `__syncwarp()` between the two, or use an atomic";
 }
 
+void explain_missing_wait(Finding& finding, const Hazard& hazard) {
+  constexpr std::array kWaits = {
+      "", "`cp.async.wait_group` (`__pipeline_wait_prior`, `cuda::pipeline::consumer_wait`)",
+      "`cp.async.bulk.wait_group`", "`wgmma.wait_group`", "a wait at the copy's mbarrier"};
+  const char* wait = kWaits.at(static_cast<size_t>(hazard.other.queue));
+  finding.notes.emplace_back("a barrier does not wait for asynchronous operations");
+  finding.help = {hazard.other.queue == engine::Queue::Mbarrier
+                      ? fmt::format("put {} before this access", wait)
+                      : fmt::format("commit the group, and put {} in the thread that started it, before the "
+                                    "barrier that leads here",
+                                    wait)};
+}
+
+void explain_warning(Finding& finding, const Hazard& hazard) {
+  finding.severity = Severity::Warning;
+  if (hazard.kind == Hazard::Kind::VolatileRace) {
+    finding.notes.emplace_back("`volatile` keeps an access in memory, but gives it no order");
+    return;
+  }
+  finding.notes = {
+      "a flag orders the two, but the reader polled it without acquiring, so it may still see older data"};
+  finding.message.replace(finding.message.rfind(", in no"), std::string::npos,
+                          ", after a flag that it did not acquire");
+  finding.help = {"read the flag with `cuda::memory_order_acquire`, or put `__threadfence()` after the wait"};
+}
+
 Finding describe_race(const LaunchConfig& config, const Hazard& hazard) {
   constexpr std::array kVerbs = {"read", "wrote", "atomically updated"};
   constexpr std::array kWho = {"lane", "warp", "block"};
@@ -98,11 +124,19 @@ Finding describe_race(const LaunchConfig& config, const Hazard& hazard) {
   finding.message = fmt::format("{} {} bytes of {} that another {} {}{}, in no fixed order", actor_of(config),
                                 verb(hazard.site), object.description, who, verb(hazard.other),
                                 both_store ? " with another value" : "");
+  if (hazard.kind == Hazard::Kind::Unawaited) {
+    finding.message = fmt::format("{} {} bytes of {} that an asynchronous {} may still be {}",
+                                  actor_of(config), verb(hazard.site), object.description,
+                                  hazard.other.queue == engine::Queue::Products ? "product" : "copy",
+                                  hazard.other.access == AccessKind::Read ? "reading" : "writing");
+  }
   if (owner) add_history(finding, *owner);
   relate(finding, config, hazard.other, "other-thread",
          fmt::format("{} {} them", thread_text(config, hazard.other), verb(hazard.other)));
   finding.notes = {"on a GPU the outcome depends on timing"};
   finding.help = {std::string(race_help(hazard))};
+  if (hazard.kind == Hazard::Kind::Unawaited) explain_missing_wait(finding, hazard);
+  if (hazard.kind >= Hazard::Kind::VolatileRace) explain_warning(finding, hazard);
   return finding;
 }
 
@@ -146,7 +180,7 @@ Finding describe_divergence(const LaunchConfig& config, const Hazard& hazard) {
 
 Finding describe(const LaunchConfig& config, const Hazard& hazard) {
   Finding finding = hazard.kind == Hazard::Kind::Uninitialized ? describe_uninitialized(config, hazard)
-                    : hazard.kind == Hazard::Kind::Race        ? describe_race(config, hazard)
+                    : hazard.is_race()                         ? describe_race(config, hazard)
                                                                : describe_divergence(config, hazard);
   const u32 position = hazard.kind == Hazard::Kind::AbsentLane ? hazard.other.position : hazard.site.position;
   return placed(std::move(finding), config,

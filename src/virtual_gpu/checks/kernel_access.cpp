@@ -6,6 +6,7 @@
 #include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/checks/reserved_memory.h"
 #include "virtual_gpu/engine/windows.h"
+#include "virtual_gpu/memory/pieces.h"
 
 namespace cuwhy::checks {
 namespace {
@@ -22,6 +23,14 @@ std::optional<Object> local_object(const LaunchConfig& config, u64 address) {
                 engine::local_address(number, engine::local_depth_at(address)), arrays[number].size};
 }
 
+std::optional<Object> parameter_object(const LaunchConfig& config, u64 address) {
+  const u64 number = engine::parameter_at(address);
+  if (number >= config.kernel->parameters.size()) return std::nullopt;
+  const auto [offset, size] = config.kernel->parameters[number];
+  return Object{fmt::format("the kernel's parameter {} ({})", number + 1, byte_size(size)),
+                engine::parameter_address(number, offset), size};
+}
+
 bool lies_inside(const Object& object, const Fault& fault) {
   return memory::Allocation{.address = object.address, .size = object.size}.contains(fault.address,
                                                                                      fault.size);
@@ -34,6 +43,36 @@ Finding in_window(const std::string& actor, const Fault& fault, std::string_view
   if (fault.kind == Fault::Kind::Misaligned) return access.misaligned(*object, fault.alignment);
   if (!lies_inside(*object, fault)) return access.outside(*object);
   return access.forbidden(*object, fmt::format("in {} memory with an instruction that cannot do so", space));
+}
+
+Finding in_other_block(const std::string& actor, const LaunchConfig& config, const Fault& fault) {
+  const u64 rank = engine::shared_array_at(fault.address) / engine::kArraysOfRank - 1;
+  const u64 shift = (rank + 1) * engine::kRankPitch;
+  auto object = shared_object(config, fault.address - shift);
+  if (!object) return in_window(actor, fault, "shared", object);
+  object->address += shift;
+  object->description += fmt::format(" in the cluster's block {}", rank);
+  if (fault.kind == Fault::Kind::Misaligned || !lies_inside(*object, fault))
+    return in_window(actor, fault, "shared", object);
+  const BadAccess access(actor, fault.access, "shared", fault.address, fault.size);
+  if (rank >= engine::volume(config.cluster_size()))
+    return access.forbidden(*object, "in the shared memory of a block that its cluster does not have");
+  Finding finding =
+      access.about(Code::UseAfterFree, &*object, "in the shared memory of a block that had exited");
+  finding.help.emplace_back(
+      "end the kernel with `cluster.sync()`, so that each block stays until the others are done with it");
+  return finding;
+}
+
+// A piece of the program's own pool stands for the allocation that holds it.
+std::optional<memory::Allocation> owner_of(const LaunchConfig& config, u64 base, u64 address) {
+  auto owner = config.memory->nearest(base);
+  if (!owner || !owner->pieces) return owner;
+  const auto piece = owner->pieces->around(address, {owner->address, owner->size, owner->allocated_at});
+  owner->address = piece.address;
+  owner->size = piece.size;
+  owner->allocated_at = piece.allocated_at;
+  return owner;
 }
 
 Finding on_other_device(const BadAccess& access, const memory::Allocation& owner, int device) {
@@ -52,7 +91,7 @@ Finding on_other_device(const BadAccess& access, const memory::Allocation& owner
 }
 
 Finding in_global_memory(const std::string& actor, const LaunchConfig& config, const Fault& fault, u64 base) {
-  const auto owner = config.memory->nearest(base);
+  const auto owner = owner_of(config, base, fault.address);
   if (owner && owner->reservation) {
     const u64 device = u64{1} << config.device;
     if (auto finding = check_reserved(*owner, actor, fault.access, fault.address, fault.size, device))
@@ -100,14 +139,14 @@ Finding describe_access(const std::string& actor, const LaunchConfig& config, co
   const u64 anchor = base.value_or(fault.address);
   switch (engine::window_of(anchor)) {
     case engine::kSharedWindow:
+      if (engine::volume(config.cluster_size()) > 1 &&
+          engine::shared_array_at(fault.address) >= engine::kArraysOfRank)
+        return in_other_block(actor, config, fault);
       return in_window(actor, fault, "shared", shared_object(config, anchor));
     case engine::kLocalWindow:
       return in_window(actor, fault, "local", local_object(config, anchor));
     case engine::kParamWindow:
-      return in_window(
-          actor, fault, "param",
-          Object{fmt::format("the kernel's parameters ({})", byte_size(config.parameters.size())),
-                 engine::kParamAddress, config.parameters.size()});
+      return in_window(actor, fault, "param", parameter_object(config, anchor));
     default:
       return in_global_memory(actor, config, fault, anchor);
   }

@@ -4,6 +4,7 @@
 
 #include "core/support/text.h"
 #include "virtual_gpu/cause/explanation.h"
+#include "virtual_gpu/checks/api_memory.h"
 #include "virtual_gpu/checks/kernel_access.h"
 #include "virtual_gpu/engine/program.h"
 #include "virtual_gpu/engine/windows.h"
@@ -86,6 +87,18 @@ Finding describe_error(const LaunchConfig& config, const Fault& fault, std::opti
           .message = fmt::format("{} jumped through a pointer that is no device function's", actor),
           .memory = fmt::format("the pointer is {:#x}", fault.address),
           .help = {"take a function's address, and make an object with virtual functions, in device code"}};
+    case Fault::Kind::BadFree: {
+      Finding finding = describe_bad_free(*config.memory, fmt::format("`free` in {}", actor), fault.address);
+      finding.help = {"in a kernel, free only what device-side `malloc` or `new` returned, and only once"};
+      return finding;
+    }
+    case Fault::Kind::BadOperand:
+      if (fault.size == 0)
+        return {.code = Code::BadArgument, .message = fmt::format("{} used {}", actor, fault.text)};
+      return {
+          .code = Code::OutOfBounds,
+          .message = fmt::format("{} {} {}", actor,
+                                 fault.access == engine::AccessKind::Read ? "read" : "wrote", fault.text)};
     case Fault::Kind::StackOverflow:
       return {
           .code = Code::OutOfBounds,
@@ -128,6 +141,8 @@ std::variant<Finding, Unchecked> describe_fault(const engine::Launch& launch) {
             "if it only needs longer, raise --step-limit; otherwise look for a loop whose bound is never "
             "reached"};
   }
+  if (fault.kind == Fault::Kind::BadFree || fault.kind == Fault::Kind::BadOperand)
+    return placed(describe_error(config, fault, {}), config, fault);
   const cause::Explanation explanation = cause::explain(config, fault);
   Finding finding = describe_error(config, fault, explanation.base);
   if (finding.code == Code::OutOfBounds || finding.code == Code::DeviceAssert) {

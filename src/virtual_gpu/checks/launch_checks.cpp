@@ -62,7 +62,12 @@ class LaunchChecks::BlockChecker final : public engine::Checker {
   }
 
   void accessing(Block& block, const Op& op, const engine::MemoryAccess& access) override {
-    values_.accessing(block, op, access);
+    const u64 address = access.region.address;
+    if (engine::window_of(address) == engine::kSharedWindow && block.memory.is_remote(address)) {
+      note_remote_access(block, access);
+    } else {
+      values_.accessing(block, op, access);
+    }
     if (finds_races_) races_.accessing(block, op, access);
   }
 
@@ -75,6 +80,15 @@ class LaunchChecks::BlockChecker final : public engine::Checker {
   }
 
  private:
+  // Values are not followed from block to block: what another one stores counts as defined.
+  static void note_remote_access(const Block& block, const engine::MemoryAccess& access) {
+    if (access.kind == engine::AccessKind::Read) return;
+    const u64 array = engine::shared_array_at(access.region.address);
+    const Block& owner = *block.memory.cluster->at(array / engine::kArraysOfRank - 1);
+    static_cast<BlockChecker*>(owner.checker())
+        ->values_.define_shared(array % engine::kArraysOfRank, block, access);
+  }
+
   void start_launch(const Block& block, State& launch) {
     hazards_.start_launch(launch.hazards);
     finds_races_ = launch.races.has_value();
@@ -109,7 +123,14 @@ std::vector<Finding> LaunchChecks::findings() const {
 }
 
 std::optional<Unchecked> LaunchChecks::unchecked() const {
-  if (!state_->races || !state_->races->ran_out_of_time) return std::nullopt;
+  if (!state_->races) return std::nullopt;
+  if (!state_->races->ran_out_of_time) {
+    if (!state_->races->reached_other_blocks) return std::nullopt;
+    return Unchecked{
+        .name = fmt::format("races between the blocks of {} in shared memory", actor_of(state_->config)),
+        .reason = "the race check does not follow one block into the shared memory of another",
+        .executed = true};
+  }
   return Unchecked{.name = actor_of(state_->config),
                    .reason = "its blocks synchronised too often for the race check to follow them to the end",
                    .help = "use a smaller input"};

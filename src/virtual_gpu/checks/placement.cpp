@@ -34,7 +34,7 @@ bool is_mapped_on_host(u64 address) {
 
 Object object_for(const memory::Allocation& allocation) {
   const std::string size = byte_size(allocation.size);
-  const std::string_view noun = noun_for(allocation.kind);
+  const std::string_view noun = allocation.pieces ? "pooled allocation" : noun_for(allocation.kind);
   return {allocation.name.empty() ? fmt::format("a {} of {}", noun, size)
                                   : fmt::format("the {} `{}` ({})", noun, demangle(allocation.name), size),
           allocation.address, allocation.size, allocation.name.empty()};

@@ -9,6 +9,7 @@
 #include "virtual_gpu/device/capture.h"
 #include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/host_memory.h"
+#include "virtual_gpu/device/leaks.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
@@ -86,6 +87,7 @@ Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
   if (kind == Kind::Device && is_scanning()) note_scanned_allocation(*extent);
   if (written_memory() != nullptr) written_memory()->allocated(*extent, at);
   if (kind == Kind::Device) graph_hold(*extent);
+  expect_free(*extent, at);
   *out = extent->address;
   return Status::Success;
 }
@@ -100,6 +102,7 @@ Status release(u64 address, std::initializer_list<Kind> kinds) {
   if (extent.address != address || std::ranges::count(kinds, extent.kind) == 0) return bad_free(address);
   if (const auto pooled = books.pool_of.extract(address)) pooled.mapped()->used -= extent.size;
   forget_allocation(address);
+  note_free(address);
   if (extent.kind == Kind::Device && is_scanning()) note_scanned_free(extent);
   const auto hold = graph_hold(extent);
   if (!hold) return machine().memory.free(address, current_stack()) ? Status::Success : bad_free(address);
@@ -197,6 +200,13 @@ Status free_device_memory(u64 address) {
   note_dry_free(address);
   if (!busy_streams().empty()) wait_for_device(machine().memory.extent_at(address).device);
   host_waits_for_device(machine().memory.extent_at(address).device);
+  if (current_gpu().heap->owns(address)) {
+    report({.code = Code::InvalidFree,
+            .message = fmt::format("{} was given memory that a kernel allocated with `malloc` or `new`",
+                                   this_thread().call),
+            .help = {"free it in a kernel, with `free` or `delete`"}});
+    return Status::InvalidValue;
+  }
   return release(address, {Kind::Device, Kind::Managed});
 }
 
@@ -234,6 +244,7 @@ Status unregister_host_memory(u64 address) {
 Status reset_device() {
   const int device = this_thread().device;
   wait_for_device(device);
+  report_leaks_before_reset(device);
   for (const memory::Allocation& allocation : machine().memory.live_allocations()) {
     const bool of_module =
         allocation.kind == Kind::Variable || allocation.kind == Kind::Constant || !allocation.name.empty();

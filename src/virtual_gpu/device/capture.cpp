@@ -44,6 +44,15 @@ Capture* capture_blocking(const Stream& legacy) {
   return nullptr;
 }
 
+NodeType type_of_call(std::string_view call) {
+  const auto has = [call](std::string_view part) { return call.find(part) != std::string_view::npos; };
+  if (has("Memcpy")) return NodeType::Copy;
+  if (has("Memset")) return NodeType::Fill;
+  if (has("HostFunc")) return NodeType::Host;
+  if (has("Event")) return has("Wait") ? NodeType::EventWait : NodeType::EventRecord;
+  return NodeType::Kernel;
+}
+
 bool all_joined(const Capture& capture) {
   CaptureOrder& joined = capture.streams.front()->captured;
   return std::ranges::all_of(capture.streams, [&](const SharedStream& stream) {
@@ -52,16 +61,6 @@ bool all_joined(const Capture& capture) {
 }
 
 }  // namespace
-
-HandleTable<Graph>& graphs() {
-  static auto& table = *new HandleTable<Graph>("a graph");
-  return table;
-}
-
-HandleTable<GraphInstance>& graph_instances() {
-  static auto& table = *new HandleTable<GraphInstance>("an executable graph");
-  return table;
-}
 
 Status exchange_capture_mode(CaptureMode* mode) {
   if (mode == nullptr || !is_valid(*mode)) return Status::InvalidValue;
@@ -114,36 +113,13 @@ Status end_capture(Handle stream, Handle* graph) {
   for (const SharedStream& member : capture->streams) {
     member->capture = nullptr;
     member->captured.clear();
+    member->captured_before.clear();
   }
   std::erase(captures, capture);
   open_captures = captures.size();
   if (failed(status) || graph == nullptr) graphs().remove(capture->graph_handle);
   if (graph != nullptr) *graph = failed(status) ? 0 : capture->graph_handle;
   return status;
-}
-
-Status instantiate_graph(Handle* instance, Handle graph) {
-  const auto found = graphs().find(graph);
-  if (!found) return Status::InvalidValue;
-  return graph_instances().add(std::make_shared<GraphInstance>(GraphInstance{found}), instance);
-}
-
-Status launch_graph(Handle instance, Handle stream) {
-  const auto found = graph_instances().find(instance);
-  const SharedStream target = find_stream(stream);
-  if (!found || !target) return Status::InvalidResourceHandle;
-  if (!target->capture) CUWHY_TRY(wait_for_stamp(*target, found->last_launch_done));
-  for (const SharedOperation& operation : found->graph->operations) {
-    // A finding points at the line that the work was captured from.
-    this_thread().work_site = &operation->site;
-    const Status status = submit(*target, operation);
-    this_thread().work_site = nullptr;
-    CUWHY_TRY(status);
-  }
-  // The graph's memory outlives the work, even if the program destroys the graph at once.
-  CUWHY_TRY(submit(*target, [graph = found->graph] { return Status::Success; }));
-  if (!target->capture) found->last_launch_done = stamp(*target);
-  return Status::Success;
 }
 
 Status describe_capture(Handle stream, int* state, u64* id, Handle* graph) {
@@ -166,8 +142,17 @@ Capture* active_capture() { return captures.empty() ? nullptr : captures.back().
 Status capture_operation(Stream& stream, SharedOperation operation) {
   if (stream.capture->invalidated) return Status::StreamCaptureInvalidated;
   operation->site.in_graph = true;
-  stream.capture->graph->operations.push_back(std::move(operation));
-  ++stream.captured[stream.id];
+  Node node{.type = type_of_call(operation->site.call)};
+  node.operations.push_back(std::move(operation));
+  // What the stream's last node came after needs no edge of its own.
+  const Handle own = stream.captured[stream.id];
+  for (const auto& [id, last] : stream.captured) {
+    if (last != 0 && (last == own || last != stream.captured_before[id]) &&
+        stream.capture->graph->find(last) != nullptr)
+      node.dependencies.push_back(last);
+  }
+  stream.captured[stream.id] = stream.capture->graph->nodes.emplace_back(std::move(node)).handle;
+  stream.captured_before = stream.captured;
   return Status::Success;
 }
 
@@ -180,7 +165,7 @@ Status join_capture(Stream& stream, const std::shared_ptr<Capture>& capture, con
   }
   if (stream.capture != capture)
     return spoil(*capture, Status::StreamCaptureMerge, "would merge two captures");
-  for (const auto& [id, count] : after) stream.captured[id] = std::max(stream.captured[id], count);
+  for (const auto& [id, last] : after) stream.captured[id] = std::max(stream.captured[id], last);
   return Status::Success;
 }
 

@@ -1,24 +1,14 @@
-// CUDA graphs, as captured from streams. The order in which work was submitted respects every dependency
-// between those streams, so a graph is a list, and a replay submits it again.
+// Capturing a graph from streams.
 #pragma once
 
 #include <memory>
 #include <thread>
 #include <vector>
 
+#include "virtual_gpu/device/graph.h"
 #include "virtual_gpu/device/stream.h"
 
 namespace cuwhy::device {
-
-struct Graph {
-  std::vector<SharedOperation> operations;
-  std::vector<std::shared_ptr<void>> resources;  // Kept for as long as the graph or an instance of it.
-};
-
-struct GraphInstance {
-  std::shared_ptr<Graph> graph;
-  SharedStamp last_launch_done;  // Its launches run one after another, whatever their streams.
-};
 
 // As cudaStreamCaptureMode: whose captures keep a thread from the calls that a capture cannot record.
 enum class CaptureMode : int { Global, ThreadLocal, Relaxed };
@@ -33,16 +23,12 @@ struct Capture {
   bool invalidated = false;
 };
 
-HandleTable<Graph>& graphs();
-HandleTable<GraphInstance>& graph_instances();
-
 // Needs no lock.
 Status exchange_capture_mode(CaptureMode* mode);
 
 Status begin_capture(Handle stream, CaptureMode mode);
 Status end_capture(Handle stream, Handle* graph);
-Status instantiate_graph(Handle* instance, Handle graph);
-Status launch_graph(Handle instance, Handle stream);
+
 // `state` is a cudaStreamCaptureStatus. Any of the results may be null.
 Status describe_capture(Handle stream, int* state, u64* id, Handle* graph);
 

@@ -43,6 +43,8 @@ class HandleTable {
     return nullptr;
   }
 
+  const std::unordered_map<Handle, std::shared_ptr<T>>& all() const { return objects_; }
+
   Status remove(Handle handle) {
     if (!find(handle)) return Status::InvalidResourceHandle;
     objects_.erase(handle);

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
+#include "core/binary/cubin.h"
 #include "core/binary/elf.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/ptx/link.h"
+#include "virtual_gpu/ptx/parser.h"
 
 namespace cuwhy::device {
 namespace {
@@ -16,6 +20,7 @@ struct FatbinWrapper {
   u32 magic;
   u32 version;
   const u8* fatbin;
+  const u8* const* linked;  // In version 2, which nvcc's device link makes: its inputs, and then null.
 };
 
 struct FatbinHeader {
@@ -58,6 +63,27 @@ Result<binary::Bytes> bytes_at(const void* image) {
   return binary::Bytes(start, header.header_size + header.contents_size);
 }
 
+std::vector<binary::Bytes> link_inputs(const void* image) {
+  const auto* wrapper = static_cast<const FatbinWrapper*>(image);
+  std::vector<binary::Bytes> inputs;
+  if (!is_accessible(address_of(image), sizeof *wrapper) || wrapper->magic != FatbinWrapper::kMagic ||
+      wrapper->version != 2)
+    return inputs;
+  for (const auto* input = wrapper->linked;
+       is_accessible(address_of(input), sizeof *input) && *input != nullptr; ++input) {
+    if (const auto bytes = bytes_at(*input); bytes && binary::is_fatbin(*bytes)) inputs.push_back(*bytes);
+  }
+  return inputs;
+}
+
+// nvcc links it into every such program. It is one of NVIDIA's own libraries, so we do not run it.
+bool is_device_runtime(std::string_view text) {
+  if (text.find("cudaLaunchDevice") == std::string_view::npos) return false;
+  const auto index = ptx::index_module(text);
+  return !index || index->function_numbers.contains("cudaLaunchDevice") ||
+         index->function_numbers.contains("__cudaCDP2LaunchDevice");
+}
+
 }  // namespace
 
 Ptx ptx_in(binary::Bytes image) {
@@ -74,9 +100,21 @@ Ptx ptx_in(binary::Bytes image) {
   return text ? Ptx{.text = std::move(*text)} : damaged(text.error().message);
 }
 
+Ptx linked(std::span<const std::string> modules) {
+  auto text = ptx::link(modules);
+  if (text) return {.text = std::move(*text)};
+  return {.status = Status::InvalidPtx, .reason = "its PTX cannot be read: " + text.error().message};
+}
+
 Ptx ptx_at(const void* image) {
   const Result<binary::Bytes> bytes = bytes_at(image);
   if (!bytes) return damaged(bytes.error().message);
+  std::vector<std::string> modules;
+  for (const binary::Bytes input : link_inputs(image)) {
+    Ptx ptx = ptx_in(input);
+    if (!failed(ptx.status) && !is_device_runtime(ptx.text)) modules.push_back(std::move(ptx.text));
+  }
+  if (!modules.empty()) return linked(modules);
   if (binary::is_elf(*bytes) || binary::is_fatbin(*bytes)) return ptx_in(*bytes);
   return {.text = static_cast<const char*>(image)};
 }
@@ -85,15 +123,42 @@ ImageOutline outline_at(const void* image) {
   const int arch = profile().arch;
   const Result<binary::Bytes> bytes = bytes_at(image);
   if (!bytes) return {.target = arch};
-  const Result<binary::Fatbin> fatbin = binary::read_fatbin(*bytes);
+  const auto inputs = link_inputs(image);
+  const Result<binary::Fatbin> fatbin = binary::read_fatbin(inputs.empty() ? *bytes : inputs.front());
   if (!fatbin) return {.has_ptx = !binary::is_elf(*bytes), .target = arch};
   int newest = 0;
+  std::set<int> unusable;
   for (const binary::Image& each : fatbin->images) {
     if (each.arch <= arch) newest = std::max(newest, each.arch);
+    unusable.insert(each.arch);
   }
-  if (const binary::Image* best = fatbin->best_ptx(arch))
-    return {.target = best->arch, .is_built_apart = newest != 0 && newest != best->arch};
-  return {.has_ptx = false, .target = newest != 0 ? newest : arch};
+  if (std::ranges::any_of(fatbin->images, [arch](const binary::Image& each) { return each.serves(arch); }))
+    unusable.clear();
+  const binary::Image* best = fatbin->best_ptx(arch);
+  return {.has_ptx = best != nullptr,
+          .target = best != nullptr ? best->arch
+                    : newest != 0   ? newest
+                                    : arch,
+          .is_built_apart = best != nullptr && newest != 0 && newest != best->arch,
+          .unusable = {unusable.begin(), unusable.end()}};
+}
+
+u32 registers_of(const void* image, std::string_view kernel) {
+  const Result<binary::Bytes> bytes = bytes_at(image);
+  if (!bytes) return 0;
+  const Result<binary::Fatbin> fatbin = binary::read_fatbin(*bytes);
+  if (!fatbin) return 0;
+  const binary::Image* best = nullptr;
+  for (const binary::Image& each : fatbin->images) {
+    if (each.kind == binary::Image::Kind::MachineCode && each.serves(profile().arch) &&
+        (best == nullptr || each.arch > best->arch))
+      best = &each;
+  }
+  if (best == nullptr) return 0;
+  const auto contents = binary::unpack(*best);
+  if (!contents) return 0;
+  const auto cubin = binary::read_elf({reinterpret_cast<const u8*>(contents->data()), contents->size()});
+  return cubin ? binary::register_count(*cubin, kernel) : 0;
 }
 
 std::string advice_without_ptx(std::string_view file) {
@@ -111,7 +176,7 @@ std::string advice_without_ptx(std::string_view file) {
         major, minor);
   }
   return fmt::format(
-      "rebuild it with nvcc -arch=compute_{0}{1} and without -rdc, or for a PyTorch extension with "
+      "rebuild it with nvcc -arch=compute_{0}{1}, or for a PyTorch extension with "
       "TORCH_CUDA_ARCH_LIST='{0}.{1}+PTX'",
       major, minor);
 }

@@ -1,5 +1,7 @@
 #include "virtual_gpu/device/kernel_operation.h"
 
+#include <algorithm>
+
 #include "core/session/journal.h"
 #include "core/session/options.h"
 #include "core/support/text.h"
@@ -13,6 +15,7 @@
 #include "virtual_gpu/device/work/launch_touches.h"
 #include "virtual_gpu/device/work/special_floats.h"
 #include "virtual_gpu/device/work/written.h"
+#include "virtual_gpu/engine/program.h"
 
 namespace cuwhy::device {
 namespace {
@@ -28,6 +31,8 @@ Status status_of(engine::Fault::Kind kind) {
       return Status::Assert;
     case Kind::BadCall:
       return Status::InvalidPc;
+    case Kind::BadOperand:
+      return Status::IllegalInstruction;
     case Kind::StackOverflow:
       return Status::HardwareStackError;
     case Kind::Deadlock:
@@ -40,6 +45,8 @@ Status status_of(engine::Fault::Kind kind) {
       return Status::LaunchFailure;
   }
 }
+
+bool is_signal(const engine::Op& op) { return op.ordering.strong || op.effect == engine::Effect::Fence; }
 
 bool checks_races() { return session::options().checks.has(session::Check::Race); }
 
@@ -55,6 +62,7 @@ class KernelOperation final : public Operation {
       config_.observer = &touches_.emplace(*config_.memory, footprint_.get(), checks_streams());
       if (written_memory() != nullptr || checks_races())
         checks_.emplace(config_, written_memory(), checks_races());
+      config_.heap = machine().gpus.at(config_.device).heap.get();
       running_.emplace(config_);
     }
     library_->mirror_managed_variables(config_.device, Library::Mirror::In);
@@ -94,6 +102,7 @@ class KernelOperation final : public Operation {
     const bool computes = running_->may_have_made_nan() || holds_nan(config_.parameters, Elements::Unknown);
     return {.kernel = config_.kernel->name.c_str(),
             .values = computes ? Values::Computed : Values::Moved,
+            .may_signal = checks_streams() && std::ranges::any_of(config_.kernel->program->ops, is_signal),
             .touches = touches_->gathered(engine::volume(config_.grid) * engine::volume(config_.block))};
   }
 

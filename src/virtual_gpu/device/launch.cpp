@@ -19,7 +19,7 @@
 namespace cuwhy::device {
 namespace {
 
-// The driver cannot be asked without machine code. This many never limit occupancy.
+// For a kernel with no machine code to say. This many never limit occupancy.
 constexpr int kRegistersPerThread = 32;
 
 void print(FILE* file, std::string_view text) {
@@ -59,6 +59,13 @@ Status load(Symbol::OnDevice** out, const void* function) {
   return symbol->load_kernel(out);
 }
 
+u32 registers_for(const Symbol& symbol, Symbol::OnDevice& loaded) {
+  // Dry calls are many, and their kernels are PyTorch's own.
+  if (!loaded.kernel->program || symbol.library->image() == nullptr) return 0;
+  if (!loaded.registers) loaded.registers = registers_of(symbol.library->image(), symbol.name);
+  return *loaded.registers;
+}
+
 u32 most_dynamic_shared(const Symbol::OnDevice& loaded) {
   return loaded.most_dynamic_shared.value_or(
       kDefaultSharedBytes - std::min(loaded.kernel->static_shared_bytes, kDefaultSharedBytes));
@@ -66,17 +73,29 @@ u32 most_dynamic_shared(const Symbol::OnDevice& loaded) {
 
 }  // namespace
 
-Status launch(const LaunchRequest& request) {
+Status launch(const LaunchRequest& asked) {
+  LaunchRequest request = asked;
   const bool has_no_result = std::exchange(this_thread().launches_by_chevrons, false);
   Symbol* symbol = nullptr;
   Symbol::OnDevice* loaded = nullptr;
   CUWHY_TRY(find_kernel(&symbol, request.function));
-  CUWHY_TRY(symbol->load_kernel(&loaded));
   this_thread().kernel = symbol->name;
+  if (session::options().names_gpu_arch && !is_dry() && !symbol->library->outline().unusable.empty()) {
+    const Status refusal = refuse_architecture(symbol->name, symbol->library->outline().unusable);
+    if (has_no_result) await_question();
+    return refusal;
+  }
+  CUWHY_TRY(symbol->load_kernel(&loaded));
   const SharedStream stream = find_stream(request.stream);
   const engine::Kernel& kernel = *loaded->kernel;
-  const Status refusal = stream ? check_launch(request, kernel, most_dynamic_shared(*loaded), stream->device)
-                                : Status::InvalidResourceHandle;
+  if (request.cluster[0] == 0) request.cluster = kernel.required_cluster;
+  const KernelLimits limits{.most_dynamic_shared = most_dynamic_shared(*loaded),
+                            .most_cluster_blocks = most_cluster_blocks(loaded->allows_large_clusters),
+                            .registers = engine::volume(request.block) > kThreadsThatAlwaysFit
+                                             ? registers_for(*symbol, *loaded)
+                                             : 0};
+  const Status refusal =
+      stream ? check_launch(request, kernel, limits, stream->device) : Status::InvalidResourceHandle;
   if (failed(refusal) && has_no_result) await_question();
   if (failed(refusal) || is_dry()) return refusal;
   if (is_scanning() && !kernel.program) {
@@ -101,8 +120,10 @@ Status launch(const LaunchRequest& request) {
       .kernel = &kernel,
       .grid = request.grid,
       .block = request.block,
+      .cluster = request.cluster,
       .dynamic_shared_bytes = static_cast<u32>(request.dynamic_shared_bytes),
       .memory = &machine().memory,
+
       .device = stream->device,
       .peers = current_gpu().peers | current_gpu().pool_peers,
       .multiprocessors = profile().multiprocessors,
@@ -116,6 +137,13 @@ Status launch(const LaunchRequest& request) {
   return submit(*stream, kernel_operation(symbol->library->shared_from_this(), std::move(config)));
 }
 
+Status most_cluster_blocks(int* out, const void* function) {
+  Symbol::OnDevice* loaded = nullptr;
+  CUWHY_TRY(load(&loaded, function));
+  *out = static_cast<int>(most_cluster_blocks(loaded->allows_large_clusters));
+  return Status::Success;
+}
+
 Status function_attribute(int* out, int attribute, const void* function) {
   Symbol::OnDevice* loaded = nullptr;
   CUWHY_TRY(load(&loaded, function));
@@ -124,15 +152,20 @@ Status function_attribute(int* out, int attribute, const void* function) {
   }
   const engine::Kernel& kernel = *loaded->kernel;
   std::array<u32, kFunctionAttributes> values{};
-  values[kMostThreads] = most_threads(kernel);
+  const bool needs_registers =
+      attribute == kRegisters || (attribute == kMostThreads && most_threads(kernel) > kThreadsThatAlwaysFit);
+  const u32 registers = needs_registers ? registers_for(*find_symbol(function), *loaded) : 0;
+  values[kMostThreads] = std::min(most_threads(kernel), threads_that_fit(registers));
   values[kStaticSharedBytes] = kernel.static_shared_bytes;
   values[kLocalBytes] = kernel.local_bytes;
-  values[kRegisters] = kRegistersPerThread;
+  values[kRegisters] = registers != 0 ? registers : kRegistersPerThread;
   // The module's own: CUB's host code picks the tuning that it believes the kernel was compiled with.
   values[kPtxVersion] = kernel.target;
   values[kBinaryVersion] = profile().arch;
   values[kMostDynamicSharedBytes] = most_dynamic_shared(*loaded);
   values[kSharedCarveout] = -1;
+  std::ranges::copy(kernel.required_cluster, &values[kClusterWidth]);
+  values[kAllowsLargeClusters] = loaded->allows_large_clusters ? 1 : 0;
   *out = static_cast<int>(values.at(attribute));
   return Status::Success;
 }
@@ -140,9 +173,12 @@ Status function_attribute(int* out, int attribute, const void* function) {
 Status set_function_attribute(const void* function, int attribute, int value) {
   Symbol::OnDevice* loaded = nullptr;
   CUWHY_TRY(load(&loaded, function));
-  if (attribute < kMostDynamicSharedBytes || attribute >= kFunctionAttributes) {
+  // Programs try the attributes of newer drivers, and do without them.
+  if (attribute >= kFunctionAttributes) return Status::InvalidValue;
+  if (attribute < kMostDynamicSharedBytes) {
     return refuse_argument(fmt::format("cannot set attribute {}", attribute));
   }
+  if (attribute == kAllowsLargeClusters) loaded->allows_large_clusters = value != 0;
   if (attribute != kMostDynamicSharedBytes) return Status::Success;
   CUWHY_TRY(check_shared_opt_in(*loaded->kernel, value));
   loaded->most_dynamic_shared = value;
@@ -172,8 +208,11 @@ Status resident_blocks(int* out, const void* function, int threads, u64 dynamic_
   CUWHY_TRY(load(&loaded, function));
   if (out == nullptr || threads <= 0)
     return refuse_argument("needs a place for its result, and a block with threads");
-  const bool fits = static_cast<u32>(threads) <= most_threads(*loaded->kernel) &&
-                    dynamic_shared_bytes <= most_dynamic_shared(*loaded);
+  const u32 registers =
+      static_cast<u32>(threads) > kThreadsThatAlwaysFit ? registers_for(*find_symbol(function), *loaded) : 0;
+  const bool fits =
+      static_cast<u32>(threads) <= std::min(most_threads(*loaded->kernel), threads_that_fit(registers)) &&
+      dynamic_shared_bytes <= most_dynamic_shared(*loaded);
   const u64 shared = loaded->kernel->static_shared_bytes + dynamic_shared_bytes;
   *out = fits ? static_cast<int>(profile().resident_blocks(threads, shared)) : 0;
   return Status::Success;

@@ -17,6 +17,7 @@ struct LaunchRequest {
   void* const* arguments = nullptr;      // A pointer to each.
   std::span<const u8> packed_arguments;  // Or all of them, laid out already.
   bool cooperative = false;
+  std::array<u32, 3> cluster{};  // Zeros unless the launch itself asks for clusters.
 };
 
 // A fault in the kernel is not returned here: it is recorded, and kept by the device.
@@ -34,9 +35,12 @@ enum FunctionAttribute : int {
   kCacheMode,
   kMostDynamicSharedBytes,
   kSharedCarveout,
+  kClusterWidth = 11,
+  kAllowsLargeClusters = 14,
   kFunctionAttributes = 16,
 };
 
+Status most_cluster_blocks(int* out, const void* function);
 Status function_attribute(int* out, int attribute, const void* function);
 Status set_function_attribute(const void* function, int attribute, int value);
 Status function_parameter(const void* function, u64 index, u64* offset, u64* size);

@@ -71,6 +71,43 @@ std::optional<Breach> check_threads(const Dimensions& block, const engine::Kerne
       .help = "use smaller blocks, and more of them"};
 }
 
+std::optional<Breach> check_registers(const Dimensions& block, u32 registers) {
+  if (volume(block) <= threads_that_fit(registers)) return std::nullopt;
+  return Breach{
+      .status = Status::LaunchOutOfResources,
+      .what = fmt::format("with a block of {}", spelled(block)),
+      .why = fmt::format("its machine code takes {} registers a thread, so at most {} threads fit in a block",
+                         registers, threads_that_fit(registers)),
+      .value = volume(block),
+      .help =
+          fmt::format("use smaller blocks, or declare the kernel with __launch_bounds__({})", volume(block))};
+}
+
+std::optional<Breach> check_cluster(const LaunchRequest& request, const engine::Kernel& kernel,
+                                    u32 most_blocks) {
+  const Dimensions& cluster = request.cluster;
+  if (cluster == Dimensions{}) return std::nullopt;
+  Breach breach{.status = Status::InvalidClusterSize,
+                .what = fmt::format("with clusters of {}", spelled(cluster)),
+                .value = volume(cluster)};
+  if (volume(cluster) == 0 || std::ranges::max(cluster) > most_blocks || volume(cluster) > most_blocks) {
+    breach.why = fmt::format("on this GPU it may have clusters of 1 to {} blocks", most_blocks);
+    breach.help =
+        "clusters need --gpu-arch 9.0 or later, and more than 8 blocks need "
+        "cudaFuncAttributeNonPortableClusterSizeAllowed";
+  } else if (volume(kernel.required_cluster) != 0 && cluster != kernel.required_cluster) {
+    breach.why = fmt::format("it was compiled for clusters of exactly {}", spelled(kernel.required_cluster));
+    breach.help = "leave the size to its __cluster_dims__";
+  } else if (request.grid[0] % cluster[0] != 0 || request.grid[1] % cluster[1] != 0 ||
+             request.grid[2] % cluster[2] != 0) {
+    breach.why = fmt::format("its grid of {} is no whole number of clusters", spelled(request.grid));
+    breach.help = "round the grid up to a multiple of the cluster";
+  } else {
+    return std::nullopt;
+  }
+  return breach;
+}
+
 std::optional<Breach> check_shared(u64 dynamic, const engine::Kernel& kernel, u32 most_dynamic) {
   if (dynamic <= most_dynamic) return std::nullopt;
   const bool possible = dynamic <= profile().shared_per_block - kernel.static_shared_bytes;
@@ -129,14 +166,43 @@ u32 most_threads(const engine::Kernel& kernel) {
   return kernel.max_threads != 0 ? std::min(kernel.max_threads, kMostThreadsPerBlock) : kMostThreadsPerBlock;
 }
 
-Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, u32 most_dynamic_shared,
+// As cuda_occupancy.h has it: a warp's registers come in steps of 256, from one of four quarters of the file.
+u32 threads_that_fit(u32 registers) {
+  constexpr u32 kQuarter = 16384;
+  if (registers == 0) return kMostThreadsPerBlock;
+  return std::min<u32>(kMostThreadsPerBlock,
+                       4 * kWarpSize * (kQuarter / round_up(std::min(registers, 255U) * kWarpSize, 256)));
+}
+
+u32 most_cluster_blocks(bool allows_large) {
+  return profile().arch < 90 ? 1 : allows_large && profile().arch < 120 ? 16 : 8;
+}
+
+Status refuse_architecture(const char* kernel, const std::vector<int>& built_for) {
+  std::string list;
+  for (const int arch : built_for)
+    list += fmt::format("{}{}.{}", list.empty() ? "" : ", ", arch / 10, arch % 10);
+  const int arch = profile().arch;
+  return refuse_launch(
+      {.name = kernel}, "was launched",
+      {.status = Status::NoKernelImageForDevice,
+       .what = fmt::format("on a GPU of architecture {}.{}, for which it has no image", arch / 10, arch % 10),
+       .cause = CauseId::ArchNotBuilt,
+       .why = fmt::format("it was built for {} only", list),
+       .value = static_cast<u64>(arch),
+       .help = fmt::format("build it with -arch=sm_{} too, or name another --gpu-arch", arch)});
+}
+
+Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits,
                     int stream_device) {
   auto breach = check_axes("grid", request.grid, kLargestGrid,
                            "put the long axis on grid.x, or loop over it in the kernel");
   if (!breach)
     breach = check_axes("block", request.block, kLargestBlock, "use smaller blocks, and more of them");
   if (!breach) breach = check_threads(request.block, kernel);
-  if (!breach) breach = check_shared(request.dynamic_shared_bytes, kernel, most_dynamic_shared);
+  if (!breach) breach = check_registers(request.block, limits.registers);
+  if (!breach) breach = check_cluster(request, kernel, limits.most_cluster_blocks);
+  if (!breach) breach = check_shared(request.dynamic_shared_bytes, kernel, limits.most_dynamic_shared);
   if (!breach) breach = check_residency(request, kernel);
   if (!breach) breach = check_stream(stream_device);
   return breach ? refuse_launch(kernel, "was launched", *breach) : Status::Success;

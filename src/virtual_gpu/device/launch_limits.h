@@ -6,9 +6,23 @@
 
 namespace cuwhy::device {
 
-u32 most_threads(const engine::Kernel& kernel);
+// With any number of registers.
+inline constexpr u32 kThreadsThatAlwaysFit = 256;
 
-Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, u32 most_dynamic_shared,
+struct KernelLimits {
+  u32 most_dynamic_shared = 0;
+  u32 most_cluster_blocks = 1;
+  u32 registers = 0;  // Of a thread; 0 if they are unknown or do not matter.
+};
+
+u32 most_threads(const engine::Kernel& kernel);
+u32 threads_that_fit(u32 registers);
+u32 most_cluster_blocks(bool allows_large);
+
+// For a kernel that was built only for these architectures, none of which this GPU can run.
+Status refuse_architecture(const char* kernel, const std::vector<int>& built_for);
+
+Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits,
                     int stream_device);
 Status check_shared_opt_in(const engine::Kernel& kernel, i64 dynamic_bytes);
 

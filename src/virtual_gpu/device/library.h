@@ -19,6 +19,8 @@ struct Symbol {
   struct OnDevice {
     const engine::Kernel* kernel = nullptr;
     std::optional<u32> most_dynamic_shared;  // Once the program has opted in to more.
+    bool allows_large_clusters = false;
+    std::optional<u32> registers;  // Of a thread, once looked up. 0 if the binary does not say.
   };
 
   Library* library = nullptr;

@@ -9,9 +9,11 @@
 #include "core/session/journal.h"
 #include "core/session/options.h"
 #include "core/support/text.h"
+#include "virtual_gpu/device/host_faults.h"
 #include "virtual_gpu/device/like_hardware.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/report.h"
+#include "virtual_gpu/device/work/unawaited_results.h"
 
 namespace cuwhy::device {
 namespace {
@@ -31,6 +33,7 @@ Machine* start_machine() {
                            .help = "give the virtual machine more GPUs with --gpus, or unset the variable"});
   }
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  if (!session::options().like_hardware) watch_host_faults();
   running = true;
   return started;
 }
@@ -71,6 +74,7 @@ Call::Call(const char* name, Needs needs, bool per_thread_stream) {
   }
   lock_ = std::unique_lock(machine().mutex);
   session::count(session::Counter::RuntimeCalls);
+  uncover_results();
   if (machine().gpus.empty()) {
     may_proceed_ = false;
     status_ = Status::NoDevice;
@@ -83,6 +87,7 @@ Call::Call(const char* name, Needs needs, bool per_thread_stream) {
 
 Call::~Call() {
   if (!lock_.owns_lock()) return;
+  cover_results();
   lock_.unlock();
   finish_reports();
 }

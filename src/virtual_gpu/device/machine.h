@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "virtual_gpu/device/status.h"
+#include "virtual_gpu/engine/heap.h"
 #include "virtual_gpu/memory/address_space.h"
 
 namespace cuwhy::device {
@@ -19,8 +20,9 @@ struct Gpu {
   u64 peers = 0;        // A bit for each GPU whose memory it may use.
   u64 pool_peers = 0;   // The same, as granted by their memory pools.
   unsigned flags = 0;
+  std::shared_ptr<engine::Heap> heap = std::make_shared<engine::Heap>();
   Status fault = Status::Success;  // Not yet handed to the program.
-  // By cudaLimit. They are reported back, and limit nothing.
+  // By cudaLimit. They are reported back, and only the heap's size limits anything.
   std::array<u64, 7> limits = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
 };
 

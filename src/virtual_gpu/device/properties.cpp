@@ -15,8 +15,9 @@ namespace {
 constexpr int kNoAttribute = 0;
 // Attributes that we do not list describe features that the virtual GPU lacks, so they are 0.
 constexpr int kLastAttribute = 255;
-// It has no field in cudaDeviceProp.
+// These have no field in cudaDeviceProp.
 constexpr int kVirtualMemorySupported = 102;
+constexpr int kTensorMapsSupported = 127;
 
 struct Field {
   int attribute;
@@ -34,40 +35,56 @@ Field since_12(int attribute, u64 value) {
   return {.attribute = attribute, .value = value, .first_major = 12};
 }
 
-// The limits of textures and surfaces, which the virtual GPU lacks: `count` ints that stay 0.
-Field texture_limits(u32 count) { return {kNoAttribute, 0, count * u32{sizeof(int)}}; }
-
 // In cudaDeviceProp's order, from the first field after the name and the identifiers.
 std::vector<Field> fields_of(int slot) {
   const Profile& gpu = profile();
   return {
-      wide(kNoAttribute, gpu.memory),            // totalGlobalMem
-      wide(8, kDefaultSharedBytes),              // sharedMemPerBlock
-      {12, 65536},                               // regsPerBlock
-      {10, kWarpSize},                           // warpSize
-      wide(11, 0x7fffffff),                      // memPitch
-      {1, kMostThreadsPerBlock},                 // maxThreadsPerBlock
-      {2, kLargestBlock[0]},                     // maxThreadsDim
-      {3, kLargestBlock[1]},                     //
-      {4, kLargestBlock[2]},                     //
-      {5, kLargestGrid[0]},                      // maxGridSize
-      {6, kLargestGrid[1]},                      //
-      {7, kLargestGrid[2]},                      //
-      until_12(13, 1410000),                     // clockRate
-      wide(9, 65536),                            // totalConstMem
-      {75, static_cast<u64>(gpu.arch / 10)},     // major
-      {76, static_cast<u64>(gpu.arch % 10)},     // minor
-      wide(14, 512),                             // textureAlignment
-      wide(51, 32),                              // texturePitchAlignment
-      until_12(15, 1),                           // deviceOverlap
-      {16, gpu.multiprocessors},                 // multiProcessorCount
-      until_12(17, 0),                           // kernelExecTimeoutEnabled
-      {18, 0},                                   // integrated
-      {19, 1},                                   // canMapHostMemory
-      until_12(20, 0),                           // computeMode
-      texture_limits(2),                         // maxTexture1D, maxTexture1DMipmap
-      until_12(69, 0),                           // maxTexture1DLinear
-      texture_limits(37),                        // maxTexture2D to maxSurfaceCubemapLayered
+      wide(kNoAttribute, gpu.memory),         // totalGlobalMem
+      wide(8, kDefaultSharedBytes),           // sharedMemPerBlock
+      {12, 65536},                            // regsPerBlock
+      {10, kWarpSize},                        // warpSize
+      wide(11, 0x7fffffff),                   // memPitch
+      {1, kMostThreadsPerBlock},              // maxThreadsPerBlock
+      {2, kLargestBlock[0]},                  // maxThreadsDim
+      {3, kLargestBlock[1]},                  //
+      {4, kLargestBlock[2]},                  //
+      {5, kLargestGrid[0]},                   // maxGridSize
+      {6, kLargestGrid[1]},                   //
+      {7, kLargestGrid[2]},                   //
+      until_12(13, 1410000),                  // clockRate
+      wide(9, 65536),                         // totalConstMem
+      {75, static_cast<u64>(gpu.arch / 10)},  // major
+      {76, static_cast<u64>(gpu.arch % 10)},  // minor
+      wide(14, 512),                          // textureAlignment
+      wide(51, 32),                           // texturePitchAlignment
+      until_12(15, 1),                        // deviceOverlap
+      {16, gpu.multiprocessors},              // multiProcessorCount
+      until_12(17, 0),                        // kernelExecTimeoutEnabled
+      {18, 0},                                // integrated
+      {19, 1},                                // canMapHostMemory
+      until_12(20, 0),                        // computeMode
+      {21, 131072},                           // maxTexture1D
+      {77, 32768},                            // maxTexture1DMipmap
+      until_12(69, 1 << 28),                  // maxTexture1DLinear
+      // clang-format off
+      {22, 131072}, {23, 65536},                 // maxTexture2D
+      {73, 32768}, {74, 32768},                  // maxTexture2DMipmap
+      {70, 131072}, {71, 65000}, {72, 2097120},  // maxTexture2DLinear
+      {45, 32768}, {46, 32768},                  // maxTexture2DGather
+      {24, 16384}, {25, 16384}, {26, 16384},     // maxTexture3D
+      {47, 8192}, {48, 8192}, {49, 32768},       // maxTexture3DAlt
+      {52, 32768},                               // maxTextureCubemap
+      {42, 32768}, {43, 2048},                   // maxTexture1DLayered
+      {27, 32768}, {28, 32768}, {29, 2048},      // maxTexture2DLayered
+      {53, 32768}, {54, 2046},                   // maxTextureCubemapLayered
+      {55, 32768},                               // maxSurface1D
+      {56, 131072}, {57, 65536},                 // maxSurface2D
+      {58, 16384}, {59, 16384}, {60, 16384},     // maxSurface3D
+      {61, 32768}, {62, 2048},                   // maxSurface1DLayered
+      {63, 32768}, {64, 32768}, {65, 2048},      // maxSurface2DLayered
+      {66, 32768},                               // maxSurfaceCubemap
+      {67, 32768}, {68, 2046},                   // maxSurfaceCubemapLayered
+      // clang-format on
       wide(30, 512),                             // surfaceAlignment
       {31, 1},                                   // concurrentKernels
       {32, 0},                                   // ECCEnabled
@@ -109,6 +126,13 @@ std::vector<Field> fields_of(int slot) {
       since_12(113, 1),                          // hostRegisterReadOnlySupported
       since_12(114, 0),                          // timelineSemaphoreInteropSupported
       since_12(115, 1),                          // memoryPoolsSupported
+      since_12(116, 0),                          // gpuDirectRDMASupported
+      since_12(117, 0),                          // gpuDirectRDMAFlushWritesOptions
+      since_12(118, 0),                          // gpuDirectRDMAWritesOrdering
+      since_12(119, 0),                          // memoryPoolSupportedHandleTypes
+      since_12(121, 0),                          // deferredMappingCudaArraySupported
+      since_12(125, 0),                          // ipcEventSupported
+      since_12(120, gpu.arch >= 90 ? 1 : 0),     // clusterLaunch
   };
 }
 
@@ -131,7 +155,9 @@ Status device_attribute(int* out, int attribute, int device) {
   if (attribute <= kNoAttribute || attribute > kLastAttribute) {
     return refuse_argument(fmt::format("was given the unknown attribute {}", attribute));
   }
-  *out = attribute == kVirtualMemorySupported ? 1 : 0;
+  *out = attribute == kVirtualMemorySupported || (attribute == kTensorMapsSupported && profile().arch >= 90)
+             ? 1
+             : 0;
   for (const Field& field : fields_of(machine().gpus[device].slot)) {
     if (field.attribute == attribute) *out = static_cast<int>(field.value);
   }
@@ -149,8 +175,8 @@ Status device_properties(void* out, int device, int major) {
   size_t at = sizeof head;
   for (const Field& field : fields_of(slot)) {
     if (major < field.first_major || major > field.last_major) continue;
-    at = round_up(at, field.attribute == kNoAttribute && field.value == 0 ? sizeof(int) : field.bytes);
-    if (field.value != 0) std::memcpy(bytes + at, &field.value, field.bytes);
+    at = round_up(at, field.bytes);
+    std::memcpy(bytes + at, &field.value, field.bytes);
     at += field.bytes;
   }
   return Status::Success;

@@ -93,18 +93,24 @@ Status load_library(Handle* out, Ptx ptx) {
   return libraries.add(std::make_shared<Library>(std::move(ptx)), out);
 }
 
-Status load_library_file(Handle* out, const char* path) {
+Status read_image_file(std::vector<u8>* out, const char* path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(path == nullptr ? nullptr : std::fopen(path, "rbe"),
                                                    &std::fclose);
   if (!file)
     return refuse_argument(fmt::format("cannot open {}", path == nullptr ? "a null path" : path),
                            Status::FileNotFound);
-  std::vector<u8> image;
+  std::vector<u8>& image = *out;
   std::array<u8, 1 << 14> piece{};
   while (const size_t size = std::fread(piece.data(), 1, piece.size(), file.get())) {
     image.insert(image.end(), piece.begin(), piece.begin() + size);
     if (image.size() > binary::kLargestPtx) return unsupported("for a file of more than 1 GiB");
   }
+  return Status::Success;
+}
+
+Status load_library_file(Handle* out, const char* path) {
+  std::vector<u8> image;
+  CUWHY_TRY(read_image_file(&image, path));
   return load_library(out, ptx_in(image));
 }
 

@@ -32,6 +32,10 @@ thread_local Refusal* last_refusal = nullptr;
 thread_local std::vector<Finding> awaiting_python;
 
 void explain_for_graph(Finding& finding) {
+  if (finding.code == Code::StreamRace) {
+    finding.notes.emplace_back("this is a node of a graph, whose branches run side by side as streams do");
+    finding.help.emplace_back("in a graph that is built by hand, make one node depend on the other");
+  }
   if (finding.code != Code::UseAfterFree) return;
   finding.causes = {
       {.id = CauseId::StreamLifetime,

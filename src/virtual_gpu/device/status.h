@@ -36,6 +36,7 @@
   ROW(HostMemoryNotRegistered, 713, HOST_MEMORY_NOT_REGISTERED, 713,                                      \
       "pointer does not correspond to a registered memory region")                                        \
   ROW(HardwareStackError, 714, HARDWARE_STACK_ERROR, 714, "hardware stack error")                         \
+  ROW(IllegalInstruction, 715, ILLEGAL_INSTRUCTION, 715, "an illegal instruction was encountered")        \
   ROW(MisalignedAddress, 716, MISALIGNED_ADDRESS, 716, "misaligned address")                              \
   ROW(InvalidPc, 718, INVALID_PC, 718, "invalid program counter")                                         \
   ROW(LaunchFailure, 719, LAUNCH_FAILED, 719, "unspecified launch failure")                               \
@@ -60,6 +61,11 @@
       "operation not permitted on an event last recorded in a capturing stream")                          \
   ROW(StreamCaptureWrongThread, 908, STREAM_CAPTURE_WRONG_THREAD, 908,                                    \
       "attempt to terminate a thread-local capture sequence from another thread")                         \
+  ROW(GraphExecUpdateFailure, 910, GRAPH_EXEC_UPDATE_FAILURE, 910,                                        \
+      "the graph update was not performed because it included changes which violated "                    \
+      "constraints specific to instantiated graph update")                                                \
+  ROW(InvalidClusterSize, 912, INVALID_CLUSTER_SIZE, 912,                                                 \
+      "a kernel launch error has occurred due to cluster misconfiguration")                               \
   ROW(Unknown, 999, UNKNOWN, 999, "unknown error")
 
 namespace cuwhy::device {

@@ -106,6 +106,20 @@ Status create_stream(Handle* out, unsigned flags, int priority) {
 
 Status destroy_stream(Handle handle) { return streams.remove(handle); }
 
+SharedStream hidden_stream(int device) {
+  SharedStream stream = new_stream();
+  stream->device = device;
+  stream->blocking = false;
+  return stream;
+}
+
+Status with_handle(const SharedStream& stream, const std::function<Status(Handle)>& call) {
+  const Handle handle = streams.add(stream);
+  const Status status = call(handle);
+  streams.remove(handle);
+  return status;
+}
+
 SharedStream find_stream(Handle handle) {
   if (handle > kPerThreadStream) return streams.find(handle);
   return default_stream(handle == kLegacyStream ||

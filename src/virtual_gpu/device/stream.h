@@ -42,7 +42,7 @@ using SharedOperation = std::shared_ptr<Operation>;
 
 struct Capture;
 
-// For each stream of a capture, how many of its operations come before some point.
+// For each stream of a capture, its last node that comes before some point.
 using CaptureOrder = std::map<u64, u64>;
 
 struct Stream : std::enable_shared_from_this<Stream> {
@@ -54,6 +54,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
   std::deque<SharedOperation> queue;
   std::shared_ptr<Capture> capture;
   CaptureOrder captured;
+  CaptureOrder captured_before;  // As it was at its last node.
 };
 
 using SharedStream = std::shared_ptr<Stream>;
@@ -65,6 +66,10 @@ inline constexpr unsigned kNonBlockingStream = 1;
 
 Status create_stream(Handle* out, unsigned flags, int priority);
 Status destroy_stream(Handle handle);
+// One that the program does not know of, and that the default stream does not wait for.
+SharedStream hidden_stream(int device);
+// Gives such a stream a handle for the length of a call.
+Status with_handle(const SharedStream& stream, const std::function<Status(Handle)>& call);
 // Null, with the refusal recorded, for a bad handle.
 SharedStream find_stream(Handle handle);
 

@@ -19,8 +19,10 @@ struct Fault {
     Trap,
     BadCall,  // Through a pointer that is no function's.
     StackOverflow,
-    Deadlock,  // Every thread of a block waits.
-    Livelock,  // The state repeats.
+    BadFree,     // Of what device-side `malloc` did not return, or has back.
+    BadOperand,  // A descriptor or a handle that a GPU would reject. `text` says why.
+    Deadlock,    // Every thread of a block waits.
+    Livelock,    // The state repeats.
     // These two are limits of ours, not faults of the program.
     StepLimit,
     Unsupported,

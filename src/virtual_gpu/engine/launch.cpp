@@ -1,5 +1,6 @@
 // Spreads a launch's blocks over the workers. Blocks that wait for one another are parked, and then take
-// turns on one thread, where it can be proved that none of them will ever finish.
+// turns on one thread, where it can be proved that none of them will ever finish. The blocks of a cluster
+// are parked from the start.
 #include "virtual_gpu/engine/launch.h"
 
 #include <fmt/core.h>
@@ -12,6 +13,7 @@
 #include "core/support/thread_pool.h"
 #include "virtual_gpu/engine/execution/block.h"
 #include "virtual_gpu/engine/execution/float_mode.h"
+#include "virtual_gpu/engine/heap.h"
 
 namespace cuwhy::engine {
 namespace {
@@ -59,9 +61,11 @@ class Launch::Scheduler {
       };
     }
     if (config.cooperative) make_grid_workspace();
+    if (config.heap == nullptr) config.heap = &own_heap_;
   }
 
   ~Scheduler() {
+    config.heap->release_freed(*config.memory);
     if (config.grid_workspace != 0) config.memory->free(config.grid_workspace, nullptr);
   }
 
@@ -74,10 +78,15 @@ class Launch::Scheduler {
       note_float_flags();
       if (stuck) return *stuck;
       if (fault || !blocks_remain()) break;
-      someone_parked_ = false;
       changed_memory = true;
+      if (cluster_blocks_ > 1) {
+        park_next();
+        continue;
+      }
+      someone_parked_ = false;
       run_on_workers(std::min<u64>(block_count_ - next_block_, worker_count()), [this] { work(); });
     }
+    if (fault) config.heap->release_freed(*config.memory);
     std::sort(dead_reads.begin(), dead_reads.end(),
               [](const Fault& a, const Fault& b) { return a.op < b.op; });
     if (fault && fault->kind == Fault::Kind::Assert) print_assertion(*fault);
@@ -114,6 +123,7 @@ class Launch::Scheduler {
   std::unique_ptr<Block> new_block() const {
     auto block = SpareBlocks::instance().take();
     block->start_launch(config);
+    block->memory.heap = config.heap;
     return block;
   }
 
@@ -206,6 +216,32 @@ class Launch::Scheduler {
     SpareBlocks::instance().give_back(std::move(block));
   }
 
+  // Starts the next block, or all of the next cluster's.
+  void park_next() {
+    const Dim3 size = config.cluster_size();
+    const Dim3 at =
+        coordinates(next_block_ / cluster_blocks_,
+                    {config.grid[0] / size[0], config.grid[1] / size[1], config.grid[2] / size[2]});
+    const u64 first = u64{at[0]} * size[0] +
+                      config.grid[0] * (u64{at[1]} * size[1] + u64{config.grid[1]} * at[2] * size[2]);
+    next_block_ += cluster_blocks_;
+    guarded(first, [&] {
+      const auto cluster = cluster_blocks_ > 1 ? std::make_shared<Cluster>() : nullptr;
+      if (cluster && config.kernel->program->shared_arrays.size() > kArraysOfRank) {
+        throw Fault{
+            .kind = Fault::Kind::Unsupported,
+            .block = first,
+            .text = fmt::format("a cluster whose blocks have more than {} shared arrays", kArraysOfRank)};
+      }
+      for (u32 rank = 0; rank < cluster_blocks_; ++rank) {
+        Block& block = *parked_.emplace_back(Parked{new_block()}).block;
+        if (cluster) cluster->push_back(&block);
+        block.memory.cluster = cluster;
+        block.start(block_of_rank(config, first, rank));
+      }
+    });
+  }
+
   void wake_parked() {
     for (Parked& parked : parked_) {
       parked.block->forget_states();
@@ -222,6 +258,15 @@ class Launch::Scheduler {
       parked.state = run_slice(*parked.block);
       changed |= parked.block->changed_memory();
       all_wait &= parked.state >= Block::State::Waiting;
+      if (parked.state != Block::State::Finished || cluster_blocks_ == 1) continue;
+      const auto cluster = std::exchange(parked.block->memory.cluster, nullptr);
+      std::ranges::replace(*cluster, parked.block.get(), nullptr);
+      changed = true;
+      if (fault) break;
+    }
+    for (Parked& parked : parked_) {
+      if (parked.state == Block::State::Finished && cluster_blocks_ > 1)
+        SpareBlocks::instance().give_back(std::move(parked.block));
     }
     std::erase_if(parked_, [](const Parked& parked) { return parked.state == Block::State::Finished; });
     if (changed) wake_parked();
@@ -238,10 +283,7 @@ class Launch::Scheduler {
     while (!parked_.empty() && !fault) {
       if (!run_round()) continue;
       if (blocks_remain() && parked_.size() < config.resident_blocks) {
-        guarded(next_block_, [this] {
-          parked_.push_back({new_block()});
-          parked_.back().block->start(next_block_++);
-        });
+        park_next();
         continue;
       }
       const auto uses_host = [](const Parked& parked) { return parked.block->memory.used_host_memory(); };
@@ -265,6 +307,8 @@ class Launch::Scheduler {
   }
 
   u64 block_count_;
+  const u32 cluster_blocks_ = volume(config.cluster_size());
+  Heap own_heap_;
   std::mutex mutex_;
   std::vector<Parked> parked_;
   std::atomic<u64> first_faulty_block_ = kNoBlock;

@@ -16,6 +16,7 @@
 namespace cuwhy::engine {
 
 class Block;
+class Heap;
 
 using Dim3 = std::array<u32, 3>;
 
@@ -48,9 +49,11 @@ struct LaunchConfig {
   const Kernel* kernel = nullptr;
   Dim3 grid{1, 1, 1};
   Dim3 block{1, 1, 1};
+  Dim3 cluster{};  // In blocks, and a divisor of the grid. Zeros for a launch without clusters.
   u32 dynamic_shared_bytes = 0;
   std::vector<u8> parameters;  // Laid out as `Kernel::parameters` says.
   memory::AddressSpace* memory = nullptr;
+  Heap* heap = nullptr;  // For device-side `malloc`. Without one, the launch has its own.
   int device = 0;
   u64 peers = 0;  // A bit for each other device whose memory this one may use.
   u32 multiprocessors = 1;
@@ -65,6 +68,8 @@ struct LaunchConfig {
   std::function<void(std::string_view)> print_error;
   MemoryObserver* observer = nullptr;
   std::function<void(Block&)> block_started;  // Where the init and race checks join a block.
+
+  Dim3 cluster_size() const { return cluster[0] == 0 ? Dim3{1, 1, 1} : cluster; }
 };
 
 enum class LaunchState : u8 {

@@ -26,9 +26,10 @@ struct Kernel {
   u32 parameter_bytes = 0;
   u32 static_shared_bytes = 0;
   u32 local_bytes = 0;
-  u32 max_threads = 0;                  // From `.maxntid`; 0 when it has none.
-  std::array<u32, 3> required_block{};  // From `.reqntid`; zeros when it has none.
-  int target = 0;                       // The module's `.target`, as 10 x major + minor.
+  u32 max_threads = 0;                    // From `.maxntid`; 0 when it has none.
+  std::array<u32, 3> required_block{};    // From `.reqntid`; zeros when it has none.
+  std::array<u32, 3> required_cluster{};  // From `.reqnctapercluster`, in the same way.
+  int target = 0;                         // The module's `.target`, as 10 x major + minor.
   bool only_returns = false;
   std::shared_ptr<const Program> program;
   std::shared_ptr<TraceCache> traces;

@@ -77,14 +77,24 @@ enum class Effect : u8 {
   Arrival,         // The same, without waiting.
   ClusterArrival,
   ClusterWait,
+  Commit,  // Closes a group of the asynchronous operations in `Ordering::queue`.
+  Await,   // Waits for all such groups but the newest, whose number is the input.
   Return,
 };
 
-// PTX ISA, "Memory Consistency Model". Whether an access acquires is not kept.
+// How a thread learns that an asynchronous operation has ended: by a wait for a group of its kind, or at an
+// mbarrier, whose address is the op's last input. Here each ends at once, and the race check asks for the
+// wait.
+enum class Queue : u8 { None, Copies, BulkCopies, Products, Mbarrier };
+
+// PTX ISA, "Memory Consistency Model".
 struct Ordering {
   bool strong : 1 = false;  // Atomic, volatile, or with an order of its own.
   bool releases : 1 = false;
   bool block_scope : 1 = false;
+  bool acquires : 1 = false;
+  bool is_volatile : 1 = false;
+  Queue queue : 3;  // GCC 12 takes no initialiser here.
 };
 
 struct Op {
@@ -102,7 +112,7 @@ struct Op {
   bool invariant = false;  // The same in every block, so run once in a launch.
   bool polls = false;      // Its result may change because of what other threads do.
   Effect effect = Effect::None;
-  Ordering ordering;
+  Ordering ordering{};
   u16 float_mode = 0;  // Bits of MXCSR to set while it runs.
 
   Slot output(u32 number = 0) const { return slots[number]; }
@@ -148,7 +158,8 @@ struct Preset {
   // clang-format off
   enum class Kind : u8 {
     Constant, Parameter, ThreadIndex, BlockSize, GridSize, Lane, Warp, DynamicShared, TotalShared,
-    Multiprocessors, GridWorkspace, BlockIndex, Multiprocessor,
+    Multiprocessors, GridWorkspace, ClusterSize, ClusterCount, ClusterBlocks, HasClusters,
+    BlockIndex, Multiprocessor, ClusterIndex, IndexInCluster, RankInCluster,
   };
   // clang-format on
 

@@ -5,6 +5,8 @@
 #include <new>
 #include <utility>
 
+#include "virtual_gpu/memory/pieces.h"
+
 namespace cuwhy::memory {
 namespace {
 
@@ -38,6 +40,7 @@ void mark_freed(Allocation& allocation, SharedStack at) {
   allocation.freed = true;
   allocation.data = nullptr;
   allocation.reservation = nullptr;
+  allocation.pieces = nullptr;
   allocation.freed_at = std::move(at);
 }
 
@@ -259,6 +262,17 @@ std::shared_ptr<Reservation> AddressSpace::reservation_at(u64 address) const {
   const std::lock_guard lock(mutex_);
   const u64 range = range_of(address);
   return range < ranges_.size() ? ranges_[range].reservation : nullptr;
+}
+
+std::shared_ptr<Pieces> AddressSpace::pieces_at(u64 address) {
+  const std::lock_guard lock(mutex_);
+  const u64 range = range_of(address);
+  if (range >= ranges_.size() || ranges_[range].freed || ranges_[range].kind != Kind::Device) return nullptr;
+  if (!ranges_[range].pieces) {
+    ranges_[range].pieces = std::make_shared<Pieces>();
+    extents_[range].has_pieces = true;
+  }
+  return ranges_[range].pieces;
 }
 
 std::optional<Allocation> AddressSpace::nearest(u64 address) const {

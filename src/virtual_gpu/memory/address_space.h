@@ -20,6 +20,8 @@
 
 namespace cuwhy::memory {
 
+class Pieces;
+
 inline constexpr int kRangeBits = 40;
 // Host addresses end at 2^47. The ranges from there to here are the engine's windows.
 inline constexpr u64 kFirstDeviceAddress = u64{1} << 48;
@@ -52,6 +54,7 @@ struct Allocation {
   SharedStack freed_at;
   std::shared_ptr<void> lender;  // Keeps its data alive, where that is not from the backing store.
   std::shared_ptr<Reservation> reservation;  // Null once freed.
+  std::shared_ptr<Pieces> pieces;            // If the program has a pool in it.
 
   bool contains(u64 start, u64 bytes) const {
     return start - address <= size && bytes <= size - (start - address);
@@ -65,6 +68,7 @@ struct Extent {
   u8* data = nullptr;
   Kind kind = Kind::Device;
   int device = 0;
+  bool has_pieces = false;
 
   // Null unless all of them are inside.
   u8* bytes_at(u64 start, u64 count) const {
@@ -107,6 +111,8 @@ class AddressSpace {
   Extent extent_at(u64 address) const;
   // The live reservation that owns this address's range.
   std::shared_ptr<Reservation> reservation_at(u64 address) const;
+  // Of the live device allocation that owns this address's range; made if it has none. Null for other memory.
+  std::shared_ptr<Pieces> pieces_at(u64 address);
   // The allocation, live or freed, that the address is in or belongs with.
   std::optional<Allocation> nearest(u64 address) const;
   std::vector<Allocation> live_allocations() const;

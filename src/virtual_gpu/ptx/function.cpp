@@ -59,7 +59,7 @@ class FunctionParser {
     }
     if (name == ".maxntid") function_.max_block = values;
     if (name == ".reqntid") function_.required_block = values;
-    if (name == ".reqnctapercluster") function_.required_cluster = values[0] * values[1] * values[2];
+    if (name == ".reqnctapercluster") function_.required_cluster = values;
   }
 
   void directive() {

@@ -17,7 +17,9 @@ int read_target(Scanner& in) {
   return target;
 }
 
-void read_function(Scanner& in, size_t start, bool is_kernel, Index& index) {
+enum class Linkage : u8 { Private, Extern, Visible, Weak };
+
+void read_function(Scanner& in, size_t start, bool is_kernel, Linkage linkage, Index& index) {
   if (in.accept_word(".attribute")) in.until(')');
   if (in.accept('(')) in.until(')');
   const std::string_view name = in.word();
@@ -31,30 +33,36 @@ void read_function(Scanner& in, size_t start, bool is_kernel, Index& index) {
     }
   }
   in.skip_braces();
+  if (linkage == Linkage::Weak && index.function_numbers.contains(name)) return;
+  if (linkage == Linkage::Private && !is_kernel) index.private_names.push_back(name);
   index.function_numbers[name] = index.functions.size();
   index.functions.push_back({name, in.since(start), is_kernel});
 }
 
-void read_variables(Scanner& in, StateSpace space, bool is_extern, Index& index) {
+void read_variables(Scanner& in, StateSpace space, Linkage linkage, Index& index) {
   std::vector<Variable> variables;
   in.declarations(space, variables);
   for (Variable& variable : variables) {
-    variable.is_extern = is_extern;
-    if (!is_extern || !index.variables.contains(variable.name)) index.variables[variable.name] = variable;
+    variable.is_extern = linkage == Linkage::Extern;
+    if (linkage == Linkage::Private) index.private_names.push_back(variable.name);
+    const auto [known, is_new] = index.variables.try_emplace(variable.name, variable);
+    if (!is_new && !variable.is_extern && (linkage != Linkage::Weak || known->second.is_extern))
+      known->second = variable;
   }
 }
 
 void read_directive(Scanner& in, Index& index) {
   const bool is_extern = in.accept_word(".extern");
-  while (in.accept_word(".visible") || in.accept_word(".weak") || in.accept_word(".common")) {
-  }
+  Linkage linkage = in.accept_word(".visible") ? Linkage::Visible : Linkage::Private;
+  if (in.accept_word(".weak") || in.accept_word(".common")) linkage = Linkage::Weak;
+  if (is_extern) linkage = Linkage::Extern;
   if (in.peek() != '.') in.fail("a directive");
   const size_t start = in.offset();
   const std::string_view directive = in.word();
   if (const auto space = state_space_named(directive)) {
-    read_variables(in, *space, is_extern, index);
+    read_variables(in, *space, linkage, index);
   } else if (directive == ".entry" || directive == ".func") {
-    read_function(in, start, directive == ".entry", index);
+    read_function(in, start, directive == ".entry", linkage, index);
   } else if (directive == ".version") {
     in.word();
   } else if (directive == ".target") {

@@ -76,7 +76,7 @@ struct Function {
   std::vector<Variable> parameters;
   std::array<u32, 3> max_block{};
   std::array<u32, 3> required_block{};
-  u32 required_cluster = 1;
+  std::array<u32, 3> required_cluster{};
   std::vector<u32> parent_scopes;  // Scope 0 is the body.
   std::vector<Variable> variables;
   std::vector<Label> labels;
@@ -97,6 +97,7 @@ struct Index {
   std::unordered_map<std::string_view, u32> function_numbers;
   std::unordered_map<std::string_view, Variable> variables;
   std::map<u32, std::string> files;
+  std::vector<std::string_view> private_names;  // Defined here, and not for other modules to link to.
 };
 
 // One element of a variable's initializer: `constant`, or a symbol's address, or one byte of that address.

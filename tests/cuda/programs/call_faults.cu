@@ -246,8 +246,8 @@ CASE(fork_after_start) {
 }
 
 CASE(unknown_call) {
-  cudaArray_t array;
+  cudaMipmappedArray_t array;
   const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
-  REQUIRE(cudaMallocArray(&array, &format, 8) == cudaErrorNotSupported);
+  REQUIRE(cudaMallocMipmappedArray(&array, &format, {8}, 2) == cudaErrorNotSupported);
   REQUIRE(cudaGetLastError() == cudaErrorNotSupported);
 }

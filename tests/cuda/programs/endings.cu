@@ -110,13 +110,17 @@ CASE(launch_tried_again) {
   if (cudaGetLastError() != cudaSuccess) number<<<2, 1024>>>(out);
 }
 
-// The virtual device has no textures.
-__global__ void choose(int* index, bool with_texture) { *index = with_texture ? tex1Dfetch<int>(1, 0) : 3; }
+// The virtual device has no scalar video instructions.
+__global__ void choose(int* index, bool with_video) {
+  int chosen = 3;
+  if (with_video) asm volatile("vshr.s32.s32.u32.clamp %0, %0, %0;" : "+r"(chosen));
+  *index = chosen;
+}
 __global__ void mark(int* marks, const int* index) { marks[*index] = 1; }
 
-void mark_chosen(bool with_texture, bool chooses) {
+void mark_chosen(bool with_video, bool chooses) {
   int* index = upload(std::vector{-1});
-  if (chooses) choose<<<1, 1>>>(index, with_texture);
+  if (chooses) choose<<<1, 1>>>(index, with_video);
   cudaDeviceSynchronize();
   mark<<<1, 1>>>(zeros(4), index);
   cudaDeviceSynchronize();

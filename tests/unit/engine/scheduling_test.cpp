@@ -184,10 +184,10 @@ TEST(Hangs, BlocksMeetOnlyIfAllAreResident) {
 }
 
 TEST(Unsupported, StopsOnlyALaunchThatReachesIt) {
-  Rig rig("setp.eq.u64 %p1, %a0, 1; @%p1 tex.1d.v4.f32.s32 {%r1, %r2, %r3, %r4}, [%a1, {%t}];");
+  Rig rig("setp.eq.u64 %p1, %a0, 1; @%p1 vshl.u32.u32.u32.clamp %r1, %t, %t;");
   EXPECT_EQ(rig.run(1, 1, {0}), LaunchState::Finished);
   rig.run(1, 1, {1});
-  EXPECT_EQ(rig.unchecked().reason, "cuwhy cannot execute the instruction `tex.1d.v4.f32.s32`");
+  EXPECT_EQ(rig.unchecked().reason, "cuwhy cannot execute the instruction `vshl.u32.u32.u32.clamp`");
   Rig modifier("add.quickly.s32 %r1, %t, 1; st.u32 [%a0], %r1;");
   modifier.run(1, 1, {});
   EXPECT_EQ(modifier.unchecked().reason, "cuwhy cannot execute the instruction `add.quickly.s32`");

@@ -1,4 +1,5 @@
 #include "preload/shims/abi.h"
+#include "preload/shims/cuda/arrays.h"
 #include "preload/shims/entry.h"
 #include "virtual_gpu/device/copy.h"
 #include "virtual_gpu/device/registry.h"
@@ -66,18 +67,21 @@ Status copy_2d(Handle stream, Completion completion, u64 to, u64 to_pitch, u64 f
 }
 RUNTIME_FORMS(cudaMemcpy2D, copy_2d);
 
-Region region_of(const abi::DriverCopy2dSide& side) {
-  return Region{side.memory_type == abi::DriverCopy2dSide::kHost ? side.host : side.device, side.pitch}
-      .moved_by(side.x, side.y);
+Status find_region(Region* out, const abi::DriverCopy2dSide& side, Shape shape) {
+  if (side.memory_type == abi::DriverCopy2dSide::kArray)
+    return array_region(out, reinterpret_cast<Handle>(side.array), {side.x, side.y, 0}, shape);
+  const u64 address = side.memory_type == abi::DriverCopy2dSide::kHost ? side.host : side.device;
+  return give(out, Region{address, side.pitch}.moved_by(side.x, side.y));
 }
 
 Status driver_copy_2d(Handle stream, Completion completion, const abi::DriverCopy2d* request) {
   if (request == nullptr) return refuse_argument("was given a null pointer");
-  constexpr int kArray = abi::DriverCopy2dSide::kArray;
-  if (request->from.memory_type == kArray || request->to.memory_type == kArray)
-    return unsupported("for CUDA arrays");
-  return copy(region_of(request->to), region_of(request->from), {request->width, request->rows}, stream,
-              completion);
+  const Shape shape{request->width, request->rows};
+  Region to;
+  Region from;
+  CUWHY_TRY(find_region(&to, request->to, shape));
+  CUWHY_TRY(find_region(&from, request->from, shape));
+  return copy(to, from, shape, stream, completion);
 }
 DRIVER_FORMS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, driver_copy_2d);
 DRIVER_IS(Context, cuMemcpy2DUnaligned_v2, Forms<driver_copy_2d>::now);
@@ -86,19 +90,67 @@ Region region_of(const abi::PitchedPointer& pointer) {
   return {pointer.address, pointer.pitch, pointer.pitch * pointer.rows};
 }
 
-Region region_of(const abi::Copy3dSide& side) {
-  return region_of(side.pointer).moved_by(side.position.x, side.position.y, side.position.z);
+Status find_region(Region* out, const abi::Copy3dSide& side, u64 element, Shape shape) {
+  const auto [x, y, z] = side.position;
+  if (side.array != 0) return array_region(out, side.array, {x * element, y, z}, shape);
+  return give(out, region_of(side.pointer).moved_by(x, y, z));
 }
 
 template <class Request>
 Status copy_3d(Handle stream, Completion completion, const Request* request) {
   if (request == nullptr) return refuse_argument("was given a null pointer");
-  if (request->from.array != nullptr || request->to.array != nullptr) return unsupported("for CUDA arrays");
-  const auto [width, rows, slices] = request->extent;
-  return copy(region_of(request->to), region_of(request->from), {width, rows, slices}, stream, completion);
+  // With an array, the width counts its elements.
+  u64 element = 1;
+  if (const Handle array = std::max(request->from.array, request->to.array))
+    CUWHY_TRY(array_element_bytes(&element, array));
+  const Shape shape{request->extent.x * element, request->extent.y, request->extent.z};
+  Region to;
+  Region from;
+  CUWHY_TRY(find_region(&to, request->to, element, shape));
+  CUWHY_TRY(find_region(&from, request->from, element, shape));
+  return copy(to, from, shape, stream, completion);
 }
 RUNTIME_FORMS(cudaMemcpy3D, copy_3d<abi::Copy3d>);
 RUNTIME_FORMS(cudaMemcpy3DPeer, copy_3d<abi::Copy3dPeer>);
+
+Status copy_2d_to_array(Handle stream, Completion completion, Handle array, u64 x, u64 y, u64 from, u64 pitch,
+                        u64 width, u64 rows, int kind) {
+  Region to;
+  CUWHY_TRY(array_region(&to, array, {x, y, 0}, {width, rows}));
+  return copy_2d(stream, completion, to.address, to.pitch, from, pitch, width, rows, kind);
+}
+RUNTIME_FORMS(cudaMemcpy2DToArray, copy_2d_to_array);
+
+Status copy_2d_from_array(Handle stream, Completion completion, u64 to, u64 pitch, Handle array, u64 x, u64 y,
+                          u64 width, u64 rows, int kind) {
+  Region from;
+  CUWHY_TRY(array_region(&from, array, {x, y, 0}, {width, rows}));
+  return copy_2d(stream, completion, to, pitch, from.address, from.pitch, width, rows, kind);
+}
+RUNTIME_FORMS(cudaMemcpy2DFromArray, copy_2d_from_array);
+
+RUNTIME(Context, cudaMemcpy2DArrayToArray,
+        (Handle target, u64 to_x, u64 to_y, Handle source, u64 x, u64 y, u64 width, u64 rows, int kind)) {
+  Region to;
+  CUWHY_TRY(array_region(&to, target, {to_x, to_y, 0}, {width, rows}));
+  return Forms<copy_2d_from_array>::now(to.address, to.pitch, source, x, y, width, rows, kind);
+}
+
+Status copy_to_array(Handle stream, Completion completion, Handle array, u64 x, u64 y, u64 from, u64 size,
+                     int kind) {
+  Region to;
+  CUWHY_TRY(array_region(&to, array, {x, y, 0}, {size, 0}));
+  return copy_1d(stream, completion, to.address, from, size, kind);
+}
+RUNTIME_FORMS(cudaMemcpyToArray, copy_to_array);
+
+Status copy_from_array(Handle stream, Completion completion, u64 to, Handle array, u64 x, u64 y, u64 size,
+                       int kind) {
+  Region from;
+  CUWHY_TRY(array_region(&from, array, {x, y, 0}, {size, 0}));
+  return copy_1d(stream, completion, to, from.address, size, kind);
+}
+RUNTIME_FORMS(cudaMemcpyFromArray, copy_from_array);
 
 Status copy_to_symbol(Handle stream, Completion completion, const void* symbol, u64 from, u64 size,
                       u64 offset, int kind) {
@@ -157,4 +209,9 @@ DRIVER_IS(Context, cuStreamWriteValue32, write_value);
 DRIVER_IS(Context, cuStreamWriteValue32_v2, write_value);
 
 }  // namespace
+
+Status submit_copy_3d(const abi::Copy3d* request, Handle stream) {
+  return copy_3d(stream, Completion::InStream, request);
+}
+
 }  // namespace cuwhy::shims

@@ -122,6 +122,8 @@ BOTH_ARE(Gpu, cudaSetDeviceFlags, cuCtxSetFlags, set_flags);
 BOTH_ARE(Gpu, cudaGetDeviceFlags, cuCtxGetFlags, get_flags);
 
 Status set_limit(unsigned limit, u64 value) {
+  constexpr unsigned kHeapSize = 2;
+  if (limit == kHeapSize) current_gpu().heap->limit = value;
   auto& limits = current_gpu().limits;
   return limit < limits.size() ? give(&limits[limit], value) : Status::UnsupportedLimit;
 }

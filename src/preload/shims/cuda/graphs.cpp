@@ -30,15 +30,27 @@ Status destroy_instance(Handle instance) { return graph_instances().remove(insta
 BOTH_ARE(Cleanup, cudaGraphDestroy, cuGraphDestroy, destroy_graph);
 BOTH_ARE(Cleanup, cudaGraphExecDestroy, cuGraphExecDestroy, destroy_instance);
 
-Status list_nodes(Handle graph, const void** nodes, u64* count) {
-  const auto found = graphs().find(graph);
-  if (!found || count == nullptr) return Status::InvalidValue;
-  const u64 size = found->operations.size();
-  for (u64 i = 0; nodes != nullptr && i < *count; ++i)
-    nodes[i] = i < size ? found->operations[i].get() : nullptr;
-  return give(count, nodes == nullptr ? size : std::min(size, *count));
+Status update(Handle instance, Handle graph, Handle* failed_node, int* result) {
+  constexpr int kTopologyChanged = 2;
+  const Status status = update_instance(instance, graph);
+  if (failed_node != nullptr) *failed_node = 0;
+  if (result != nullptr)
+    *result = status == Status::GraphExecUpdateFailure ? kTopologyChanged : failed(status) ? 1 : 0;
+  return status;
 }
-BOTH_ARE(Context, cudaGraphGetNodes, cuGraphGetNodes, list_nodes);
+BOTH_ARE(Context, cudaGraphExecUpdate, cuGraphExecUpdate, update);
+
+struct UpdateResult {
+  int result;
+  std::array<Handle, 2> failed_nodes;
+};
+
+Status update_v2(Handle instance, Handle graph, UpdateResult* out) {
+  CUWHY_TRY(give(out, UpdateResult{}));
+  return update(instance, graph, nullptr, &out->result);
+}
+CUWHY_EXPORT(Api::Runtime, Context, cudaGraphExecUpdate, 12, update_v2);
+DRIVER_IS(Context, cuGraphExecUpdate_v2, update_v2);
 
 // Allocators ask this as they free, also in a forked child.
 Status capture_info(Handle stream, int* state, u64* id, Handle* graph) {
@@ -53,7 +65,7 @@ BOTH_ARE(Nothing, cudaStreamIsCapturing, cuStreamIsCapturing, is_capturing);
 Status info_v1(Handle stream, int* state, u64* id) { return capture_info(stream, state, id, nullptr); }
 BOTH_ARE(Nothing, cudaStreamGetCaptureInfo, cuStreamGetCaptureInfo, info_v1);
 
-// The dependencies serve only to add nodes by hand, which is refused by name.
+// The dependencies serve only to add nodes in the middle of a capture, which is refused by name.
 Status info_v2(Handle stream, int* state, u64* id, Handle* graph, const void** dependencies, u64* count) {
   if (dependencies != nullptr) *dependencies = nullptr;
   if (count != nullptr) *count = 0;

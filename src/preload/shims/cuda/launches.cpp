@@ -1,3 +1,6 @@
+#include "preload/shims/cuda/launches.h"
+
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -19,19 +22,6 @@ Status runtime_launch(const void* function, abi::Dim3 grid, abi::Dim3 block, voi
 RUNTIME_IS(Context, cudaLaunchKernel, runtime_launch<false>);
 RUNTIME_IS(Context, __cudaLaunchKernel, runtime_launch<false>);
 RUNTIME_IS(Context, cudaLaunchCooperativeKernel, runtime_launch<true>);
-
-// The driver's other way to pass arguments: pairs of a tag and a value.
-std::span<const u8> packed_arguments(void** extra) {
-  enum : u64 { kEnd, kBuffer, kSize };
-  const u8* buffer = nullptr;
-  u64 size = 0;
-  for (; extra != nullptr && reinterpret_cast<u64>(extra[0]) != kEnd; extra += 2) {
-    if (reinterpret_cast<u64>(extra[0]) == kBuffer) buffer = static_cast<const u8*>(extra[1]);
-    if (reinterpret_cast<u64>(extra[0]) == kSize && extra[1] != nullptr)
-      size = *static_cast<const u64*>(extra[1]);
-  }
-  return {buffer, buffer == nullptr ? 0 : size};
-}
 
 DRIVER(Context, cuLaunchKernel,
        (const void* function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x, u32 block_y, u32 block_z,
@@ -61,10 +51,7 @@ Status launch_configured(const abi::LaunchConfig<Size>* config, const void* func
                         config->stream, arguments,    packed_arguments(extra)};
   for (const auto& [id, value] : std::span(config->attributes, config->attribute_count)) {
     if (id == Attribute::kCooperative) request.cooperative = value[0] != 0;
-    if (id == Attribute::kClusterDimension && value[0] * value[1] * value[2] > 1) {
-      return unsupported("for clusters of blocks",
-                         "choose a --gpu-arch below 9.0, so that the program does without them");
-    }
+    if (id == Attribute::kClusterDimension) request.cluster = {value[0], value[1], value[2]};
     if (id == Attribute::kProgrammaticEvent || id == Attribute::kCompletionEvent) {
       return unsupported("for a launch that records an event");
     }
@@ -132,6 +119,31 @@ BOTH_ARE(Context, cudaOccupancyMaxActiveBlocksPerMultiprocessor, cuOccupancyMaxA
 BOTH_ARE(Context, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
          cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, resident_blocks);
 
+Status largest_cluster(int* out, const void* function) {
+  int blocks = 0;
+  CUWHY_TRY(most_cluster_blocks(&blocks, function));
+  return give(out, blocks);
+}
+
+template <class Size>
+Status resident_clusters(int* out, const void* function, const abi::LaunchConfig<Size>* config) {
+  if (config == nullptr) return refuse_argument("was given no configuration");
+  std::array<int, 3> size{};
+  for (int axis = 0; axis < 3; ++axis)
+    CUWHY_TRY(function_attribute(&size.at(axis), kClusterWidth + axis, function));
+  for (const auto& [id, value] : std::span(config->attributes, config->attribute_count)) {
+    if (id == abi::LaunchAttribute::kClusterDimension) std::copy_n(value.begin(), size.size(), size.begin());
+  }
+  int blocks = 0;
+  CUWHY_TRY(resident_blocks(&blocks, function, config->block[0] * config->block[1] * config->block[2],
+                            config->dynamic_shared_bytes));
+  return give(out, blocks * profile().multiprocessors / std::max<i64>(i64{size[0]} * size[1] * size[2], 1));
+}
+
+BOTH_ARE(Context, cudaOccupancyMaxPotentialClusterSize, cuOccupancyMaxPotentialClusterSize, largest_cluster);
+RUNTIME_IS(Context, cudaOccupancyMaxActiveClusters, resident_clusters<u64>);
+DRIVER_IS(Context, cuOccupancyMaxActiveClusters, resident_clusters<u32>);
+
 Status available_shared(u64* out, const void* function, int blocks, int threads) {
   int low = 0;
   int high = 0;
@@ -173,4 +185,17 @@ DRIVER_IS(Context, cuOccupancyMaxPotentialBlockSize, best_block_size);
 DRIVER_IS(Context, cuOccupancyMaxPotentialBlockSizeWithFlags, best_block_size);
 
 }  // namespace
+
+std::span<const u8> packed_arguments(void** extra) {
+  enum : u64 { kEnd, kBuffer, kSize };
+  const u8* buffer = nullptr;
+  u64 size = 0;
+  for (; extra != nullptr && reinterpret_cast<u64>(extra[0]) != kEnd; extra += 2) {
+    if (reinterpret_cast<u64>(extra[0]) == kBuffer) buffer = static_cast<const u8*>(extra[1]);
+    if (reinterpret_cast<u64>(extra[0]) == kSize && extra[1] != nullptr)
+      size = *static_cast<const u64*>(extra[1]);
+  }
+  return {buffer, buffer == nullptr ? 0 : size};
+}
+
 }  // namespace cuwhy::shims

@@ -31,6 +31,13 @@ constexpr auto kRevisions = std::to_array<Revision>({
     {"cuCtxGetDevice", 13000, "_v2"},
     {"cuCtxSynchronize", 13000, "_v2"},
     {"cuGetProcAddress", 12000, "_v2"},
+    {"cuGraphAddDependencies", 12030, "_v2"},
+    {"cuGraphAddKernelNode", 12000, "_v2"},
+    {"cuGraphExecKernelNodeSetParams", 12000, "_v2"},
+    {"cuGraphExecUpdate", 12000, "_v2"},
+    {"cuGraphGetEdges", 12030, "_v2"},
+    {"cuGraphKernelNodeSetParams", 12000, "_v2"},
+    {"cuGraphRemoveDependencies", 12030, "_v2"},
     {"cuStreamGetCaptureInfo", 12030, "_v3"},
     {"cuStreamGetCaptureInfo", 11030, "_v2"},
     {"cuStreamGetCtx", 12050, "_v2"},
@@ -110,9 +117,12 @@ std::optional<Unchecked> describe_private_caller() {
                      .reason = "cuwhy could not stand in for this CUDA runtime",
                      .help = "use CUDA 11, 12 or 13"};
   }
+  const bool is_cupy =
+      !callers.empty() && frame_at(callers.front()).binary.find("/cupy_backends/") != std::string::npos;
   return Unchecked{.name = fmt::format("the CUDA runtime inside {}", file),
                    .reason = "it is linked statically, and the file has no symbols by which to replace it",
-                   .help = "rebuild with nvcc -cudart shared"};
+                   .help = is_cupy ? "install CuPy from conda-forge, whose build keeps those symbols"
+                                   : "rebuild with nvcc -cudart shared"};
 }
 
 // NVIDIA's own runtime asks for the driver's private tables as it starts. We have none, so this is where

@@ -1,3 +1,4 @@
+
 #include "preload/shims/entry.h"
 #include "virtual_gpu/device/registry.h"
 
@@ -35,8 +36,9 @@ DRIVER(Gpu, cuModuleGetLoadingMode, (int* mode)) {
   return give(mode, kLazy);
 }
 
-// Programs use the linker to turn one piece of PTX into a cubin. Ours hands the PTX back.
+// Programs use the linker to turn pieces of PTX into a cubin. Ours hands PTX back.
 struct Link {
+  std::vector<std::string> inputs;
   std::string ptx;
 };
 
@@ -50,16 +52,25 @@ DRIVER(Context, cuLinkAddData_v2, (Handle link, int /*type*/, const u8* data, u6
   const auto found = links.find(link);
   if (!found) return Status::InvalidResourceHandle;
   if (data == nullptr) return refuse_argument("was given a null image");
-  if (!found->ptx.empty()) return unsupported("for more than one input", "compile the pieces as one source");
+
   Ptx ptx = ptx_in({data, size});
   if (failed(ptx.status)) return unsupported("for this input: " + ptx.reason, ptx.help);
-  found->ptx = std::move(ptx.text);
+  found->inputs.push_back(std::move(ptx.text));
   return Status::Success;
+}
+
+DRIVER(Context, cuLinkAddFile_v2, (Handle link, int type, const char* path)) {
+  std::vector<u8> contents;
+  CUWHY_TRY(read_image_file(&contents, path));
+  return cuLinkAddData_v2_0(link, type, contents.data(), contents.size());
 }
 
 DRIVER(Context, cuLinkComplete, (Handle link, const char** image, u64* size)) {
   const auto found = links.find(link);
   if (!found) return Status::InvalidResourceHandle;
+  Ptx ptx = linked(found->inputs);
+  if (failed(ptx.status)) return unsupported("for these inputs: " + ptx.reason);
+  found->ptx = std::move(ptx.text);
   if (size != nullptr) *size = found->ptx.size() + 1;
   return give(image, found->ptx.c_str());
 }

@@ -63,3 +63,4 @@ cuwhy_stub(cuda 1)
 cuwhy_stub(nvidia-ml 1)
 
 cuwhy_small_library(cuwhy_static_runtime preload libcuwhy_static_runtime.so static_runtime.c)
+cuwhy_small_library(cuwhy_nvtx search libcuwhy_nvtx.so nvtx.c)

@@ -1,10 +1,11 @@
 // nvcc links the runtime into a program or library unless told otherwise. This looks at each binary as it
-// is loaded, in every process, and loads the core only for one that has device code and a symbol table,
-// or for the real shared runtime, which a program may open by its path.
+// is loaded, in every process, and loads the core only for one that has a symbol table and may have a
+// runtime, or for the real shared runtime, which a program may open by its path.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <link.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,7 +37,25 @@ static bool read_at(int file, void* out, size_t size, size_t offset) {
   return pread(file, out, size, (off_t)offset) == (ssize_t)size;
 }
 
-static bool has_device_code_and_symbols(int file) {
+// A file may have the runtime and no device code. Few others import all of these, as the runtime does.
+static bool imports_like_runtime(int file, const Elf64_Ehdr* header) {
+  static const char* const kImports[] = {"dlopen", "shm_open", "mkfifo", "pthread_rwlock_init"};
+  Elf64_Shdr section = {0};
+  for (size_t i = 0; i < header->e_shnum && section.sh_type != SHT_DYNSYM; ++i) {
+    if (!read_at(file, &section, sizeof section, header->e_shoff + i * sizeof section)) return false;
+  }
+  if (section.sh_type != SHT_DYNSYM ||
+      !read_at(file, &section, sizeof section, header->e_shoff + section.sh_link * sizeof section))
+    return false;
+  char* const names = malloc(section.sh_size);
+  bool has_all = names != NULL && read_at(file, names, section.sh_size, section.sh_offset);
+  for (size_t i = 0; has_all && i < sizeof kImports / sizeof *kImports; ++i)
+    has_all = memmem(names, section.sh_size, kImports[i], strlen(kImports[i]) + 1) != NULL;
+  free(names);
+  return has_all;
+}
+
+static bool may_have_runtime_and_symbols(int file) {
   static const char kDeviceCode[] = ".nvFatBinSegment";
   static const char kSymbols[] = ".symtab";
   Elf64_Ehdr header;
@@ -48,8 +67,8 @@ static bool has_device_code_and_symbols(int file) {
   }
   const size_t size = names.sh_size < sizeof text ? names.sh_size : sizeof text;
   return read_at(file, text, size, names.sh_offset) &&
-         memmem(text, size, kDeviceCode, sizeof kDeviceCode) != NULL &&
-         memmem(text, size, kSymbols, sizeof kSymbols) != NULL;
+         memmem(text, size, kSymbols, sizeof kSymbols) != NULL &&
+         (memmem(text, size, kDeviceCode, sizeof kDeviceCode) != NULL || imports_like_runtime(file, &header));
 }
 
 // Every binary's start-up code calls this, if something defines it, just before its constructors. It is
@@ -59,7 +78,7 @@ __attribute__((visibility("default"))) void __gmon_start__(void) {
   if (dl_iterate_phdr(find_binary, &binary) == 0) return;
   const int file = open(binary.path, O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
-  if (strstr(binary.path, "/libcudart.so") != NULL || has_device_code_and_symbols(file)) {
+  if (strstr(binary.path, "/libcudart.so") != NULL || may_have_runtime_and_symbols(file)) {
     ((__typeof__(&cuwhy_adopt_static_runtime))core_function("cuwhy_adopt_static_runtime"))(binary.path, file,
                                                                                            binary.base);
   }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
+#include <vector>
 
 #include "core/finding/stack.h"
 
@@ -18,11 +20,20 @@ struct Origin {
   std::string kernel;  // Of an array, mangled.
   // What a value gets in its place once arithmetic has used it, and so it is no padding. Null in that one.
   std::shared_ptr<const Origin> computed;
+
+  // The first load whose value arithmetic used. Both forms share it.
+  struct FirstRead {
+    std::once_flag once;
+    std::string kernel;
+    std::vector<Location> lines;
+  };
+  std::shared_ptr<FirstRead> first_read;
 };
 
 using SharedOrigin = std::shared_ptr<const Origin>;
 
 inline SharedOrigin make_origin(Origin origin) {
+  origin.first_read = std::make_shared<Origin::FirstRead>();
   origin.computed = std::make_shared<Origin>(origin);
   return std::make_shared<Origin>(std::move(origin));
 }

@@ -2,6 +2,7 @@
 #include "virtual_gpu/checks/init/tracker.h"
 
 #include "virtual_gpu/checks/init/propagation.h"
+#include "virtual_gpu/checks/kernel_faults.h"
 
 namespace cuwhy::checks {
 
@@ -21,9 +22,15 @@ u32 ValueTracker::source_for(SharedOrigin origin, u32 position) {
   return sources_.size() - 1;
 }
 
-u32 ValueTracker::computed_from(u32 source) {
+u32 ValueTracker::computed_from(const Block& block, u32 source) {
   const auto& [origin, position] = sources_[source];
-  return origin->computed ? source_for(origin->computed, position) : source;
+  if (!origin->computed) return source;
+  Origin::FirstRead& first = *origin->first_read;
+  std::call_once(first.once, [&, read_at = position] {
+    first.kernel = block.config().kernel->name;
+    first.lines = source_lines(block.program(), read_at);
+  });
+  return source_for(origin->computed, position);
 }
 
 void ValueTracker::report(const Block& block, u32 position, u32 lane, const Taint& taint, Use use) {
@@ -89,7 +96,7 @@ void ValueTracker::follow_lanewise(const Block& block, const Op& op) {
       return;
     result.bits = undefined_result(op, operands);
     if (result.bits == 0) return;
-    if (is_arithmetic(op)) result.source = computed_from(result.source);
+    if (is_arithmetic(op)) result.source = computed_from(block, result.source);
     pending_.push_back({0, lane, result});
   });
 }
@@ -98,6 +105,8 @@ void ValueTracker::follow_shuffle(Block& block, const Op& op) {
   static const auto* const absent = new SharedOrigin(new Origin{.kind = Origin::Kind::AbsentLane});
   const engine::ActiveLanes& active = block.active();
   const Slot members = block.current().members;
+  const LaneMask& present =
+      block.crossing.pending.has(active.first_lane()) ? block.crossing.met : active.mask;
   const bool has_members =
       counted_.absent_lanes && block.current().gather == engine::BasicBlock::Gather::Exchange;
   const bool all_take_part =
@@ -112,8 +121,7 @@ void ValueTracker::follow_shuffle(Block& block, const Op& op) {
       if (taint.bits != 0) {
         taint.bits = ~0U;
       } else if (all_take_part ||
-                 ((active.mask.warps[lane / kWarpSize] & block.registers.value(members, lane)) >> bit & 1) !=
-                     0) {
+                 ((present.warps[lane / kWarpSize] & block.registers.value(members, lane)) >> bit & 1) != 0) {
         taint = registers_.at(op.input(0), lane / kWarpSize * kWarpSize + bit);
       } else {
         taint = {.bits = ~0U, .source = source_for(*absent, position)};

@@ -31,6 +31,8 @@ class ValueTracker {
   }
   void before_branch(const engine::Block& block, const engine::BasicBlock& from);
   void accessing(engine::Block& block, const engine::Op& op, const engine::MemoryAccess& access);
+  // For a store by another block of the cluster.
+  void define_shared(u32 array, const engine::Block& writer, const engine::MemoryAccess& access);
   void passing(const engine::Block& block, u32 lane, u64 from, u64 to, u32 size);
 
  private:
@@ -53,7 +55,7 @@ class ValueTracker {
 
   Place place_of(const engine::Block& block, u64 region_address);
   u32 source_for(SharedOrigin origin, u32 position);
-  u32 computed_from(u32 source);
+  u32 computed_from(const engine::Block& block, u32 source);
   void report(const engine::Block& block, u32 position, u32 lane, const Taint& taint, Use use);
   void require_defined(const engine::Block& block, engine::Slot slot, u32 position, Use use);
 

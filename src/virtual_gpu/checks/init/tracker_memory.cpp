@@ -174,7 +174,7 @@ void ValueTracker::update(const Block& block, const Op& op, const MemoryAccess& 
     } else if (op.effect == Effect::Exchange) {
       place.memory->define(offset, access.size);
     } else if (old.bits != 0 && op.effect == Effect::Accumulate) {
-      const u32 source = computed_from(old.source);
+      const u32 source = computed_from(block, old.source);
       place.memory->set_bits(offset, access.size, whole, sources_[source].origin);
     }
   });
@@ -197,6 +197,10 @@ void ValueTracker::accessing(Block& block, const Op& op, const MemoryAccess& acc
   if (place.memory == nullptr) return;
   if (op.opcode == Opcode::Load) load(block, op, access, place);
   if (op.effect == Effect::AsyncCopy) copy_to_shared(block, op, access, place);
+}
+
+void ValueTracker::define_shared(u32 array, const Block& writer, const MemoryAccess& access) {
+  define_all(writer, access, shared_[array], 0);
 }
 
 void ValueTracker::passing(const Block& block, u32 lane, u64 from, u64 to, u32 size) {

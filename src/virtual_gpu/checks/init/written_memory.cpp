@@ -1,5 +1,6 @@
 #include "virtual_gpu/checks/init/written_memory.h"
 
+#include "core/support/text.h"
 #include "virtual_gpu/checks/hazard_findings.h"
 #include "virtual_gpu/checks/init/definedness.h"
 
@@ -57,12 +58,31 @@ std::optional<u64> WrittenMemory::first_computed(u64 address, u64 size) const {
   return found ? std::optional(address + (*found - offset)) : std::nullopt;
 }
 
+std::optional<u64> WrittenMemory::first_gap(u64 address, u64 size) const {
+  constexpr u64 kWidestPadding = 32;
+  constexpr u64 kLargestStructure = 256;
+  const auto [source, offset] = place_of(address);
+  const auto found = source ? source->first_undefined(offset, size) : std::nullopt;
+  if (!found) return std::nullopt;
+  u64 end = *found;
+  while (end < std::min(offset + size, *found + kWidestPadding) && source->bits(end, 1) != 0) ++end;
+  // Padding follows a member, and in an array it comes early.
+  const bool is_padding =
+      *found != offset && end - *found < kWidestPadding && *found - offset < kLargestStructure;
+  return is_padding ? std::nullopt : std::optional(address + (*found - offset));
+}
+
 Finding WrittenMemory::describe(std::string message, u64 address, u64 size) const {
   const auto [source, offset] = place_of(address);
   const auto found = source->first_undefined(offset, size);
   const SharedOrigin origin = source->origin_at(found.value());
-  return describe_unwritten(std::move(message), *origin,
-                            origin == source->own_origin() ? found : std::nullopt);
+  Finding finding =
+      describe_unwritten(std::move(message), *origin, origin == source->own_origin() ? found : std::nullopt);
+  if (!origin->computed && origin->first_read) {
+    finding.kernel = demangle(origin->first_read->kernel);
+    finding.device_stack = origin->first_read->lines;
+  }
+  return finding;
 }
 
 }  // namespace cuwhy::checks

@@ -27,6 +27,8 @@ class WrittenMemory {
   bool is_written(u64 address, u64 size) const;
   // The address of a byte that was computed from unwritten ones.
   std::optional<u64> first_computed(u64 address, u64 size) const;
+  // The address of unwritten bytes that are too many, or too far in, to be the padding of structures.
+  std::optional<u64> first_gap(u64 address, u64 size) const;
   // For a range that is not all written: adds where its first undefined byte came from.
   Finding describe(std::string message, u64 address, u64 size) const;
 

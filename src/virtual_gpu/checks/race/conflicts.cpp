@@ -26,6 +26,23 @@ bool is_look_before_atomic(const engine::Program& program, const Op& read, const
          write.effect != Effect::Accumulate && (&read < &write || in_function);
 }
 
+// A flag or a lock: a load or an atomic whose value decides the branch that follows it.
+bool decides_branch(const engine::Program& program, const Op& load) {
+  const auto code =
+      std::ranges::upper_bound(program.blocks, program.number_of(load), {}, &engine::BasicBlock::end_op);
+  if (!load.polls || code->end != engine::BasicBlock::End::Branch) return false;
+  std::vector<u32> derived;
+  const auto is_derived = [&](engine::Slot slot) { return std::ranges::count(derived, u32{slot.index}) > 0; };
+  for (const Op* op = &load; op != program.ops.data() + code->end_op; ++op) {
+    const bool derives = op == &load || std::ranges::any_of(op->inputs(), is_derived);
+    for (const engine::Slot output : op->outputs()) {
+      std::erase(derived, u32{output.index});
+      if (derives) derived.push_back(output.index);
+    }
+  }
+  return is_derived(code->condition);
+}
+
 // `size` bytes of what a lane stores, from the byte at `address` on.
 std::array<u8, engine::Block::kWidestAccess> stored_bytes(const engine::Block& block, const Op& op, u32 lane,
                                                           u64 address, u32 size) {
@@ -57,7 +74,9 @@ bool RaceDetector::is_outdated(Stamp earlier, u32 lane) {
   const u32 thread = earlier & kThreadBits;
   const u32 time = format_.time(earlier);
   if (in_this_block(earlier)) return order_.knows_locally(lane, thread, time);
-  return order_.knows_through_views(lane, {format_.block(earlier), thread / kWarpSize, time}, kEffort);
+  // A loop that polls learns something new at each turn, and the search would start over.
+  return !current_.op->polls &&
+         order_.knows_through_views(lane, {format_.block(earlier), thread / kWarpSize, time}, kEffort);
 }
 
 // Many threads store one value, and each then reads it. Only the last of those stores is remembered.
@@ -81,10 +100,15 @@ bool RaceDetector::is_idiom(Stamp earlier, Stamp stamp, u64 offset) {
   if (is_look_before_atomic(program, earlier_op, op) || is_look_before_atomic(program, op, earlier_op))
     return true;
   if ((stamp & kWrites) == 0 && (earlier & kAgreed) != 0) return stored_it_too(earlier, lane);
-  // Triton has several threads load an element, and only one of them use it and store it back.
-  if (launch_->is_triton && (earlier & kWrites) == 0 && in_this_block(earlier) &&
-      !engine::is_in_window(current_.address))
-    return true;
+  if (launch_->is_triton && in_this_block(earlier)) {
+    const u64 address = current_.address + offset;
+    if (!engine::is_in_window(address) && (earlier & kWrites) == 0 && earlier_op.opcode == Opcode::Load &&
+        triton_loads_.has(format_.op(earlier), lane / kWarpSize, address - address % earlier_op.size))
+      return true;
+    // Its compiler lets all the threads that hold an element store it. Their copies of a sum may be rounded
+    // apart.
+    if (engine::is_in_window(address) && &earlier_op == &op && op.opcode == Opcode::Store) return true;
+  }
   // The values of copies and fragments are not at hand, and layouts repeat them on purpose.
   if ((earlier & stamp & kWrites) != 0 && op.opcode == Opcode::Other && &earlier_op == &op) {
     return true;
@@ -97,15 +121,34 @@ bool RaceDetector::is_idiom(Stamp earlier, Stamp stamp, u64 offset) {
   return seen.address == address && (!in_this_block(earlier) || is_ordered(seen.stamp, lane));
 }
 
+// PTX calls no pair of volatile accesses a race. But data that passes through one needs an order all the
+// same.
+bool RaceDetector::is_volatile_data(Stamp earlier, Stamp stamp) const {
+  const engine::Program& program = current_.block->program();
+  const bool both_write = (earlier & stamp & kWrites) != 0;
+  return ((both_write ? earlier | stamp : earlier & stamp) & kVolatile) != 0 &&
+         (earlier & stamp & kStrong) != 0 && !decides_branch(program, op_of(earlier)) &&
+         !decides_branch(program, *current_.op);
+}
+
 // True for two stores whose values are yet to be compared.
 bool RaceDetector::judge(Stamp earlier, Stamp stamp, u64 offset, u32 size) {
   const u32 lane = stamp & kThreadBits;
   if ((earlier & stamp & kStrong) != 0 &&
       (in_this_block(earlier) ||
-       (!current_.op->ordering.block_scope && !op_of(earlier).ordering.block_scope))) {
+       (!current_.op->ordering.block_scope && !op_of(earlier).ordering.block_scope)) &&
+      !is_volatile_data(earlier, stamp)) {
     return false;
   }
   if (is_ordered(earlier, lane) || is_idiom(earlier, stamp, offset)) return false;
+  if (order_.knows_by_polling(lane,
+                              {format_.block(earlier), static_cast<u32>(earlier & kThreadBits) / kWarpSize,
+                               format_.time(earlier)})) {
+    // A volatile load passes the cache, and so it sees what the flag announced.
+    if ((stamp & kStrong) == 0 || ((stamp & kWrites) != 0 && is_volatile_data(earlier, stamp)))
+      report(earlier, lane, offset, Hazard::Kind::UnacquiredFlag);
+    return false;
+  }
   if (current_.op->opcode == Opcode::Store && op_of(earlier).opcode == Opcode::Store) {
     clashes_.push_back({earlier, lane, size, offset});
     return true;
@@ -145,24 +188,27 @@ void RaceDetector::settle_clashes() {
   clashes_.clear();
 }
 
-void RaceDetector::report(Stamp earlier, u32 lane, u64 offset) {
+void RaceDetector::report(Stamp earlier, u32 lane, u64 offset, Hazard::Kind kind) {
+  if (kind == Hazard::Kind::Race && is_volatile_data(earlier, current_.stamp + lane))
+    kind = Hazard::Kind::VolatileRace;
   const auto site = [&](Stamp stamp) {
     const Op& op = op_of(stamp);
     Site found = site_of(*current_.block, op, stamp & kThreadBits);
     found.block = format_.block(stamp);
     found.access = kind_of(op, stamp);
-    found.size = op.size;
+    found.size = op.size != 0 ? op.size : current_.size;
+    found.queue = op.ordering.queue;
     found.block_scope = op.ordering.block_scope;
     return found;
   };
-  Hazard hazard{.kind = Hazard::Kind::Race,
+  Hazard hazard{.kind = kind,
                 .site = site(current_.stamp + lane),
                 .other = site(earlier),
                 .address = current_.address + offset};
   // Which of two blocks came first is chance, so the later instruction is the one to blame.
   const bool swaps =
       &op_of(earlier) == current_.op ? hazard.other.block > hazard.site.block : &op_of(earlier) > current_.op;
-  if (swaps && !in_this_block(earlier)) std::swap(hazard.site, hazard.other);
+  if (swaps && !in_this_block(earlier) && kind == Hazard::Kind::Race) std::swap(hazard.site, hazard.other);
   hazards_.add(hazard);
 }
 

@@ -21,6 +21,25 @@ void for_each_warp(const Block& block, Visit visit) {
   }
 }
 
+// Order passes between the blocks of a cluster as it does through global memory. This is the place that
+// stands for a shared address.
+u64 place_in_cluster(const Block& block, u64 address) {
+  const u64 field =
+      block.memory.is_remote(address) ? engine::shared_array_at(address) / engine::kArraysOfRank : 0;
+  const u64 owner =
+      field == 0 ? block.index() : engine::block_of_rank(block.config(), block.index(), field - 1);
+  return u64{1} << 63 | owner << 32 | static_cast<u32>(address - field * engine::kRankPitch);
+}
+
+u64 place_of_cluster_barrier(const Block& block) {
+  return u64{1} << 63 | engine::block_of_rank(block.config(), block.index(), 0) << 32;
+}
+
+engine::Ordering in_cluster(const Block& block, engine::Ordering ordering) {
+  if (block.memory.cluster) ordering.block_scope = false;
+  return ordering;
+}
+
 // nvcc gives every atomic a result. One that nothing reads tells its thread nothing.
 bool result_is_used(const Block& block, const Op& op) {
   const engine::Slot result = op.output();
@@ -60,7 +79,9 @@ void RaceDetector::start_block(const Block& block) {
   polls_.clear();
   observations_.clear();
   stores_.clear();
-  cluster_.reset();
+  unfinished_.start_block();
+  mbarrier_waits_.clear();
+  triton_loads_.clear();
 }
 
 void RaceDetector::synchronize(const Block& block, const Op& op) {
@@ -68,9 +89,15 @@ void RaceDetector::synchronize(const Block& block, const Op& op) {
     case Effect::Fence:
       return for_each_warp(block, [&](u32 warp) { order_.fence(warp, op.ordering.block_scope); });
     case Effect::ClusterArrival:
-      return for_each_warp(block, [&](u32 warp) { cluster_ = join(cluster_, order_.view_of(warp)); });
+      return for_each_warp(
+          block, [&](u32 warp) { order_.write(warp, place_of_cluster_barrier(block), {.releases = true}); });
     case Effect::ClusterWait:
-      return for_each_warp(block, [&](u32 warp) { order_.learn(warp, cluster_); });
+      return for_each_warp(
+          block, [&](u32 warp) { order_.read(warp, place_of_cluster_barrier(block), {.acquires = true}); });
+    case Effect::Commit:
+      return unfinished_.commit(block, op.ordering.queue);
+    case Effect::Await:
+      return unfinished_.await(block, op, order_.stamp());
     case Effect::Return:
       return;
     default:
@@ -81,6 +108,10 @@ void RaceDetector::synchronize(const Block& block, const Op& op) {
 bool RaceDetector::find_history(const MemoryAccess& access) {
   const engine::Region& region = access.region;
   if (engine::is_in_window(region.address)) {
+    if (engine::shared_array_at(region.address) >= first_shared_lines_.size()) {
+      launch_->reached_other_blocks = true;
+      return false;
+    }
     if (std::exchange(shared_since_, order_.block_until()) != order_.block_until()) {
       if (++shared_epoch_ == 0) shared_lines_.assign(shared_lines_.size(), {});
       shared_cells_.reuse();
@@ -112,6 +143,16 @@ void RaceDetector::note_store(const Op& op) {
   stores_[number].second |= current_.block->active().mask;
 }
 
+void RaceDetector::note_triton_load(const MemoryAccess& access) {
+  if (std::exchange(triton_loads_since_, order_.block_until()) != order_.block_until()) triton_loads_.clear();
+  const u32 op = format_.op(current_.stamp);
+  const auto note = [&](u32 lane) {
+    triton_loads_.add(op, lane / kWarpSize, access.region.address + access.offset(lane));
+  };
+  if (access.lane != MemoryAccess::kAllActive) return note(access.lane);
+  current_.block->active().for_each(note);
+}
+
 // A release must be there before its write can be seen, and a read learns only of what it has seen.
 [[gnu::flatten]] void RaceDetector::note_strong(const MemoryAccess& access) {
   const Block& block = *current_.block;
@@ -123,14 +164,17 @@ void RaceDetector::note_store(const Op& op) {
   if (!releases && !observes) return;
   if (observes) observations_.resize(kObservations);
   // In shared memory, no release can come between here and the read.
-  const bool may_learn =
-      observes && (releases || order_.may_learn() || !engine::is_in_window(access.region.address));
+  const bool may_learn = observes && (releases || order_.may_learn() || block.memory.cluster ||
+                                      !engine::is_in_window(access.region.address));
   std::pair<u32, u64> last;
   const auto note = [&](u32 lane) {
-    const std::pair place{lane / kWarpSize, access.region.address + access.offset(lane)};
+    std::pair place{lane / kWarpSize, access.region.address + access.offset(lane)};
     if (observes) observation_of(place.second) = {place.second, current_.stamp + lane};
     if (std::exchange(last, place) == place) return;
-    if (releases) order_.write(place.first, place.second, op.ordering);
+    if (op.opcode == Opcode::Other && op.ordering.acquires) mbarrier_waits_.emplace_back(lane, place.second);
+    if (block.memory.cluster && engine::is_in_window(place.second))
+      place.second = place_in_cluster(block, place.second);
+    if (releases) order_.write(place.first, place.second, in_cluster(block, op.ordering));
     if (may_learn) polls_.push_back(place);
   };
   if (access.lane != MemoryAccess::kAllActive) return note(access.lane);
@@ -150,7 +194,8 @@ void RaceDetector::accessing(const Block& block, const Op& op, const MemoryAcces
   current_.block = &block;
   current_.op = &op;
   current_.stamp = format_.pack(block.index(), block.program().number_of(op), time) |
-                   (access.kind != AccessKind::Read ? kWrites : 0) | (op.ordering.strong ? kStrong : 0);
+                   (access.kind != AccessKind::Read ? kWrites : 0) | (op.ordering.strong ? kStrong : 0) |
+                   (op.ordering.is_volatile ? kVolatile : 0);
   current_.horizon = format_.pack(0, 0, order_.block_until());
   access_is_open_ = true;
   if (op.opcode == Opcode::Store) {
@@ -158,17 +203,32 @@ void RaceDetector::accessing(const Block& block, const Op& op, const MemoryAcces
     if (global) worker_->store.store(++stores_begun_, std::memory_order_release);
   }
   if (has_history) enter(access, global);
+  if (has_history && !global && (unfinished_.any() || op.ordering.queue != engine::Queue::None))
+    check_unfinished(access);
+  if (has_history && global && launch_->is_triton && op.opcode == Opcode::Load) note_triton_load(access);
   if (!clashes_.empty()) settle_clashes();
   if (op.ordering.strong) note_strong(access);
+}
+
+// Four warps make one product, so whoever comes after one of them comes after what all have read.
+void RaceDetector::meet_in_warpgroups(const Block& block) {
+  constexpr u32 kWarpsInGroup = 4;
+  std::array<View, engine::kMostWarps / kWarpsInGroup> views;
+  for_each_warp(block, [&](u32 warp) {
+    views[warp / kWarpsInGroup] = join(views[warp / kWarpsInGroup], order_.view_of(warp));
+  });
+  for_each_warp(block, [&](u32 warp) { order_.learn(warp, views[warp / kWarpsInGroup]); });
 }
 
 void RaceDetector::finish_access(const Block& block, const Op& op) {
   access_is_open_ = false;
   worker_->store.store(RaceState::Worker::kIdle, std::memory_order_release);
   if (!polls_.empty() && order_.may_learn()) {
-    for (const auto& [warp, address] : polls_) order_.read(warp, address, op.ordering);
+    for (const auto& [warp, address] : polls_) order_.read(warp, address, in_cluster(block, op.ordering));
   }
   polls_.clear();
+  if (!mbarrier_waits_.empty()) note_passed_mbarriers(block, op);
+  if (op.ordering.queue == engine::Queue::Products) meet_in_warpgroups(block);
   // The warp moves a fragment as one, whichever lane gave the address.
   if (op.effect == Effect::Matrix) {
     for_each_warp(block, [&](u32 warp) { order_.meet_in_warp(warp, engine::kFullWarp, engine::kFullWarp); });

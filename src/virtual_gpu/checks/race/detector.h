@@ -3,6 +3,8 @@
 
 #include "virtual_gpu/checks/race/barriers.h"
 #include "virtual_gpu/checks/race/launch_state.h"
+#include "virtual_gpu/checks/race/triton_loads.h"
+#include "virtual_gpu/checks/race/unfinished.h"
 #include "virtual_gpu/engine/execution/access.h"
 
 namespace cuwhy::checks {
@@ -59,7 +61,9 @@ class RaceDetector {
   void synchronize(const engine::Block& block, const engine::Op& op);
   bool find_history(const engine::MemoryAccess& access);
   void note_store(const engine::Op& op);
+  void note_triton_load(const engine::MemoryAccess& access);
   void note_strong(const engine::MemoryAccess& access);
+  void meet_in_warpgroups(const engine::Block& block);
   void finish_access(const engine::Block& block, const engine::Op& op);
 
   // entering.cpp: the walk over lines and cells.
@@ -77,7 +81,13 @@ class RaceDetector {
   bool stored_it_too(Stamp earlier, u32 lane) const;
   bool stores_same_value(const Clash& clash);
   void settle_clashes();
-  void report(Stamp earlier, u32 lane, u64 offset);
+  bool is_volatile_data(Stamp earlier, Stamp stamp) const;
+  void report(Stamp earlier, u32 lane, u64 offset, Hazard::Kind kind = Hazard::Kind::Race);
+
+  // asynchronous.cpp: whether an access waited for the copies and products before it.
+  void check_unfinished(const engine::MemoryAccess& access);
+  bool judge_unfinished(const Unfinished::Operation& earlier, u32 lane, u64 address);
+  void note_passed_mbarriers(const engine::Block& block, const engine::Op& op);
   const engine::Op& op_of(Stamp stamp) const { return current_.block->program().ops[format_.op(stamp)]; }
   bool in_this_block(Stamp stamp) const { return ((stamp ^ current_.stamp) & format_.block_bits()) == 0; }
   Observation& observation_of(u64 address) {
@@ -112,7 +122,10 @@ class RaceDetector {
   // Each op that has stored, and the threads that did.
   std::vector<std::pair<u32, engine::LaneMask>> stores_;
   std::vector<u32> store_numbers_;  // By op: an index into `stores_`, which may be stale.
-  View cluster_;
+  Unfinished unfinished_;
+  std::vector<std::pair<u32, u32>> mbarrier_waits_;  // Of the current op: lane and address.
+  TritonLoads triton_loads_;
+  u32 triton_loads_since_ = 0;
 };
 
 }  // namespace cuwhy::checks

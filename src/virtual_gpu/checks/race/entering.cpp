@@ -87,7 +87,7 @@ class RaceDetector::Walk {
   bool is_harmless(Stamp earlier, Stamp stamp) const {
     if (((earlier | stamp) & kWrites) == 0 || is_past(earlier, stamp)) return true;
     if (Global && ((earlier ^ stamp) & block_bits_) != 0) return false;
-    return (earlier & stamp & kStrong) != 0 ||
+    return ((earlier & stamp & kStrong) != 0 && ((earlier | stamp) & kVolatile) == 0) ||
            (((earlier ^ stamp) & kThreadBits) < kWarpSize &&
             detector_.format_.time(earlier) < detector_.order_.warp_until((stamp & kThreadBits) / kWarpSize));
   }

@@ -18,6 +18,7 @@ inline constexpr Stamp kThreadBits = (1 << 10) - 1;
 inline constexpr Stamp kWrites = 1 << 10;
 inline constexpr Stamp kStrong = 1 << 11;
 inline constexpr Stamp kAgreed = 1 << 12;  // Another thread stored the same value, in no order.
+inline constexpr Stamp kVolatile = 1 << 13;
 
 // The fields are as wide as one launch needs, which leaves the rest to time.
 class StampFormat {
@@ -36,7 +37,7 @@ class StampFormat {
   u32 time(Stamp stamp) const { return stamp >> time_shift_; }
 
  private:
-  static constexpr u32 kBlockShift = 13;
+  static constexpr u32 kBlockShift = 14;
 
   u32 op_shift_ = 0;
   u32 time_shift_ = 0;

@@ -3,8 +3,8 @@
 // is searched only when two accesses really conflict.
 #pragma once
 
-#include <deque>
 #include <memory>
+#include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -23,14 +23,38 @@ struct Moment {
   u32 time = 0;
 };
 
+// Who released to one address, and in which turn. A grid's barrier makes a chain as long as the grid, and
+// this spares each block a walk along it. Safe to use from many threads.
+class ReleaseIndex {
+ public:
+  // Returns its turn.
+  u64 add(const Knowledge& released);
+  // False proves nothing.
+  bool covers(const Moment& access, u64 turn) const;
+
+ private:
+  struct Entry {
+    u64 turn;
+    Moment until;
+    u32 block_until;
+  };
+
+  mutable std::mutex mutex_;
+  std::unordered_map<u64, std::vector<Entry>> by_block_;
+  u64 turns_ = 0;
+};
+
 struct Knowledge {
-  Knowledge(Moment own, u32 whole_block, std::vector<View> others)
-      : until(own), block_until(whole_block), parents(std::move(others)) {}
+  Knowledge(Moment own, u32 whole_block, std::vector<View> others, bool only_polled = false);
   ~Knowledge();
 
   Moment until;                       // What this warp did before then,
   u32 block_until;                    // what its whole block did before this time,
   mutable std::vector<View> parents;  // and all that these know.
+  bool is_unacquired;  // Its parents were seen by a relaxed read, which PTX does not count as order.
+  bool leads_to_unacquired;
+  std::shared_ptr<ReleaseIndex> index;  // It knows all that was released there up to `turn`.
+  u64 turn = 0;
 };
 
 View join(const View& older, const View& newer);
@@ -40,16 +64,19 @@ class Search {
  public:
   static constexpr u64 kToTheEnd = ~u64{0};
 
-  void restart(View root);
+  void restart(View root, bool takes_unacquired = false);
   const View& root() const { return root_; }
   // Reads at most `effort` more nodes.
   bool finds(const Moment& access, u64 effort);
 
  private:
   View root_;
-  std::deque<const Knowledge*> unread_;
+  bool takes_unacquired_ = false;
+  std::vector<const Knowledge*> queue_;
+  size_t read_ = 0;  // Of `queue_`.
   std::unordered_set<const Knowledge*> met_;
-  std::unordered_map<u64, u32> until_;  // By block and warp.
+  std::vector<const Knowledge*> indexed_;  // The first few that were read.
+  std::unordered_map<u64, u32> until_;     // By block and warp.
 };
 
 }  // namespace cuwhy::checks

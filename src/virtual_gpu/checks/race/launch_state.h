@@ -42,7 +42,8 @@ class RaceState {
   const bool is_triton;
   const u32 epoch = Lines::new_epoch();
   Releases releases;
-  std::atomic<bool> ran_out_of_time = false;  // A block's clock passed what a stamp can hold.
+  std::atomic<bool> ran_out_of_time = false;       // A block's clock passed what a stamp can hold.
+  std::atomic<bool> reached_other_blocks = false;  // Their shared memory, in a cluster.
 
  private:
   const std::optional<std::vector<u64>> outputs_;

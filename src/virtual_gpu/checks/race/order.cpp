@@ -13,7 +13,11 @@ using engine::kWarpSize;
 void Releases::add(u64 address, const View& view) {
   const std::lock_guard lock(mutex_);
   View& held = views_[address];
-  held = join(held, view);
+  if (held && held->parents.front() == view) return;
+  const auto joined = std::make_shared<Knowledge>(Moment{}, 0, std::vector{view, held});
+  joined->index = held ? held->index : std::make_shared<ReleaseIndex>();
+  joined->turn = joined->index->add(*view);
+  held = joined;
   any_ = true;
 }
 
@@ -37,6 +41,7 @@ void Order::start_block(u64 block, Releases& device) {
     warps_ = {};
     in_block_.clear();
     learned_by_.clear();
+    if (polled_search_.root()) polled_search_.restart(nullptr);
     for (Search& search : searches_) {
       if (search.root()) search.restart(nullptr);
     }
@@ -64,6 +69,13 @@ bool Order::knows_through_views(u32 thread, const Moment& access, u64 effort) {
     search->restart(seen);
   }
   return search->finds(access, effort);
+}
+
+bool Order::knows_by_polling(u32 thread, const Moment& access) {
+  const View& seen = warps_[thread / kWarpSize].seen;
+  if (!seen || !seen->leads_to_unacquired) return false;
+  if (polled_search_.root() != seen) polled_search_.restart(seen, true);
+  return polled_search_.finds(access, Search::kToTheEnd);
 }
 
 void Order::meet_in_warp(u32 warp, u32 members, u32 alive) {
@@ -97,9 +109,9 @@ void Order::meet_in_block() {
   block_until_ = tick();
   warps_have_met_ = false;
   if (!std::exchange(views_changed_, false)) return;
-  const View seen = join_all(&Warp::seen);
-  const View fenced = join_all(&Warp::fenced_on_device);
-  warps_.fill({.seen = seen, .fenced_on_device = fenced});
+  warps_.fill({.seen = join_all(&Warp::seen),
+               .fenced_on_device = join_all(&Warp::fenced_on_device),
+               .polled_on_device = join_all(&Warp::polled_on_device)});
 }
 
 View Order::view_of(u32 warp) {
@@ -109,18 +121,21 @@ View Order::view_of(u32 warp) {
                                      seen ? std::vector{seen} : std::vector<View>{});
 }
 
-void Order::learn(u32 warp, const View& view) {
+void Order::learn(u32 warp, const View& view, bool acquires) {
   if (!view) return;
   has_views_ = true;
-  u32& warps = learned_by_[view];
+  u32& warps = learned_by_[view][acquires ? 1 : 0];
   if ((warps >> warp & 1) != 0) return;
   warps |= 1U << warp;
-  warps_[warp].seen = join(warps_[warp].seen, view);
+  warps_[warp].seen = join(
+      warps_[warp].seen, acquires ? view : std::make_shared<Knowledge>(Moment{}, 0, std::vector{view}, true));
   views_changed_ = true;
 }
 
 void Order::fence(u32 warp, bool block_scope) {
   Warp& state = warps_[warp];
+  learn(warp, std::exchange(state.polled_in_block, nullptr));
+  if (!block_scope) learn(warp, std::exchange(state.polled_on_device, nullptr));
   state.fenced_in_block = view_of(warp);
   if (!block_scope) state.fenced_on_device = state.fenced_in_block;
   state.released_to = 0;
@@ -137,8 +152,14 @@ void Order::write(u32 warp, u64 address, engine::Ordering ordering) {
 }
 
 void Order::read(u32 warp, u64 address, engine::Ordering ordering) {
-  learn(warp, in_block_.at(address));
-  if (!ordering.block_scope && !engine::is_in_window(address)) learn(warp, device_->at(address));
+  const auto take = [&](const View& view, View& polled) {
+    const View before = warps_[warp].seen;
+    learn(warp, view, ordering.acquires);
+    if (!ordering.acquires && warps_[warp].seen != before) polled = join(polled, view);
+  };
+  take(in_block_.at(address), warps_[warp].polled_in_block);
+  if (!ordering.block_scope && !engine::is_in_window(address))
+    take(device_->at(address), warps_[warp].polled_on_device);
 }
 
 }  // namespace cuwhy::checks

@@ -48,19 +48,21 @@ class Order {
            (!lanes_until_.empty() && time < lanes_until_[thread][other_thread % engine::kWarpSize]);
   }
   bool knows_through_views(u32 thread, const Moment& access, u64 effort = Search::kToTheEnd);
+  // The same, where a relaxed read of a flag counts too.
+  bool knows_by_polling(u32 thread, const Moment& access);
   bool has_more_than_block_barriers() const { return has_views_ || warps_have_met_; }
 
   void meet_in_warp(u32 warp, u32 members, u32 alive);
   void meet_in_block();
   // A barrier that does not hold all threads: each warp gives its view, and those that waited learn them all.
   View view_of(u32 warp);
-  void learn(u32 warp, const View& view);
+  void learn(u32 warp, const View& view, bool acquires = true);
 
   void fence(u32 warp, bool block_scope);
   bool has_fenced() const { return has_fenced_; }
   // A strong write passes on what its warp knew at its last fence, or knows now if it releases.
   void write(u32 warp, u64 address, engine::Ordering ordering);
-  // A strong read learns that, with or without a fence of its own.
+  // A strong read learns that. Unless it acquires, a later fence must.
   bool may_learn() const { return !in_block_.empty() || !device_->empty(); }
   void read(u32 warp, u64 address, engine::Ordering ordering);
 
@@ -70,6 +72,8 @@ class Order {
     View seen;
     View fenced_in_block;
     View fenced_on_device;
+    View polled_in_block;  // And not yet acquired.
+    View polled_on_device;
     u64 released_to = 0;  // Since the last fence. A loop that spins must not make the graph grow.
   };
 
@@ -88,8 +92,9 @@ class Order {
   bool warps_have_met_ = false;
   std::array<Warp, engine::kMostWarps> warps_;
   std::vector<std::array<u32, engine::kWarpSize>> lanes_until_;  // By thread, once part of a warp has met.
-  std::unordered_map<View, u32> learned_by_;                     // A bit for each warp.
+  std::unordered_map<View, std::array<u32, 2>> learned_by_;      // A bit for each warp: polled, and acquired.
   std::array<Search, engine::kMostWarps> searches_;
+  Search polled_search_;
 };
 
 }  // namespace cuwhy::checks

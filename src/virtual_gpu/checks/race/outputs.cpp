@@ -79,7 +79,7 @@ std::optional<u64> parameter_offset(const engine::Program& program, const Op& lo
   if (load.opcode != Opcode::Load) return std::nullopt;
   const auto address = std::ranges::find_if(program.presets, is_address);
   if (address == program.presets.end()) return std::nullopt;
-  return address->value + load.offset - engine::kParamAddress;
+  return engine::parameter_offset_at(address->value + load.offset);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
+#include "virtual_gpu/device/work/unawaited_results.h"
 
 namespace cuwhy::device {
 namespace {
@@ -189,6 +190,7 @@ void check_hazards(Work work, const Stream& stream) {
     if (const auto conflict = find_conflict(work, stream)) report_conflict(*conflict, *actor);
   }
   watch_pinned_sources(work, actor->moment);
+  watch_results(work, actor->moment);
   // The host may poll for what a kernel stores in its memory, and we would not see that.
   const bool signals_host =
       work.kernel != nullptr && std::ranges::any_of(work.touches, [](const Touch& touch) {

@@ -36,6 +36,7 @@ struct Work {
 
   Values values = Values::Moved;
   bool may_write_nan = true;
+  bool may_signal = false;  // A kernel with fences, atomics or volatile stores, for which the host may poll.
   std::vector<Touch> touches;
 
   // What a finding calls it.

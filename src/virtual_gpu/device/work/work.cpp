@@ -13,6 +13,7 @@
 #include "virtual_gpu/device/work/hazards.h"
 #include "virtual_gpu/device/work/nan_origins.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
+#include "virtual_gpu/device/work/unawaited_results.h"
 #include "virtual_gpu/device/work/written.h"
 
 namespace cuwhy::device {
@@ -108,6 +109,7 @@ void forget_allocation(u64 address) {
   if (written_memory() != nullptr) written_memory()->freed(address);
   forget_uses(address);
   forget_pinned_sources(address);
+  forget_results(address);
 }
 
 }  // namespace cuwhy::device

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/session/options.h"
+#include "preload/python_frames/annotate.h"
 #include "preload/python_frames/context.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/machine.h"
@@ -85,7 +86,9 @@ void note_returned(u64 address, u64 width, std::span<const Axis> axes) {
     if (computed)
       warn(fmt::format("{} returned a value that was computed from uninitialised memory", this_thread().call),
            *computed, 1);
-    return !computed;
+    const auto gap = computed || python::can_annotate() ? std::nullopt : memory.first_gap(start, size);
+    if (gap) warn(fmt::format("{} returned memory that nothing had written", this_thread().call), *gap, 1);
+    return !computed && !gap;
   });
 }
 

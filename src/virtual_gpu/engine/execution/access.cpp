@@ -292,4 +292,35 @@ u8* locate_lane(Block& block, const Op& op, const AccessPattern& pattern, u32 la
   return region.pointer(address, lane);
 }
 
+u8* locate_bytes(Block& block, const Op& op, AccessKind kind, u64 address, u32 size, u32 alignment,
+                 u32 lane) {
+  const Region region = block.memory.region_at(address, Space::Generic, kind);
+  if (address % alignment != 0 || !region.contains(address, size))
+    throw describe(block, op, {.size = alignment, .kind = kind}, lane, address, size, region);
+  u8* const bytes = region.pointer(address, lane);
+  if (!is_in_window(address) && observes_bytes(block))
+    block.config().observer->touching(std::array{ByteRun{address, size}}, kind, false);
+  // A checker takes aligned powers of two.
+  for (u32 done = 0; block.checker() != nullptr && done < size;) {
+    const u32 piece = std::min(std::bit_floor(size - done), 1U << std::countr_zero((address + done) | 16));
+    tell_checker_of_lane(block, op, kind, lane, region, address + done, piece);
+    done += piece;
+  }
+  if (kind != AccessKind::Write) block.dead_reads.use(block, op, bytes, size);
+  if (kind == AccessKind::Write) block.dead_reads.overwrite(bytes, size);
+  return bytes;
+}
+
+void reject_operand(const Block& block, const Op& op, u32 lane, std::string why) {
+  Fault fault = block.fault_at(op, Fault::Kind::BadOperand, lane);
+  fault.text = std::move(why);
+  throw fault;
+}
+
+void stop_at_unsupported(const Block& block, const Op& op, u32 lane, std::string what) {
+  Fault fault = block.fault_at(op, Fault::Kind::Unsupported, lane);
+  fault.text = std::move(what);
+  throw fault;
+}
+
 }  // namespace cuwhy::engine

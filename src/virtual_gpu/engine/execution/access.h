@@ -80,5 +80,13 @@ Targets locate(Block& block, const Op& op, const AccessPattern& pattern);
 
 // The same for one lane, and `size` bytes that start `skip` bytes after the pattern's address.
 u8* locate_lane(Block& block, const Op& op, const AccessPattern& pattern, u32 lane, u32 size, i64 skip = 0);
+// For an instruction that computes its addresses itself: `size` bytes at a generic address, on behalf of a
+// lane.
+u8* locate_bytes(Block& block, const Op& op, AccessKind kind, u64 address, u32 size, u32 alignment, u32 lane);
+
+// Throws the fault for an operand that a GPU would reject.
+[[noreturn]] void reject_operand(const Block& block, const Op& op, u32 lane, std::string why);
+// The same for one that we cannot execute.
+[[noreturn]] void stop_at_unsupported(const Block& block, const Op& op, u32 lane, std::string what);
 
 }  // namespace cuwhy::engine

@@ -13,6 +13,15 @@ constexpr u32 kIdlePollsInSlice = 4;
 // Most waits are short, and looking for a repeated state is not free.
 constexpr u64 kSlicesBeforeProof = 16;
 
+// Leaves active the lanes that have met others at another shuffle, if there are any. The rest come later.
+bool split_off_crossing(Block& block, u32 at) {
+  const LaneMask rest = block.active().mask.without(block.crossing.pending);
+  if (rest == block.active().mask) return false;
+  if (!rest.empty()) block.lanes.resume(at, rest);
+  block.continue_with(block.active().mask.without(rest));
+  return true;
+}
+
 }  // namespace
 
 void Block::start_launch(const LaunchConfig& config) {
@@ -50,7 +59,8 @@ void Block::start(u64 index) {
   dead_reads.clear();
   call_stacks.resize(program_->call_sites.empty() ? 0 : threads_);
   for (auto& stack : call_stacks) stack.clear();
-  excused_ = {};
+  excused_ = crossing.pending = {};
+  tensor_memory.allocated = 0;
   steps_ = clock_ = 0;
   watches_stores_ = false;
   forget_states();
@@ -90,11 +100,19 @@ void Block::run_group() {
   continue_with(lanes.ready.earliest().lanes);
   lanes.ready.pop();
   while (true) {
+    bool crosses = false;
     if (current().gather != BasicBlock::Gather::None) {
-      if (!active().everyone && !gather(current())) return;
+      crosses = current().gather == BasicBlock::Gather::Exchange && !crossing.pending.empty() &&
+                split_off_crossing(*this, at_);
+      if (!crosses && !active().everyone && !gather(current())) return;
       if (checker_ != nullptr) checker_->gathered(*this, current());
     }
-    run_basic_block();
+    if (crosses) [[unlikely]] {
+      run_invariants(at_);
+      run_ops(current().first_varying_op, current().end_op);
+    } else {
+      run_basic_block();
+    }
     const BasicBlock& code = current();
     if (code.end == BasicBlock::End::Exit) return lanes.retire(active().mask);
     if (code.end == BasicBlock::End::Handled && active().empty()) return;
@@ -263,6 +281,28 @@ bool Block::gather(const BasicBlock& code) {
   return !active().empty();
 }
 
+// PTX ISA, "shfl.sync": from sm_70 on, the lanes of a mask may each be at a shuffle of their own.
+bool Block::cross_shuffles() {
+  LaneMask at_shuffle;
+  for (const Group& group : lanes.gathering.all()) {
+    const BasicBlock& code = program_->blocks[group.block];
+    const auto ops = program_->ops_of(code);
+    const auto shuffle = std::ranges::find_if_not(ops, &Op::is_lanewise);
+    if (code.gather != BasicBlock::Gather::Exchange || shuffle == ops.end() ||
+        shuffle->opcode != Opcode::Shuffle)
+      continue;
+    at_shuffle |= group.lanes;
+    group.lanes.for_each([&](u32 lane) { crossing.values[lane] = registers.value(shuffle->input(0), lane); });
+  }
+  crossing.met = {};
+  for (const Group& group : lanes.gathering.all()) {
+    const LaneMask shuffling = group.lanes.without(group.lanes.without(at_shuffle));
+    crossing.met |= lanes_with_members_in(shuffling, program_->blocks[group.block].members, at_shuffle);
+  }
+  crossing.pending = crossing.met;
+  return !crossing.met.empty();
+}
+
 // Every thread waits. Lanes of a warp may still meet at different `bar.warp.sync` instructions, and before
 // sm_70 a collective never waited at all.
 void Block::unblock() {
@@ -283,7 +323,7 @@ void Block::unblock() {
       exchanges_meet |= !lanes_with_members_in(group.lanes, members, at_exchange).empty();
     }
   }
-  if (!excused_.empty()) return lanes.gathering.move_to(lanes.ready);
+  if (!excused_.empty() || (exchanges_meet && cross_shuffles())) return lanes.gathering.move_to(lanes.ready);
 
   const Group blocked = lanes.first_blocked();
   const BasicBlock& waiting = program_->blocks[blocked.block];
@@ -292,7 +332,7 @@ void Block::unblock() {
               .block = index_,
               .thread = blocked.lanes.lowest(),
               .threads = blocked.lanes.count()};
-  if (exchanges_meet) fault.text = "lanes of one warp that exchange values from different instructions";
+  if (exchanges_meet) fault.text = "lanes of one warp that vote or reduce in different instructions";
   if (!exchanges_meet) fault.text = lanes.gathering.empty() ? "a barrier" : "a warp collective";
   throw fault;
 }

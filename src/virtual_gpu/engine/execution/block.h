@@ -31,6 +31,19 @@ class Block {
     std::vector<u64> saved_registers;
   };
 
+  // Lanes of a warp that meet at different shuffles, as in the two arms of a branch, and what each offers.
+  struct Crossing {
+    LaneMask met;
+    LaneMask pending;  // Yet to execute their shuffle.
+    std::array<u32, kMostLanes> values;
+  };
+
+  // 128 lanes of 512 columns, for `tcgen05`.
+  struct TensorMemory {
+    std::vector<u32> cells;  // Empty until some is allocated.
+    u32 allocated = 0;       // A bit for each 32 columns.
+  };
+
   void start_launch(const LaunchConfig& config);
   void start(u64 index);
   // Runs one time slice. Throws a Fault.
@@ -64,7 +77,8 @@ class Block {
   bool watches_stores() const { return watches_stores_; }
   void note_progress(bool in_global_memory) {
     progressed_ = true;
-    if (in_global_memory) {
+    // The other blocks of a cluster may be waiting for any change.
+    if (in_global_memory || memory.cluster) {
       changed_memory_ = true;
       watches_stores_ = false;
     }
@@ -85,6 +99,8 @@ class Block {
   BlockMemory memory;
   LaneScheduler lanes;
   DeadReads dead_reads;
+  Crossing crossing{};
+  TensorMemory tensor_memory;
   std::unique_ptr<Checker> kept_checker;            // Reused as the block is.
   std::vector<std::vector<CallFrame>> call_stacks;  // By lane; empty for a program without calls.
 
@@ -108,6 +124,7 @@ class Block {
   bool gather(const BasicBlock& code);
   LaneMask lanes_with_members_in(const LaneMask& waiting, Slot members, const LaneMask& present) const;
   void unblock();
+  bool cross_shuffles();
   State end_slice();
   u64 fingerprint() const;
 

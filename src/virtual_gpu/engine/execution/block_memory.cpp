@@ -1,7 +1,10 @@
 #include "virtual_gpu/engine/execution/block_memory.h"
 
+#include "virtual_gpu/engine/execution/block.h"
 #include "virtual_gpu/engine/execution/registers.h"
+#include "virtual_gpu/engine/heap.h"
 #include "virtual_gpu/engine/windows.h"
+#include "virtual_gpu/memory/pieces.h"
 
 namespace cuwhy::engine {
 
@@ -34,15 +37,13 @@ Region BlockMemory::region_at(u64 address, Space space, AccessKind kind) {
   switch (window_of(address)) {
     case kSharedWindow: {
       const u64 array = shared_array_at(address);
-      const bool allowed = space == Space::Shared || space == Space::Generic;
-      return allowed && array < shared_regions_.size() ? shared_regions_[array] : Region{};
+      if (space != Space::Shared && space != Space::Generic) return {};
+      return array < shared_regions_.size() ? shared_regions_[array] : remote_region(array);
     }
     case kLocalWindow:
       return space == Space::Global ? Region{} : local_region(address);
     case kParamWindow:
-      if (kind != AccessKind::Read) return {};
-      // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): only reads get this far.
-      return {kParamAddress, config_->parameters.size(), const_cast<u8*>(config_->parameters.data())};
+      return kind == AccessKind::Read ? parameter_region(parameter_at(address)) : Region{};
     default:
       return space == Space::Local ? Region{} : global_region(address, kind);
   }
@@ -57,6 +58,7 @@ Region BlockMemory::global_region(u64 address, AccessKind kind) {
   if ((recent.kinds_inside & kind_bit) != 0 && recent.region.contains(address, 1)) return recent.region;
   const memory::Extent extent = config_->memory->extent_at(address);
   if (extent.kind == memory::Kind::Reserved) return mapped_region(extent, address, kind, recent);
+  if (heap != nullptr && heap->awaits_release(extent.address)) return {};
   if (has_host_address(extent.kind)) {
     used_host_memory_ = true;
   } else if ((extent.device != config_->device && (config_->peers >> extent.device & 1) == 0) ||
@@ -65,6 +67,7 @@ Region BlockMemory::global_region(u64 address, AccessKind kind) {
   }
   if (config_->observer != nullptr && extent.data != nullptr)
     config_->observer->reaching(extent, kind, address);
+  if (extent.has_pieces) return piece_region(extent, address, kind, recent);
   const Region region{extent.address, extent.size, extent.data};
   if (extent.address >= memory::kFirstDeviceAddress)
     recent = {region, (is_recent ? recent.kinds : 0) | kind_bit};
@@ -81,6 +84,32 @@ Region BlockMemory::global_region(u64 address, AccessKind kind) {
   recent = {.region = {run.address, run.size, run.data},
             .kinds_inside = earlier_kinds | 1U << static_cast<u32>(kind)};
   return recent.region;
+}
+
+[[gnu::noinline]] Region BlockMemory::piece_region(const memory::Extent& pool, u64 address, AccessKind kind,
+                                                   Recent& recent) {
+  const auto piece = config_->memory->pieces_at(address)->around(address, {pool.address, pool.size});
+  recent = {.region = {piece.address, piece.size, pool.data + (piece.address - pool.address)},
+            .kinds_inside = 1U << static_cast<u32>(kind)};
+  return recent.region;
+}
+
+Region BlockMemory::remote_region(u64 array) const {
+  const u64 rank = array / kArraysOfRank - 1;
+  if (!cluster || rank >= cluster->size() || (*cluster)[rank] == nullptr) return {};
+  const auto& theirs = (*cluster)[rank]->memory.shared_regions_;
+  if (array % kArraysOfRank >= theirs.size()) return {};
+  Region region = theirs[array % kArraysOfRank];
+  region.address += (rank + 1) * kRankPitch;
+  return region;
+}
+
+Region BlockMemory::parameter_region(u64 number) const {
+  if (number >= config_->kernel->parameters.size()) return {};
+  const auto [offset, size] = config_->kernel->parameters[number];
+  if (u64{offset} + size > config_->parameters.size()) return {};
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): only reads get this far.
+  return {parameter_address(number, offset), size, const_cast<u8*>(config_->parameters.data()) + offset};
 }
 
 Region BlockMemory::local_region(u64 address) {

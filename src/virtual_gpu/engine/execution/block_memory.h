@@ -1,10 +1,13 @@
 // Every memory that a block can reach: its shared and local arrays, the parameters, and global memory.
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "virtual_gpu/engine/execution/cluster.h"
 #include "virtual_gpu/engine/launch.h"
 #include "virtual_gpu/engine/program.h"
+#include "virtual_gpu/engine/windows.h"
 
 namespace cuwhy::engine {
 
@@ -27,6 +30,8 @@ class BlockMemory {
   // What an earlier block left behind depends on which worker ran it, and findings must not.
   void start_block();
 
+  // Whether a shared address lies in another block of the cluster.
+  bool is_remote(u64 address) const { return cluster && shared_array_at(address) >= kArraysOfRank; }
   // The region that owns this generic address's range.
   Region region_at(u64 address, Space space, AccessKind kind);
   void make_frames(u32 depth);
@@ -40,6 +45,10 @@ class BlockMemory {
   void forget_allocations() { recent_ = {}; }
   u64 fingerprint() const;
 
+  // The launch sets these. A block that is run by itself has neither.
+  std::shared_ptr<Cluster> cluster;
+  Heap* heap = nullptr;
+
  private:
   // A device allocation that was looked up before, and the ways in which it may be used.
   struct Recent {
@@ -51,6 +60,9 @@ class BlockMemory {
   Region global_region(u64 address, AccessKind kind);
   Region mapped_region(const memory::Extent& stretch, u64 address, AccessKind kind, Recent& recent);
   Region local_region(u64 address);
+  Region remote_region(u64 array) const;
+  Region parameter_region(u64 number) const;
+  Region piece_region(const memory::Extent& pool, u64 address, AccessKind kind, Recent& recent);
 
   const Program* program_ = nullptr;
   const LaunchConfig* config_ = nullptr;

@@ -9,7 +9,7 @@ namespace cuwhy::engine {
 void LaneScheduler::start(const Program& program, const LaneMask& threads) {
   program_ = &program;
   alive_ = threads;
-  cluster_arrived_ = {};
+  at_cluster_barrier = {};
   ready.clear();
   gathering.clear();
   yielded.clear();
@@ -30,7 +30,6 @@ void LaneScheduler::retire(const LaneMask& lanes) {
   if (alive_.empty()) return;
   gathering.move_to(ready);
   for_each_bit(busy_barriers_, [this](u32 number) { release_if_complete(number); });
-  if (!cluster_arrived_.empty()) arrive_in_cluster({});
 }
 
 void LaneScheduler::arrive(u32 barrier, u32 expected, const LaneMask& lanes, u32 block,
@@ -66,11 +65,6 @@ void LaneScheduler::release_if_complete(u32 number) {
   busy_barriers_ &= ~(1U << number);
 }
 
-void LaneScheduler::arrive_in_cluster(const LaneMask& lanes) {
-  cluster_arrived_ |= lanes;
-  if (alive_.without(cluster_arrived_).empty()) cluster_arrived_ = {};
-}
-
 Group LaneScheduler::first_blocked() const {
   if (!gathering.empty()) return gathering.earliest();
   for (const Barrier& barrier : barriers_) {
@@ -81,6 +75,7 @@ Group LaneScheduler::first_blocked() const {
 
 u64 LaneScheduler::fingerprint() const {
   u64 hash = fold_bytes(0, &alive_, sizeof alive_);
+  hash = fold_bytes(hash, &at_cluster_barrier, sizeof at_cluster_barrier);
   const auto fold = [&hash](const GroupQueue& queue) {
     hash = fold_bytes(hash, queue.all().data(), queue.all().size() * sizeof(Group));
   };

@@ -75,14 +75,11 @@ class LaneScheduler {
   // Of the barrier that last released this lane.
   Tally tally(u32 lane) const { return tallies_[lane]; }
 
-  // A cluster is one block, and its barrier has separate steps to arrive and to wait.
-  void arrive_in_cluster(const LaneMask& lanes);
-  const LaneMask& waiting_for_cluster() const { return cluster_arrived_; }
-
   // The earliest group that waits at a barrier or for its warp.
   Group first_blocked() const;
   u64 fingerprint() const;
 
+  LaneMask at_cluster_barrier;  // They have arrived, in a phase that is not yet complete.
   GroupQueue ready;
   GroupQueue gathering;  // Waiting for other lanes of their warps.
   GroupQueue yielded;    // Spun for a while, and ready again when all others had their turn.
@@ -100,7 +97,7 @@ class LaneScheduler {
 
   const Program* program_ = nullptr;
   LaneMask alive_;
-  LaneMask cluster_arrived_;
+
   std::array<Barrier, kBarriers> barriers_;
   u32 busy_barriers_ = 0;
   std::array<Tally, kMostLanes> tallies_{};

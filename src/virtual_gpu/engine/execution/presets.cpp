@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "virtual_gpu/engine/execution/cluster.h"
+
 namespace cuwhy::engine {
 namespace {
 
@@ -50,6 +52,14 @@ Affine launch_value(const Preset& preset, const LaunchConfig& config) {
       return {config.dynamic_shared_bytes + config.kernel->static_shared_bytes};
     case Multiprocessors:
       return {config.multiprocessors};
+    case ClusterSize:
+      return {config.cluster_size()[preset.value]};
+    case ClusterCount:
+      return {config.grid[preset.value] / config.cluster_size()[preset.value]};
+    case ClusterBlocks:
+      return {volume(config.cluster_size())};
+    case HasClusters:
+      return {config.cluster[0] != 0 ? ~0U : 0};
     case GridWorkspace:
       return {static_cast<u32>(config.grid_workspace >> preset.value)};
     default:
@@ -70,6 +80,12 @@ void set_launch_preset(const Preset& preset, const LaunchConfig& config, Registe
 
 u64 block_preset(const Preset& preset, const LaunchConfig& config, u64 block) {
   if (preset.kind == Preset::Kind::Multiprocessor) return block % config.multiprocessors;
+  if (preset.kind == Preset::Kind::RankInCluster) return rank_in_cluster(config, block);
+  if (preset.kind != Preset::Kind::BlockIndex) {
+    const u32 index = coordinates(block, config.grid)[preset.value];
+    const u32 size = config.cluster_size()[preset.value];
+    return preset.kind == Preset::Kind::ClusterIndex ? index / size : index % size;
+  }
   if (block < config.grid[0]) return preset.value == 0 ? block : 0;
   return coordinates(block, config.grid)[preset.value];
 }

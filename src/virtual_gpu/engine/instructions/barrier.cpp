@@ -47,15 +47,30 @@ void read_tally(Block& block, const Op& op) {
   });
 }
 
+// Threads that have exited count as arrived, so a phase may end at any time.
+void end_phase_if_complete(Block& block) {
+  Block* const alone = &block;
+  const auto members =
+      block.memory.cluster ? std::span<Block* const>(*block.memory.cluster) : std::span(&alone, 1);
+  for (const Block* member : members) {
+    if (member != nullptr && !member->lanes.alive().without(member->lanes.at_cluster_barrier).empty()) return;
+  }
+  for (Block* member : members) {
+    if (member != nullptr) member->lanes.at_cluster_barrier = {};
+  }
+  block.note_progress(false);
+}
+
 void arrive_in_cluster(Block& block, const Op& /*op*/) {
-  block.lanes.arrive_in_cluster(block.active().mask);
+  block.lanes.at_cluster_barrier |= block.active().mask;
+  end_phase_if_complete(block);
   block.note_progress(false);
 }
 
 void poll_cluster(Block& block, const Op& op) {
+  end_phase_if_complete(block);
   u32* waits = block.registers.lanes_to_write<u32>(op.output());
-  block.active().for_each(
-      [&](u32 lane) { waits[lane] = truth(block.lanes.waiting_for_cluster().has(lane)); });
+  block.active().for_each([&](u32 lane) { waits[lane] = truth(block.lanes.at_cluster_barrier.has(lane)); });
   block.note_poll();
 }
 

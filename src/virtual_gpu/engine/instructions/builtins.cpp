@@ -1,8 +1,10 @@
-// The two functions that the driver supplies to device code: `vprintf` and `__assertfail`.
+// The functions that the driver supplies to device code: `vprintf`, `__assertfail`, `malloc` and `free`.
 #include <cstdio>
 #include <cstring>
 
+#include "virtual_gpu/engine/execution/access.h"
 #include "virtual_gpu/engine/execution/block.h"
+#include "virtual_gpu/engine/heap.h"
 #include "virtual_gpu/engine/instructions/families.h"
 
 namespace cuwhy::engine {
@@ -143,6 +145,31 @@ void print(Block& block, const Op& op) {
   });
 }
 
+Heap& heap_of(const Block& block, const Op& op) {
+  if (block.memory.heap == nullptr) stop_at_unsupported(block, op, 0, "`malloc` or `free` outside a launch");
+  return *block.memory.heap;
+}
+
+void allocate(Block& block, const Op& op) {
+  const LaunchConfig& config = block.config();
+  block.active().for_each([&](u32 lane) {
+    const u64 size = block.registers.value(op.input(0), lane);
+    block.registers.write_lane(op.output(), lane,
+                               heap_of(block, op).allocate(*config.memory, config.device, size));
+  });
+}
+
+void release(Block& block, const Op& op) {
+  block.active().for_each([&](u32 lane) {
+    const u64 address = block.registers.value(op.input(0), lane);
+    if (address == 0 || heap_of(block, op).free(address)) return;
+    Fault fault = block.fault_at(op, Fault::Kind::BadFree, lane);
+    fault.address = address;
+    throw fault;
+  });
+  block.memory.forget_allocations();
+}
+
 // Inputs: the condition's text, the file and the line.
 void fail_assertion(Block& block, const Op& op) {
   const u32 lane = block.active().first_lane();
@@ -172,6 +199,12 @@ bool lower_builtin_call(Builder& builder, std::string_view name, const std::vect
     const Slot used = builder.temporary(Type::U32);
     builder.emit(print, {used}, {argument(0, Type::U64), argument(1, Type::U64)});
     if (!results.empty()) emit_store(builder, place(results[0]), Type::U32, {used});
+  } else if (name == "malloc" && !results.empty()) {
+    const Slot address = builder.temporary(Type::U64);
+    builder.emit(allocate, {address}, {argument(0, Type::U64)});
+    emit_store(builder, place(results[0]), Type::U64, {address});
+  } else if (name == "free") {
+    builder.emit(release, {}, {argument(0, Type::U64)});
   } else {
     return false;
   }

@@ -174,6 +174,7 @@ constexpr InstructionRow kRows[] = {{"call", lower_call}};
 }  // namespace
 
 void lower_entry(Builder& builder, const ptx::Function& function) {
+  lower_stack_entry(builder, function);
   if (builder.routine() == 0) return builder.assign(builder.ir.call_depth(), builder.constant(0, Type::U64));
   for (size_t index = 0; index < function.parameters.size(); ++index) {
     const ptx::Variable& parameter = function.parameters[index];

@@ -27,11 +27,13 @@ bool has_float_type(std::string_view spelling) {
 
 Lowering find_instruction(std::string_view mnemonic, std::string_view spelling) {
   static const Table& floats = table_of({float_instructions()});
-  static const Table& others =
-      table_of({integer_instructions(), bit_instructions(), comparison_instructions(),
-                conversion_instructions(), move_instructions(), memory_instructions(), atomic_instructions(),
-                warp_instructions(), barrier_instructions(), mbarrier_instructions(), mma_instructions(),
-                wmma_instructions(), control_instructions(), call_instructions()});
+  static const Table& others = table_of(
+      {integer_instructions(), bit_instructions(),      comparison_instructions(), conversion_instructions(),
+       move_instructions(),    memory_instructions(),   atomic_instructions(),     warp_instructions(),
+       barrier_instructions(), mbarrier_instructions(), mma_instructions(),        wmma_instructions(),
+       control_instructions(), call_instructions(),     video_instructions(),      stack_instructions(),
+       texture_instructions(), wgmma_instructions(),    tcgen05_instructions(),    tensormap_instructions()});
+  if (const Lowering packed = find_packed_integer_instruction(mnemonic, spelling)) return packed;
   if (const auto found = floats.find(mnemonic); found != floats.end() && has_float_type(spelling))
     return found->second;
   const auto found = others.find(mnemonic);

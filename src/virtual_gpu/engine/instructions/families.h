@@ -32,6 +32,23 @@ Family mma_instructions();
 Family wmma_instructions();
 Family control_instructions();
 Family call_instructions();
+Family video_instructions();
+Family stack_instructions();
+Family texture_instructions();
+Family wgmma_instructions();
+Family tcgen05_instructions();
+Family tensormap_instructions();
+
+// `cp.async.bulk` and `cp.reduce.async.bulk`, once `bulk` is taken.
+void lower_bulk_copy(Builder& builder);
+// `add`, `min` and `max` on pairs of 16-bit integers or with `.relu`; null for any other instruction.
+Lowering find_packed_integer_instruction(std::string_view mnemonic, std::string_view spelling);
+// Gives a function that uses `alloca` its stack.
+void lower_stack_entry(Builder& builder, const ptx::Function& function);
+// The ops that tell the race check of a group of asynchronous operations, and of a wait for all but
+// `pending`.
+void emit_commit(Builder& builder, Queue queue);
+void emit_await(Builder& builder, Queue queue, u64 pending);
 
 // What a function does before its first instruction, and when it returns.
 void lower_entry(Builder& builder, const ptx::Function& function);
@@ -40,7 +57,7 @@ void lower_return(Builder& builder, const ptx::Function& function);
 // Makes a thread that reaches the ops from `first_op` on stop there, as unsupported.
 void refuse(Builder& builder, std::string problem, size_t first_op);
 
-// A call of printf's or assert's implementation; false for any other name.
+// A call of the implementation of printf, assert, malloc or free; false for any other name.
 bool lower_builtin_call(Builder& builder, std::string_view name, const std::vector<u32>& arguments,
                         const std::vector<u32>& results);
 

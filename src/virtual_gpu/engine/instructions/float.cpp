@@ -114,7 +114,24 @@ void lower_as(Builder& builder, Type type, Functions functions) {
   builder.define(clamped(builder, result, saturates, rectifies), type);
 }
 
+// `.f32x2`: two singles in a 64-bit register.
+void lower_pairs(Builder& builder, const Lanewise* function) {
+  const auto mode = static_cast<u16>(take_rounding_mode(builder.modifiers) |
+                                     (builder.modifiers.take("ftz") ? kFlushSubnormals : 0));
+  Slots lows;
+  Slots highs;
+  for (const Slot pair : builder.inputs(builder.operand_count() - 1, Type::B64)) {
+    lows.push_back(builder.resize(pair, Type::B32, false));
+    highs.push_back(builder.compute(&lanewise<high_word>, {pair}));
+  }
+  const Computation how{Opcode::Compute, Type::F32, mode};
+  builder.define(builder.compute(&lanewise<join_words>, {builder.compute(function, lows, how),
+                                                         builder.compute(function, highs, how)}),
+                 Type::B64);
+}
+
 void lower_with(Builder& builder, Functions functions) {
+  if (builder.modifiers.take("f32x2")) return lower_pairs(builder, functions.single);
   lower_as(builder, builder.modifiers.take_type(), functions);
 }
 
@@ -128,6 +145,7 @@ void lower_copysign(Builder& builder) {
 }
 
 void lower_fma(Builder& builder) {
+  if (builder.modifiers.take("f32x2")) return lower_pairs(builder, &lanewise<fused<float>, Primitive::Fused>);
   const Type type = builder.modifiers.take_type();
   lower_as(builder, type,
            is_half(type) ? Functions{&lanewise<fused_to_odd>} : both(CUWHY_PRIMITIVE(fused, Fused)));

@@ -159,5 +159,7 @@ constexpr T bit_not(T a) {
 constexpr u32 join_bytes(u8 low, u8 high) { return low | u32{high} << 8; }
 constexpr u32 join_halves(u16 low, u16 high) { return low | u32{high} << 16; }
 constexpr u32 high_half(u32 pair) { return pair >> 16; }
+constexpr u64 join_words(u32 low, u32 high) { return low | u64{high} << 32; }
+constexpr u32 high_word(u64 pair) { return pair >> 32; }
 
 }  // namespace cuwhy::engine

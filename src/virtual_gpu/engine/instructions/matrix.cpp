@@ -57,9 +57,10 @@ void Fragment::set_bits(u32 lane, u32 index, u64 bits) const {
   word = (word & ~mask) | (bits << (start % 32) & mask);
 }
 
-double Fragment::get(u32 lane, u32 index) const {
-  const u64 raw = bits(lane, index);
-  switch (element_) {
+double Fragment::get(u32 lane, u32 index) const { return decode_element(element_, bits(lane, index)); }
+
+double decode_element(Element element, u64 raw) {
+  switch (element) {
     case Element::F16:
       return from_half(raw);
     case Element::BF16:
@@ -85,13 +86,17 @@ double Fragment::get(u32 lane, u32 index) const {
 }
 
 void Fragment::set(u32 lane, u32 index, double value, bool saturates) const {
+  set_bits(lane, index, encode_element(element_, value, saturates));
+}
+
+u64 encode_element(Element element, double value, bool saturates) {
   using Limits = std::numeric_limits<i32>;
   u64 raw = std::bit_cast<u64>(value);
-  if (element_ == Element::F16) raw = to_half(static_cast<float>(value));
-  if (element_ == Element::F32) raw = std::bit_cast<u32>(canonical(static_cast<float>(value)));
-  if (element_ == Element::S32)
+  if (element == Element::F16) raw = to_half(static_cast<float>(value));
+  if (element == Element::F32) raw = std::bit_cast<u32>(canonical(static_cast<float>(value)));
+  if (element == Element::S32)
     raw = static_cast<i64>(saturates ? std::clamp<double>(value, Limits::min(), Limits::max()) : value);
-  set_bits(lane, index, raw);
+  return raw;
 }
 
 void multiply_matrices(VectorUnit unit, const MatrixProduct& shape, const Matrix& a, const Matrix& b,

@@ -32,6 +32,10 @@ struct MatrixProduct {
 // Row-major. A double holds every element exactly, and a sum of 8-bit products too.
 using Matrix = std::array<double, 1024>;
 
+// `raw` may have anything above the element's bits.
+double decode_element(Element element, u64 raw);
+u64 encode_element(Element element, double value, bool saturates);
+
 // The registers that hold one lane's part of a matrix.
 class Fragment {
  public:

@@ -53,7 +53,10 @@ Slot emit_step(Builder& builder, const Address& where, u32 what, Slot operand) {
   Op& op = builder.emit_access(operate, {result}, where, sizeof(Object), {operand});
   op.detail = what;
   op.effect = what == kInit ? Effect::Exchange : Effect::Accumulate;
-  op.ordering = {.strong = true, .releases = what != kInit && what < kTest, .block_scope = true};
+  op.ordering = {.strong = true,
+                 .releases = what != kInit && what < kTest,
+                 .block_scope = true,
+                 .acquires = what >= kTest};
   return result;
 }
 
@@ -80,10 +83,26 @@ constexpr InstructionRow kRows[] = {{"mbarrier", lower_mbarrier}};
 
 }  // namespace
 
+void complete_bytes(Block& block, const Op& op, u64 mbarrier, u32 bytes, u32 lane) {
+  u8* const place =
+      locate_bytes(block, op, AccessKind::Atomic, mbarrier, sizeof(Object), sizeof(Object), lane);
+  Object object{};
+  std::memcpy(&object, place, sizeof object);
+  step(object, kCompleteBytes, bytes);
+  std::memcpy(place, &object, sizeof object);
+  block.note_progress(false);
+}
+
+void emit_arrival(Builder& builder, const Address& mbarrier) {
+  emit_step(builder, mbarrier, kArrive, builder.constant(1));
+}
+
 // The copies have finished already. Without `.noinc`, the arrival only undoes its own increment.
 void lower_arrival_of_copies(Builder& builder) {
   Modifiers& modifiers = builder.modifiers;
   require(modifiers.take("arrive") && modifiers.take_type() == Type::B64);
+  emit_commit(builder, Queue::Copies);
+  emit_await(builder, Queue::Copies, 0);
   const Slot count = builder.constant(modifiers.take("noinc") ? 1 : 0);
   emit_step(builder, builder.address(0, modifiers.take_space()), kArrive, count);
 }

@@ -99,7 +99,12 @@ void copy_to_shared(Block& block, const Op& op) {
 void lower_cp(Builder& builder) {
   Modifiers& modifiers = builder.modifiers;
   require(modifiers.take("async"));
-  if (modifiers.ignore({"commit_group", "wait_group", "wait_all"})) return;
+  if (modifiers.take("bulk")) return lower_bulk_copy(builder);
+  if (const auto step = modifiers.take_one({"commit_group", "wait_all", "wait_group"})) {
+    if (*step != 2) emit_commit(builder, Queue::Copies);
+    if (*step != 0) emit_await(builder, Queue::Copies, *step == 2 ? builder.literal(0) : 0);
+    return;
+  }
   if (modifiers.take("mbarrier")) return lower_arrival_of_copies(builder);
   const bool has_policy = modifiers.take("L2::cache_hint");
   ignore_cache_hints(modifiers);
@@ -121,6 +126,7 @@ void lower_cp(Builder& builder) {
   Op& op = builder.emit_access(copy_to_shared, {}, destination, size, {source.base, wanted});
   op.detail = source.offset;
   op.effect = Effect::AsyncCopy;
+  op.ordering.queue = Queue::Copies;
 }
 
 // One host thread runs a whole block, so only a wider scope needs the host's fence.
@@ -129,12 +135,14 @@ void order_memory(Block& /*block*/, const Op& op) {
 }
 
 void lower_fence(Builder& builder) {
-  const bool leaves_block = builder.modifiers.ignore({"gl", "gpu", "sys"});
+  const bool leaves_block = builder.modifiers.ignore({"gl", "gpu", "sys", "cluster"});
   builder.modifiers = {};
   Op& op = builder.emit(order_memory, {}, {});
   op.effect = Effect::Fence;
   op.ordering.block_scope = !leaves_block;
 }
+
+void only_tell_listeners(Block& /*block*/, const Op& /*op*/) {}
 
 void lower_hint(Builder& builder) { builder.modifiers = {}; }
 
@@ -155,11 +163,16 @@ constexpr InstructionRow kRows[] = {
 }  // namespace
 
 Ordering take_ordering(Modifiers& modifiers) {
-  modifiers.ignore({"gpu", "sys"});
-  const bool releases = modifiers.ignore({"release", "acq_rel"});
-  return {.strong = modifiers.ignore({"volatile", "relaxed", "acquire"}) || releases,
+  modifiers.ignore({"gpu", "sys", "cluster"});
+  const bool does_both = modifiers.take("acq_rel");
+  const bool releases = modifiers.take("release") || does_both;
+  const bool acquires = modifiers.take("acquire") || does_both;
+  const bool is_volatile = modifiers.take("volatile");
+  return {.strong = modifiers.take("relaxed") || is_volatile || releases || acquires,
           .releases = releases,
-          .block_scope = modifiers.ignore({"cta", "cluster"})};
+          .block_scope = modifiers.take("cta"),
+          .acquires = acquires,
+          .is_volatile = is_volatile};
 }
 
 Slots emit_load(Builder& builder, const Address& where, Type type, u32 count, Ordering ordering) {
@@ -183,6 +196,18 @@ void emit_store(Builder& builder, const Address& where, Type type, const Slots& 
   op.type = type;
   op.ordering = ordering;
   op.detail = ordering.strong && values.size() > 1 ? kIndivisible : 0;
+}
+
+void emit_commit(Builder& builder, Queue queue) {
+  Op& op = builder.emit(only_tell_listeners, {}, {});
+  op.effect = Effect::Commit;
+  op.ordering.queue = queue;
+}
+
+void emit_await(Builder& builder, Queue queue, u64 pending) {
+  Op& op = builder.emit(only_tell_listeners, {}, {builder.constant(pending)});
+  op.effect = Effect::Await;
+  op.ordering.queue = queue;
 }
 
 Family memory_instructions() { return kRows; }

@@ -6,8 +6,6 @@
 namespace cuwhy::engine {
 namespace {
 
-u64 join_words(u32 low, u32 high) { return low | u64{high} << 32; }
-u32 high_word(u64 pair) { return pair >> 32; }
 u32 second_byte(u32 pair) { return pair >> 8; }
 
 Slot pack(Builder& builder, std::span<const ptx::Operand> items, u32 size) {
@@ -43,8 +41,9 @@ void lower_mov(Builder& builder) {
 }
 
 u64 into_local_window(u64 address) { return address | kLocalWindow; }
+u64 into_parameter_window(u64 address) { return address >> 32 == 0 ? address | kParamAddress : address; }
 
-// Only shared addresses, and local ones of 32 bits, differ from generic ones.
+// Only shared addresses, and local or parameter ones of 32 bits, differ from generic ones.
 void lower_cvta(Builder& builder) {
   const bool from_generic = builder.modifiers.take("to");
   const Space space = builder.modifiers.take_space();
@@ -56,6 +55,8 @@ void lower_cvta(Builder& builder) {
     address = builder.compute(&lanewise<add<u64>>, {address, shift}, {Opcode::Add, type});
   } else if (space == Space::Local && !from_generic) {
     address = builder.compute(&lanewise<into_local_window>, {address});
+  } else if (space == Space::Param && !from_generic) {
+    address = builder.compute(&lanewise<into_parameter_window>, {address});
   }
   builder.define(address, type);
 }
@@ -76,14 +77,44 @@ void lower_isspacep(Builder& builder) {
                  Type::Pred);
 }
 
-// A cluster is one block, so that an address in any of its blocks is the same address.
-void lower_mapa(Builder& builder) {
-  builder.modifiers.take_space();
-  lower_mov(builder);
+// 0 for an address in the block's own shared memory, else 1 + the rank of its block.
+template <class T>
+u32 rank_field(T address, u32 blocks) {
+  return blocks == 1 ? 0 : ((static_cast<u32>(address) >> kSharedRangeBits) - 1) / kArraysOfRank;
 }
 
-constexpr InstructionRow kRows[] = {
-    {"mov", lower_mov}, {"cvta", lower_cvta}, {"isspacep", lower_isspacep}, {"mapa", lower_mapa}};
+template <class T>
+T in_block_of_rank(T address, u32 rank, u32 own_rank, u32 blocks) {
+  const T local = address - rank_field(address, blocks) * kRankPitch;
+  return rank == own_rank ? local : local + (std::min(rank, kMostClusterBlocks) + 1) * kRankPitch;
+}
+
+template <class T>
+u32 rank_of(T address, u32 own_rank, u32 blocks) {
+  return rank_field(address, blocks) == 0 ? own_rank : rank_field(address, blocks) - 1;
+}
+
+template <bool Maps>
+void lower_cluster_address(Builder& builder) {
+  builder.modifiers.take_space();
+  const Type type = builder.modifiers.take_type();
+  const Slot address = builder.input(1, type);
+  const Slot rank = builder.ir.preset(Preset::Kind::RankInCluster, 0, Type::B32);
+  const Slot blocks = builder.ir.preset(Preset::Kind::ClusterBlocks, 0, Type::B32);
+  if (!Maps)
+    return builder.define(
+        builder.compute(typed<u32, u64>(type, CUWHY_LANE_BY_LANE(rank_of)), {address, rank, blocks}),
+        Type::U32);
+  builder.define(builder.compute(typed<u32, u64>(type, CUWHY_LANE_BY_LANE(in_block_of_rank)),
+                                 {address, builder.input(2, Type::U32), rank, blocks}),
+                 type);
+}
+
+constexpr InstructionRow kRows[] = {{"mov", lower_mov},
+                                    {"cvta", lower_cvta},
+                                    {"isspacep", lower_isspacep},
+                                    {"mapa", lower_cluster_address<true>},
+                                    {"getctarank", lower_cluster_address<false>}};
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include "virtual_gpu/engine/instructions/avx2_moves.h"
 #include "virtual_gpu/engine/instructions/families.h"
 #include "virtual_gpu/engine/instructions/lanewise.h"
+#include "virtual_gpu/engine/instructions/small_floats.h"
 
 namespace cuwhy::engine {
 namespace {
@@ -36,10 +37,21 @@ u32 was_in_range(i32 lane, i32 offset, i32 control) {
 template <ShuffleMode Mode>
 constexpr std::pair kShuffle = {&lanewise<source_lane<Mode>>, &lanewise<was_in_range<Mode>>};
 
+void shuffle_across_instructions(Block& block, const Op& op) {
+  Block::Crossing& crossing = block.crossing;
+  block.active().for_each([&](u32 lane) {
+    const u32 source = lane / kWarpSize * kWarpSize + block.registers.value(op.input(1), lane) % kWarpSize;
+    block.registers.write_lane(op.output(), lane, crossing.met.has(source) ? crossing.values[source] : 0);
+  });
+  crossing.pending = crossing.pending.without(block.active().mask);
+}
+
 // What a lane reads from one that does not take part is undefined; here it is 0.
 void shuffle(Block& block, const Op& op) {
   Registers& registers = block.registers;
   const ActiveLanes& active = block.active();
+  if (block.crossing.pending.has(active.first_lane())) [[unlikely]]
+    return shuffle_across_instructions(block, op);
   if (const Register& held = registers[op.input(0)]; held.shape == kUniform && active.dense) {
     return registers.write_uniform(op.output(), held.value.base);
   }
@@ -82,8 +94,9 @@ void lower_shfl(Builder& builder) {
   const auto [find_source, test_range] =
       kModes.at(builder.modifiers.take_choice({"up", "down", "bfly", "idx"}));
   require(builder.modifiers.take_type() == Type::B32 && !builder.items(0).empty());
-  gather_members(builder);
+  // The value is at hand before the lanes meet, since they may meet at different instructions.
   const Slots in = builder.inputs(3, Type::B32);
+  gather_members(builder);
   const Slots controls = {own_lane(builder), in[1], in[2]};
   const Slot source = builder.compute(find_source, controls);
   // Before the result, which may replace a control.
@@ -196,6 +209,20 @@ void lower_match(Builder& builder) {
   if (builder.items(0).size() > 1) builder.define(builder.items(0)[1], all_alike, Type::Pred);
 }
 
+template <bool Largest, bool KeepsNan>
+float extreme(float a, float b) {
+  if (std::isnan(a) || std::isnan(b)) return canonical(KeepsNan ? a + b : std::isnan(a) ? b : a);
+  return (a == b ? std::signbit(a) == Largest : (a < b) == Largest) ? b : a;
+}
+
+float magnitude(float a) { return std::abs(a); }
+
+const Lanewise* take_float_fold(Modifiers& modifiers) {
+  constexpr std::array kFolds = {&lane_by_lane<extreme<false, false>>, &lane_by_lane<extreme<true, false>>,
+                                 &lane_by_lane<extreme<false, true>>, &lane_by_lane<extreme<true, true>>};
+  return kFolds.at(modifiers.take_choice({"min", "max"}) + (modifiers.take("NaN") ? 2 : 0));
+}
+
 void lower_redux(Builder& builder) {
   const Type type = builder.modifiers.take_type();
   const std::array functions = {
@@ -203,11 +230,16 @@ void lower_redux(Builder& builder) {
       typed<u32, i32>(type, CUWHY_LANEWISE(maximum)), typed<u32>(type, CUWHY_LANEWISE(bit_and)),
       typed<u32>(type, CUWHY_LANEWISE(bit_or)),       typed<u32>(type, CUWHY_LANEWISE(bit_xor))};
   const Lanewise* function =
-      functions.at(builder.modifiers.take_choice({"add", "min", "max", "and", "or", "xor"}));
+      type == Type::F32
+          ? take_float_fold(builder.modifiers)
+          : functions.at(builder.modifiers.take_choice({"add", "min", "max", "and", "or", "xor"}));
   require(function != nullptr);
   const Slot members = gather_members(builder);
   const Slot result = builder.temporary(type);
-  Op& op = builder.emit(fold_over_members, {result}, {builder.input(1, type), members});
+  Slot value = builder.input(1, type);
+  if (type == Type::F32 && builder.modifiers.take("abs"))
+    value = builder.compute(&lane_by_lane<magnitude>, {value});
+  Op& op = builder.emit(fold_over_members, {result}, {value, members});
   op.function = function;
   op.effect = Effect::Fold;
   builder.define(result, type);

@@ -10,7 +10,8 @@
 namespace cuwhy::engine {
 namespace {
 
-// PTX asks for more, but GPUs move words, and programs that keep only to that work.
+// PTX asks for up to 32 bytes of both. But a GPU moves 16 at most, and programs that keep to less work.
+constexpr u32 kTileAlignment = 16;
 constexpr u32 kRowAlignment = 4;
 
 // In `Op::detail` of a load or a store.
@@ -42,7 +43,7 @@ void move_tile(Block& block, const Op& op) {
       places.push_back(locate_lane(block, op, pattern_of(op, Kind), lane, op.size, static_cast<i64>(skip)));
       if (block.dead_reads.rest_in_memory()) note_fragment_bytes(block, op, Kind, places.back());
     }
-    require_aligned(block, op, Kind, lane, kRowAlignment);
+    require_aligned(block, op, Kind, lane, std::min(kTileAlignment, fragment.elements() * op.size));
     require_aligned(block, op, Kind, lane, kRowAlignment, stride * op.size);
   });
   if (Kind == AccessKind::Read) fragment.open_for_writing(block.registers);

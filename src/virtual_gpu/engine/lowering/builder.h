@@ -104,6 +104,13 @@ class Builder {
   u32 routine() const { return routine_; }
   // The carry flag of `add.cc` and its relatives, as 0 or 1.
   Slot carry();
+  // What `alloca` takes from. Only a function that has one has it.
+  struct Stack {
+    static constexpr u32 kBytes = 16 << 10;
+    u32 array = 0;
+    Slot used;
+  };
+  std::optional<Stack> stack;
 
   KernelIr& ir;
   Symbols symbols;

@@ -8,7 +8,7 @@
 namespace cuwhy::engine {
 namespace {
 
-void mark_invariants(KernelIr& ir, u32 parameter_bytes) {
+void mark_invariants(KernelIr& ir, std::span<const Parameter> parameters) {
   const std::vector<Mentions> registers = survey(ir, Regions::BasicBlocks);
   std::vector<bool> invariant(registers.size());
   std::unordered_map<u32, u64> constants;
@@ -21,8 +21,11 @@ void mark_invariants(KernelIr& ir, u32 parameter_bytes) {
     if (op.opcode != Opcode::Load || op.polls || op.space == Space::Shared) return false;
     const auto address = constants.find(op.input(0).index);
     if (address == constants.end()) return false;
-    const u64 offset = address->second + op.offset - kParamAddress;
-    return offset < parameter_bytes && op.size <= parameter_bytes - offset && offset % op.size == 0;
+    const u64 first = address->second + op.offset;
+    if (parameter_at(first) >= parameters.size()) return false;
+    const auto [start, size] = parameters[parameter_at(first)];
+    const u64 offset = parameter_offset_at(first) - start;
+    return offset < size && op.size <= size - offset && first % op.size == 0;
   };
   for (Op& op : ir.program.ops) {
     op.invariant =
@@ -35,8 +38,8 @@ void mark_invariants(KernelIr& ir, u32 parameter_bytes) {
 
 }  // namespace
 
-void find_invariants(KernelIr& ir, u32 parameter_bytes) {
-  mark_invariants(ir, parameter_bytes);
+void find_invariants(KernelIr& ir, std::span<const Parameter> parameters) {
+  mark_invariants(ir, parameters);
   Program& program = ir.program;
   std::vector<u32> order(program.ops.size());
   std::iota(order.begin(), order.end(), 0);

@@ -95,7 +95,7 @@ u32 KernelIr::shared_array(const ptx::Variable& variable) {
   }
   arrays.push_back(
       {.name = std::string(variable.name), .size = static_cast<u32>(variable.size), .dynamic = dynamic});
-  program.static_shared_bytes += variable.size;
+  if (!variable.is_extern) program.static_shared_bytes += variable.size;
   u32 end = 0;
   for (Array& array : arrays) {
     if (!array.dynamic) array.offset = std::exchange(end, end + round_up(array.size, kHostAlignment));

@@ -25,6 +25,7 @@ class FunctionLowering {
       builder_.symbols.add(0, parameter.name,
                            {.kind = Symbol::Kind::KernelParameter,
                             .number = static_cast<u32>(offset),
+                            .address = parameter_address(kernel.parameters.size() - 1, offset),
                             .variable = &parameter});
     }
   }
@@ -203,7 +204,7 @@ Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 f
     if (!function) return function.error();
     FunctionLowering lowering(ir, *function, routine);
     if (routine == 0) {
-      if (function->required_cluster != 1) return error("it needs clusters of several blocks");
+      kernel.required_cluster = function->required_cluster;
       lowering.declare_kernel_parameters(kernel);
       kernel.max_threads = function->max_block[0] * function->max_block[1] * function->max_block[2];
       kernel.required_block = function->required_block;
@@ -214,7 +215,7 @@ Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 f
   ir.finish_ops();
   order_blocks(ir);
   simplify(ir);
-  find_invariants(ir, kernel.parameter_bytes);
+  find_invariants(ir, kernel.parameters);
   allocate_registers(ir);
   ir.program.may_wait = may_poll_in_loop(ir.program);
   kernel.static_shared_bytes = ir.program.static_shared_bytes;

@@ -16,7 +16,7 @@ void order_blocks(KernelIr& ir);
 void simplify(KernelIr& ir);
 
 // Finds the ops that are the same in every thread block, and puts them first in their basic blocks.
-void find_invariants(KernelIr& ir, u32 parameter_bytes);
+void find_invariants(KernelIr& ir, std::span<const Parameter> parameters);
 
 // Gives the virtual registers their slots.
 void allocate_registers(KernelIr& ir);

@@ -63,7 +63,7 @@ u32 Modifiers::take_vector_length() {
 }
 
 Space Modifiers::take_space() {
-  // A cluster is one block, so its shared memory is the block's.
+  // An address itself tells whose shared memory it is in.
   constexpr std::array kSpaces = {Space::Global,   Space::Shared, Space::Shared, Space::Shared, Space::Local,
                                   Space::Constant, Space::Param,  Space::Param,  Space::Param};
   const auto found = take_one({"global", "shared", "shared::cta", "shared::cluster", "local", "const",

@@ -18,14 +18,13 @@ struct SpecialRegister {
   u32 value = 0;  // For a name with an axis, unless the kind is Constant: the axis.
 };
 
-// A cluster is one block.
 constexpr auto kSpecialRegisters = std::to_array<SpecialRegister>({
     {"%tid", Preset::Kind::ThreadIndex},
     {"%ntid", Preset::Kind::BlockSize},
     {"%ctaid", Preset::Kind::BlockIndex},
     {"%nctaid", Preset::Kind::GridSize},
-    {"%clusterid", Preset::Kind::BlockIndex},
-    {"%nclusterid", Preset::Kind::GridSize},
+    {"%clusterid", Preset::Kind::ClusterIndex},
+    {"%nclusterid", Preset::Kind::ClusterCount},
     {"%laneid", Preset::Kind::Lane},
     {"%warpid", Preset::Kind::Warp},
     {"%smid", Preset::Kind::Multiprocessor},
@@ -35,13 +34,16 @@ constexpr auto kSpecialRegisters = std::to_array<SpecialRegister>({
     {"%envreg1", Preset::Kind::GridWorkspace, 32},
     {"%envreg2", Preset::Kind::GridWorkspace, 0},
     {"%nwarpid", Preset::Kind::Constant, 64},
-    {"%cluster_ctaid", Preset::Kind::Constant, 0},
-    {"%cluster_ctarank", Preset::Kind::Constant, 0},
-    {"%cluster_nctaid", Preset::Kind::Constant, 1},
-    {"%cluster_nctarank", Preset::Kind::Constant, 1},
-    {"%is_explicit_cluster", Preset::Kind::Constant, 0},
+    {"%cluster_ctaid", Preset::Kind::IndexInCluster},
+    {"%cluster_ctarank", Preset::Kind::RankInCluster},
+    {"%cluster_nctaid", Preset::Kind::ClusterSize},
+    {"%cluster_nctarank", Preset::Kind::ClusterBlocks},
+    {"%is_explicit_cluster", Preset::Kind::HasClusters},
     {"WARP_SZ", Preset::Kind::Constant, kWarpSize},
 });
+
+// The shared memory that the system keeps in each block. Cooperative groups have their scratch space there.
+const ptx::Variable kReservedShared{.name = "reserved shared memory", .size = 1024, .is_extern = true};
 
 // `which` has a bit each for the lanes below, at and above this one.
 u32 lane_mask(u32 lane, u32 which) {
@@ -86,6 +88,8 @@ Slots Builder::inputs(size_t count, Type type) {
 }
 
 std::optional<Slot> Builder::special_register(std::string_view name) {
+  if (name.starts_with("%reserved_smem_offset_"))
+    return constant(shared_address(ir.shared_array(kReservedShared)));
   const size_t dot = name.find('.');
   for (const SpecialRegister& special : kSpecialRegisters) {
     if (special.name != name.substr(0, dot)) continue;
@@ -118,7 +122,7 @@ std::optional<u64> Builder::fixed_address(std::string_view name, const std::opti
     return ir.variables.address_of(name);
   }
   require(symbol->kind != Symbol::Kind::Label);
-  if (symbol->kind == Symbol::Kind::KernelParameter) return kParamAddress + symbol->number;
+  if (symbol->kind == Symbol::Kind::KernelParameter) return symbol->address;
   if (symbol->kind == Symbol::Kind::Shared) return shared_address(ir.shared_array(*symbol->variable));
   return std::nullopt;
 }
@@ -137,7 +141,7 @@ Slot Builder::named_value(const ptx::Operand& source, Type type) {
   } else if (const auto special = symbol ? std::nullopt : special_register(source.name)) {
     slot = resize(*special, Type::U32, size_of(type) == 8);
   } else if (const auto fixed = fixed_address(source.name, symbol)) {
-    require(size_of(type) == 8 || *fixed <= ~0U);
+    require(size_of(type) == 8 || *fixed <= ~0U || window_of(*fixed) == kParamWindow);
     return constant(*fixed + source.bits, type);
   } else if (size_of(type) == 4) {
     // Triton's local addresses have 32 bits, which is enough to name an array of the kernel's own frame.

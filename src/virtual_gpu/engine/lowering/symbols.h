@@ -12,7 +12,8 @@ struct Symbol {
 
   Kind kind{};
   Slot slot;
-  u32 number = 0;  // How many registers; a basic block; a parameter's offset; a local array.
+  u32 number = 0;   // How many registers; a basic block; a parameter's offset; a local array.
+  u64 address = 0;  // Of a kernel's parameter.
   const ptx::Variable* variable = nullptr;
   const ptx::Label* label = nullptr;
 };

@@ -1,0 +1,52 @@
+// The detector's side that asks for the waits of asynchronous copies and products.
+#include "virtual_gpu/checks/race/detector.h"
+#include "virtual_gpu/engine/windows.h"
+
+namespace cuwhy::checks {
+
+using engine::Queue;
+
+// False once nothing can conflict with it any more.
+bool RaceDetector::judge_unfinished(const Unfinished::Operation& earlier, u32 lane, u64 address) {
+  const auto end = unfinished_.end_of(earlier);
+  if (end && (!earlier.writes || *end == 0 || *end < order_.block_until())) return false;
+  const bool writes = (current_.stamp & kWrites) != 0;
+  // Pipelines copy zeros over a last stage that nobody reads.
+  if (writes ? earlier.writes && current_.op->ordering.queue != Queue::None : !earlier.writes) return true;
+  const Stamp stamp = format_.pack(current_.block->index(), earlier.op, end.value_or(0)) + earlier.thread +
+                      (earlier.writes ? kWrites : 0);
+  if (!end || !is_ordered(stamp, lane))
+    report(stamp, lane, address - current_.address, Hazard::Kind::Unawaited);
+  return true;
+}
+
+void RaceDetector::check_unfinished(const engine::MemoryAccess& access) {
+  const engine::Block& block = *current_.block;
+  const bool writes = access.kind != engine::AccessKind::Read;
+  // A copy between blocks reports its end to the other one.
+  const Queue queue = current_.op->ordering.queue;
+  const bool starts = queue != Queue::None && (writes || queue != Queue::Mbarrier);
+  Unfinished::Operation* const words =
+      unfinished_.words_of(engine::shared_array_at(access.region.address), access.region.size);
+  const auto check = [&](u32 lane) {
+    const u64 offset = access.offset(lane);
+    const auto started =
+        starts ? unfinished_.start(block, *current_.op, lane, writes) : Unfinished::Operation{};
+    for (u64 word = offset / sizeof(u32); word * sizeof(u32) < offset + access.size; ++word) {
+      const bool stays = words[word].queue != Queue::None &&
+                         judge_unfinished(words[word], lane, access.region.address + word * sizeof(u32));
+      if (starts || (!stays && words[word].queue != Queue::None)) words[word] = started;
+    }
+  };
+  if (access.lane != engine::MemoryAccess::kAllActive) return check(access.lane);
+  block.active().for_each(check);
+}
+
+void RaceDetector::note_passed_mbarriers(const engine::Block& block, const engine::Op& op) {
+  for (const auto& [lane, address] : mbarrier_waits_) {
+    if (block.registers.value(op.output(), lane) != 0) unfinished_.pass_mbarrier(address);
+  }
+  mbarrier_waits_.clear();
+}
+
+}  // namespace cuwhy::checks

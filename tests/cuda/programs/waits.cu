@@ -1,0 +1,154 @@
+// Missing waits and missing order: inside kernels, in graphs that are built by hand, and on the host.
+#include <cuda_pipeline.h>
+
+#include "cases.h"
+
+enum Wait { kNever, kAfterBarrier, kOlderGroupOnly, kBeforeBarrier };
+
+__global__ void reverse(const int* in, int* out, Wait wait) {
+  __shared__ int tiles[2][64];
+  const int t = threadIdx.x;
+  for (int stage = 0; stage < 2; ++stage) {
+    __pipeline_memcpy_async(&tiles[stage][t], &in[t], sizeof(int));
+    __pipeline_commit();
+  }
+  if (wait == kOlderGroupOnly) __pipeline_wait_prior(1);
+  if (wait == kBeforeBarrier) __pipeline_wait_prior(0);
+  __syncthreads();
+  if (wait == kAfterBarrier) __pipeline_wait_prior(0);
+  out[t] = tiles[1][63 - t];  // no_wait late_wait short_wait
+}
+
+CASE(no_wait) { reverse<<<2, 64>>>(zeros(64), zeros(64), fixed ? kBeforeBarrier : kNever); }
+CASE(late_wait) { reverse<<<1, 64>>>(zeros(64), zeros(64), fixed ? kBeforeBarrier : kAfterBarrier); }
+CASE(short_wait) { reverse<<<1, 64>>>(zeros(64), zeros(64), fixed ? kBeforeBarrier : kOlderGroupOnly); }
+
+__global__ void warp_sum(int* out, bool syncs) {
+  __shared__ int storage[64];
+  volatile int* partial = storage;
+  const int t = threadIdx.x;
+  partial[t] = t, partial[t + 32] = 0;
+  __syncthreads();
+  for (int step = 16; step > 0; step /= 2) {
+    const int sum = partial[t] + partial[t + step];
+    if (syncs) __syncwarp();
+    partial[t] = sum;
+    if (syncs) __syncwarp();
+  }
+  if (t == 0) *out = partial[0];
+}
+
+CASE(volatile_reduction) { warp_sum<<<1, 32>>>(zeros(1), fixed); }
+
+__global__ void hand_over(int* payload, volatile int* ready, int* out, bool acquires) {
+  if (blockIdx.x == 0) {
+    *payload = 7;
+    __threadfence();
+    *ready = 1;
+    return;
+  }
+  while (*ready == 0) {
+  }
+  if (acquires) __threadfence();
+  *out = *payload;  // unacquired_flag
+}
+
+CASE(unacquired_flag) { hand_over<<<2, 1>>>(zeros(1), zeros(1), zeros(1), fixed); }
+
+__global__ void take_turns(int* lock, volatile int* data, bool fences_for_all) {
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  *data = blockIdx.x;
+  fences_for_all ? __threadfence() : __threadfence_block();
+  atomicExch(lock, 0);
+}
+
+CASE(narrow_fence) { take_turns<<<2, 1>>>(zeros(1), zeros(1), fixed); }
+
+__global__ void add(int* data, int amount) { *data += amount; }
+
+CASE(early_read_of_copy) {
+  int* pinned;
+  cudaStream_t stream;
+  OK(cudaMallocHost(&pinned, sizeof(int)));
+  OK(cudaStreamCreate(&stream));
+  const int* five = upload(std::vector{5});
+  OK(cudaMemcpyAsync(pinned, five, sizeof(int), cudaMemcpyDefault, stream));  // early_read_of_copy
+  if (fixed) OK(cudaStreamSynchronize(stream));
+  REQUIRE(*pinned == 5);
+}
+
+CASE(early_read_of_managed) {
+  int* managed;
+  OK(cudaMallocManaged(&managed, sizeof(int)));
+  *managed = 1;
+  add<<<1, 1>>>(managed, 1);
+  add<<<1, 1>>>(managed, 3);  // early_read_of_managed
+  if (fixed) OK(cudaDeviceSynchronize());
+  REQUIRE(*managed == 5);
+}
+
+struct Addition {
+  int* data;
+  int amount;
+  void* arguments[2] = {&data, &amount};
+  cudaKernelNodeParams node{reinterpret_cast<void*>(add), 1, 1, 0, arguments};
+};
+
+CASE(unordered_branches) {
+  Addition addition{zeros(1), 1};
+  cudaGraph_t graph;
+  cudaGraphNode_t first, second;
+  cudaGraphExec_t instance;
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphAddKernelNode(&first, graph, nullptr, 0, &addition.node));
+  OK(cudaGraphAddKernelNode(&second, graph, &first, fixed ? 1 : 0, &addition.node));  // unordered_branches
+  OK(cudaGraphInstantiate(&instance, graph));
+  for (int i = 0; i < 2; ++i) OK(cudaGraphLaunch(instance, nullptr));
+  REQUIRE(download(addition.data, 1)[0] == 4);
+}
+
+CASE(edited_graph) {
+  Addition addition{zeros(1), 1};
+  int result = 0, *pinned;
+  OK(cudaMallocHost(&pinned, sizeof(int)));
+  std::pair<int*, int*> report{&result, pinned};
+  const cudaHostNodeParams call{[](void* data) {
+                                  *static_cast<decltype(report)*>(data)->first =
+                                      *static_cast<decltype(report)*>(data)->second;
+                                },
+                                &report};
+  const cudaMemsetParams hundred{addition.data, 0, 100, 4, 1, 1};
+  cudaGraph_t graph, clone, parent;
+  cudaGraphNode_t kernel, fill, copy, host, child;
+  cudaGraphExec_t instance;
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphAddKernelNode(&kernel, graph, nullptr, 0, &addition.node));
+  OK(cudaGraphAddMemcpyNode1D(&copy, graph, &kernel, 1, pinned, addition.data, sizeof(int),
+                              cudaMemcpyDefault));
+  OK(cudaGraphAddHostNode(&host, graph, &copy, 1, &call));
+  OK(cudaGraphAddMemsetNode(&fill, graph, nullptr, 0, &hundred));
+  OK(cudaGraphAddDependencies(graph, &fill, &kernel, nullptr, 1));
+  const auto run = [&] {
+    OK(cudaGraphLaunch(instance, nullptr));
+    OK(cudaDeviceSynchronize());
+    return result;
+  };
+  OK(cudaGraphInstantiate(&instance, graph));
+  REQUIRE(run() == 101);
+  addition.amount = 2;
+  OK(cudaGraphExecKernelNodeSetParams(instance, kernel, &addition.node));
+  REQUIRE(run() == 102);
+  OK(cudaGraphClone(&clone, graph));
+  cudaGraphExecUpdateResultInfo outcome;
+  OK(cudaGraphExecUpdate(instance, clone, &outcome));
+  REQUIRE(run() == 101);
+  OK(cudaGraphDestroyNode(fill));
+  REQUIRE(cudaGraphExecUpdate(instance, graph, &outcome) == cudaErrorGraphExecUpdateFailure &&
+          cudaGetLastError() != cudaSuccess);
+  OK(cudaGraphCreate(&parent, 0));
+  OK(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, graph));
+  OK(cudaGraphInstantiate(&instance, parent));
+  REQUIRE(run() == 102);
+}

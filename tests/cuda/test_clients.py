@@ -1,0 +1,21 @@
+"""CuPy with its static runtime, and Numba."""
+
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("part", "name", "line"), [("cupy-14", "cupy_overrun.py", 10), ("numba", "numba_overrun.py", 15)]
+)
+def test_an_overrun_of_one_element_has_its_python_line(cuwhy_run, cache, part, name, line):
+    prefix = cache / "envs" / part
+    command = (prefix / "bin/python", PROGRAMS / name)
+    env = {"CONDA_PREFIX": prefix} if (prefix / "conda-meta").exists() else {}
+    finding = cuwhy_run(*command, 11, env=env).first
+    assert (finding["code"], finding["location"]["line"]) == ("out-of-bounds", line)
+    assert finding["message"].startswith("kernel `mark` wrote")
+    cuwhy_run(*command, 10, env=env).assert_clean()

@@ -1,0 +1,49 @@
+"""Missing waits and missing order."""
+
+import pytest
+
+ALL = {"options": ["--checks", "all"]}
+
+
+@pytest.fixture(scope="module")
+def program(cases):
+    return cases("waits.cu")
+
+
+@pytest.mark.parametrize("name", ["no_wait", "late_wait", "short_wait"])
+def test_a_copy_needs_its_wait_before_the_barrier(program, name):
+    finding = program.assert_blamed(name, "data-race", **ALL)
+    assert "an asynchronous copy may still be writing" in finding["message"]
+    assert "cp.async.wait_group" in finding["help"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("volatile_reduction", "__syncwarp"),
+        ("unacquired_flag", "acquire"),
+        ("narrow_fence", "__threadfence()"),
+    ],
+)
+def test_a_pattern_that_works_by_luck_is_a_warning(program, name, remedy):
+    run = program.run(name, **ALL)
+    run.assert_clean()
+    assert (run.first["code"], run.first["severity"]) == ("data-race", "warning")
+    assert remedy in run.first["help"][0]
+    program.assert_passes(name, "fixed", **ALL)
+
+
+@pytest.mark.parametrize("name", ["early_read_of_copy", "early_read_of_managed"])
+def test_the_host_must_wait_for_a_result(program, name):
+    finding = program.assert_blamed(name, "stream-race", **ALL)
+    (use,) = (related for related in finding["related"] if related["role"] == "conflict")
+    assert use["location"]["line"] == program.marked_line(name) + 2
+
+
+def test_branches_of_a_graph_race(program):
+    program.assert_blamed("unordered_branches", "stream-race", **ALL)
+
+
+@pytest.mark.parametrize("checks", ["memory", "all"])
+def test_a_graph_can_be_built_and_changed_by_hand(program, checks):
+    program.assert_passes("edited_graph", options=["--checks", checks])
