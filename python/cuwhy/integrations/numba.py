@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import sys
 from typing import Any
+
+from cuwhy.compat import compilers
 
 PTX_INPUT = 1
 
@@ -24,18 +25,16 @@ def linked(modules: list[bytes]) -> bytes:
 
 
 def complete(linker: Any) -> Any:
-    if linker._has_ltoir:
+    if compilers.links_lto_ir(linker):
         text = linker.get_linked_ptx()
     else:
         # The only library is NVIDIA's device runtime, which `grid.sync()` asks for.
-        text = linked([each.code for each in linker._object_codes if each.code_type != "library"])
-        linker.linker, linker._complete, linker._info_log, linker._error_log = True, True, "", ""
+        text = linked([each.code for each in compilers.inputs_of(linker) if each.code_type != "library"])
+        compilers.mark_complete(linker)
     return sys.modules["numba.cuda.cudadrv.driver"].ObjectCode.from_cubin(text + b"\0")
 
 
 def install() -> None:
-    driver: Any = sys.modules["numba.cuda.cudadrv.driver"]
-    if not hasattr(driver, "ObjectCode"):
-        # Numba's built-in CUDA target links through the driver.
-        return
-    driver._Linker.complete = functools.wraps(driver._Linker.complete)(complete)
+    linker = compilers.numba_linker(sys.modules["numba.cuda.cudadrv.driver"])
+    if linker is not None:
+        linker.complete = complete

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Any, Callable
 
 from cuwhy.boot.options import like_hardware, option
+from cuwhy.compat import compilers
 from cuwhy.native import core, frames
 from cuwhy.native.facts import fact
 
@@ -29,15 +30,17 @@ def is_usable(times: Any) -> bool:
     return math.isfinite(times[0] if isinstance(times, list) else times)
 
 
-def shorten_autotuning(autotuner: Any) -> None:
-    prune, bench = autotuner.prune_configs, autotuner._bench
-
+def starting_afresh(prune: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(prune)
     def start_tuning(self: Any, *arguments: Any, **options: Any) -> Any:
         self.cuwhy_times = None
         self.do_bench = run_once
         return prune(self, *arguments, **options)
 
+    return start_tuning
+
+
+def until_one_fits(bench: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(bench)
     def try_configuration(self: Any, *arguments: Any, **options: Any) -> Any:
         found = getattr(self, "cuwhy_times", None)
@@ -49,7 +52,7 @@ def shorten_autotuning(autotuner: Any) -> None:
         core.log_unchecked(name, fact("triton.ran-one"), fact("triton.autotune"), executed=True)
         return [math.inf] * 3 if isinstance(found, list) else math.inf
 
-    autotuner.prune_configs, autotuner._bench = start_tuning, try_configuration
+    return try_configuration
 
 
 def install() -> None:
@@ -61,4 +64,6 @@ def install() -> None:
         return
     compiler.make_cubin = staticmethod(keep_ptx)
     if not like_hardware():
-        shorten_autotuning(import_module("triton.runtime.autotuner").Autotuner)
+        autotuner = import_module("triton.runtime.autotuner").Autotuner
+        autotuner.prune_configs = starting_afresh(autotuner.prune_configs)
+        compilers.wrap_benchmark(autotuner, until_one_fits)
