@@ -30,6 +30,7 @@ def main() -> None:
         "origins, on a release wheel": inside("auto", release, "origins.py"),
         "a scan": [sys.executable, str(HERE / "scan.py"), cuwhy, release],
         "all checks": [sys.executable, str(HERE / "checks.py"), with_ptx],
+        "races at a grid's barrier": [sys.executable, str(HERE / "grid_sync.py"), cuwhy],
         "the recorder": [sys.executable, str(HERE / "recorder/cost.py"), cuwhy],
         "the recorder, on a step": [sys.executable, str(HERE / "recorder/step.py"), cuwhy, release],
     }

@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-
-#include "core/ring/ring.h"
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <sstream>
 
+#include "core/ring/ring.h"
 #include "core/support/strings.h"
 #include "inspect/data/request.h"
 
@@ -67,7 +65,8 @@ Result<session::Checks> parse_checks(const std::string& text) {
     const size_t end = std::min(text.find(',', begin), text.size());
     const std::string name = text.substr(begin, end - begin);
     if (name != "all" && std::ranges::count(session::kCheckNames, name) == 0) {
-      return error("there is no check `{}`; the checks are memory, init, race, streams, all and nan", name);
+      return error("there is no check `{}`; the checks are memory, init, race, streams, all, nan and leaks",
+                   name);
     }
     for (size_t index = 0; index < session::kCheckNames.size(); ++index) {
       const auto check = static_cast<session::Check>(index);

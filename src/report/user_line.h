@@ -25,4 +25,6 @@ std::optional<Location> library_line(const Stack& stack);
 // Resolves the finding's stacks, and from them fills each location that is not set yet.
 void locate(Finding& finding, Symbols& symbols);
 
+bool is_in_header(const Location& place);
+
 }  // namespace cuwhy::report

@@ -29,6 +29,7 @@ enum class Code : u8 {
   BadLabel,
   LoggedError,
   NotFinite,
+  Leak,
 };
 
 inline constexpr auto kCodeNames = std::to_array<std::string_view>({
@@ -36,6 +37,7 @@ inline constexpr auto kCodeNames = std::to_array<std::string_view>({
     "device-assert", "invalid-launch",     "absurd-allocation", "out-of-memory",      "bad-argument",
     "hang",          "uninitialized-read", "data-race",         "barrier-divergence", "stream-race",
     "gpu-fault",     "environment",        "bad-label",         "logged-error",       "not-finite",
+    "leak",
 });
 
 enum class CauseId : u8 {

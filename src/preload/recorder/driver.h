@@ -6,6 +6,8 @@
 #include <atomic>
 #include <compare>
 
+#include <tuple>
+
 #include "preload/recorder/forwarding.h"
 
 namespace cuwhy::recorder {
@@ -28,7 +30,10 @@ struct StreamKey {
   Handle stream = 0;
   pthread_t thread = 0;
 
-  auto operator<=>(const StreamKey&) const = default;
+  bool operator==(const StreamKey&) const = default;
+  bool operator<(const StreamKey& other) const {
+    return std::tie(context, stream, thread) < std::tie(other.context, other.stream, other.thread);
+  }
 };
 
 inline StreamKey key_of(Handle context, Handle stream) {

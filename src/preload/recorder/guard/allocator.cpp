@@ -41,8 +41,8 @@ GuardedContext* start_guarding(Recording& recording, KnownContext& known) {
   if (GuardedContext* started = guarded_context(recording, known)) return started;
   const Context& gpu = recording.ring().contexts.at(known.index);
   const u64 chosen = settings().guard_budget.value_or(0);
-  auto context = std::unique_ptr<GuardedContext>(new GuardedContext{
-      known, known.generation, gpu.device, chosen != 0 ? chosen : gpu.memory / kDefaultShare});
+  auto context =
+      std::make_unique<GuardedContext>(known, gpu.device, chosen != 0 ? chosen : gpu.memory / kDefaultShare);
   constexpr unsigned kNonBlocking = 1;
   if (create_stream(&context->own_stream, kNonBlocking) != 0) return nullptr;
   if (settings().maps_guard_pages) {

@@ -9,6 +9,9 @@ namespace cuwhy::recorder {
 
 // One for each context, and never destroyed.
 struct GuardedContext {
+  GuardedContext(KnownContext& context, int gpu, u64 bytes)
+      : known(context), generation(context.generation), device(gpu), budget(bytes) {}
+
   KnownContext& known;
   u64 generation;
   int device;

@@ -14,6 +14,7 @@
 #include "virtual_gpu/device/work/hazards.h"
 #include "virtual_gpu/device/work/nan_origins.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
+#include "virtual_gpu/device/work/unawaited_results.h"
 #include "virtual_gpu/device/work/writers.h"
 #include "virtual_gpu/device/work/written.h"
 
@@ -114,6 +115,7 @@ void forget_allocation(u64 address) {
   if (written_memory() != nullptr) written_memory()->freed(address);
   forget_uses(address);
   forget_pinned_sources(address);
+  forget_results(address);
 }
 
 }  // namespace cuwhy::device

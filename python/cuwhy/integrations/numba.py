@@ -1,0 +1,40 @@
+"""Makes Numba's linker hand the driver PTX in place of machine code."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from typing import Any
+
+from cuwhy.compat import compilers
+
+PTX_INPUT = 1
+
+
+def linked(modules: list[bytes]) -> bytes:
+    """The virtual device's own linker joins PTX, and reports any other input."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    state, image = ctypes.c_void_p(), ctypes.c_char_p()
+    driver.cuLinkCreate_v2(0, None, None, ctypes.byref(state))
+    for module in modules:
+        driver.cuLinkAddData_v2(state, PTX_INPUT, module, ctypes.c_size_t(len(module)), None, 0, None, None)
+    driver.cuLinkComplete(state, ctypes.byref(image), None)
+    text = image.value or b""
+    driver.cuLinkDestroy(state)
+    return text
+
+
+def complete(linker: Any) -> Any:
+    if compilers.links_lto_ir(linker):
+        text = linker.get_linked_ptx()
+    else:
+        # The only library is NVIDIA's device runtime, which `grid.sync()` asks for.
+        text = linked([each.code for each in compilers.inputs_of(linker) if each.code_type != "library"])
+        compilers.mark_complete(linker)
+    return sys.modules["numba.cuda.cudadrv.driver"].ObjectCode.from_cubin(text + b"\0")
+
+
+def install() -> None:
+    linker = compilers.numba_linker(sys.modules["numba.cuda.cudadrv.driver"])
+    if linker is not None:
+        linker.complete = complete
