@@ -104,7 +104,10 @@ Status launch(const LaunchRequest& asked) {
   }
 
   // `#if __CUDA_ARCH__` may have left it a body only in the machine code.
-  if (kernel.only_returns && !kernel.parameters.empty() && symbol->library->outline().is_built_apart) {
+  // Thrust and CUB choose their kernels by the PTX that they find, and some have nothing to do.
+  const bool adapts = kernel.name.starts_with("_ZN6thrust") || kernel.name.starts_with("_ZN3cub");
+  if (kernel.only_returns && !adapts && !kernel.parameters.empty() &&
+      symbol->library->outline().is_built_apart) {
     session::log(Unchecked{
         .name = kernel_title(kernel.name),
         .reason =
