@@ -21,6 +21,8 @@ Variables scan_variables(const RunRequest& request, const std::string& session_f
       {"NO_ALBUMENTATIONS_UPDATE", "1"},
       {"YOLO_OFFLINE", "true"},
       {"DO_NOT_TRACK", "1"},
+      // transformers would download kernels, which a scan skips anyway.
+      {"USE_HUB_KERNELS", "NO"},
       // Compiled code would take minutes to build, and hide its operators from their rules.
       {"TORCHDYNAMO_DISABLE", "1"},
       {"TORCH_COMPILE_DISABLE", "1"},

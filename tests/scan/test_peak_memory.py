@@ -27,3 +27,10 @@ def test_memory_that_grows_with_each_batch_is_followed(scan):
     run = scan("memory.py", "leak")
     assert "keeps something of each batch" in run.first["help"][0]
     assert int(run.report["peak_memory"][0]["bytes"]) > 100 * GIB / 4
+
+
+@pytest.mark.slow
+def test_a_checkpoint_takes_none_of_the_hosts_memory(scan):
+    run = scan("checkpoints.py")
+    run.assert_clean()
+    assert int(run.stdout) < 1500

@@ -58,6 +58,7 @@ WHEN_RECORDED = [
 
 WHEN_SCANNED = [
     ("huggingface_hub.hf_api", "cuwhy.integrations.hub"),
+    ("transformers.modeling_utils", "cuwhy.integrations.pretrained"),
     ("transformers.trainer_callback", "cuwhy.integrations.trainer"),
     ("lightning.pytorch.loops.training_epoch_loop", "cuwhy.integrations.lightning"),
     ("pytorch_lightning.loops.training_epoch_loop", "cuwhy.integrations.lightning"),

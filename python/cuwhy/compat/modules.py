@@ -34,14 +34,14 @@ def around_conversions(convert: Callable[[Callable[[Tensor], Tensor], Tensor], T
     replace(MODULE + "._apply", converting)
 
 
-def before_loading(look: Callable[[Tensor, Any], None]) -> None:
-    """`look(parameter, saved)` is called before `load_state_dict` copies the one to the other."""
+def before_loading(look: Callable[[Tensor, Any], Any]) -> None:
+    """`look(parameter, saved)` gives what `load_state_dict` copies to the parameter."""
 
     def looking(load: Callable[..., Any]) -> Callable[..., Any]:
         def look_and_load(module: Any, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> Any:
             for name, parameter in module._parameters.items():
-                if parameter is not None:
-                    look(parameter, state_dict.get(prefix + name))
+                if parameter is not None and prefix + name in state_dict:
+                    state_dict[prefix + name] = look(parameter, state_dict[prefix + name])
             return load(module, state_dict, prefix, *args, **kwargs)
 
         return look_and_load

@@ -78,29 +78,41 @@ def unless_large(initialize: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return initialize_small
 
 
+def without_reading(conversion: Callable[[Tensor], Tensor], weight: Tensor) -> Tensor:
+    """A large weight that is only given another type on the CPU becomes zeros, which take no memory."""
+    if (
+        containers.is_plain(weight)
+        and not weight.is_cuda
+        and weight.is_floating_point()
+        and weight.numel() >= LARGE
+    ):
+        trial = conversion(weight.new_empty((1,) * weight.dim()))
+        if trial.device == weight.device and trial.dtype is not weight.dtype:
+            converted = torch.empty_like(weight, dtype=trial.dtype)
+            guessing.clear_on_host(converted)
+            _on_host[names.storage_address(converted)] = weight
+            return converted
+    return conversion(weight)
+
+
 def convert(conversion: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
     """As `model.half()` does on the CPU."""
-    if is_large_parameter(tensor):
-        trial = conversion(tensor.new_empty((1,) * tensor.dim()))
-        if trial.device == tensor.device and trial.dtype is not tensor.dtype:
-            converted = torch.empty_like(tensor, dtype=trial.dtype)
-            guessing.clear_on_host(converted)
-            _on_host[names.storage_address(converted)] = tensor
-            return converted
-    return conversion(tensor)
+    return without_reading(conversion, tensor) if is_large_parameter(tensor) else conversion(tensor)
 
 
-def adopt(parameter: Tensor, saved: Any) -> None:
-    """In place of a copy from a checkpoint, which would read it."""
-    if not is_large_parameter(parameter) or not containers.is_plain(saved) or saved.is_cuda:
-        return
+def adopt(parameter: Tensor, saved: Any) -> Any:
+    """In place of a copy from a checkpoint, which would read it. Returns what is then copied onto itself."""
     if (
-        saved.shape == parameter.shape
-        and saved.stride() == parameter.stride()
-        and saved.dtype is parameter.dtype
+        not is_large_parameter(parameter)
+        or not containers.is_plain(saved)
+        or saved.is_cuda
+        or saved.shape != parameter.shape
     ):
+        return saved
+    if saved.stride() == parameter.stride() and saved.dtype is parameter.dtype:
         parameter.data = saved.data
         _on_host[names.storage_address(parameter)] = parameter
+    return parameter.data
 
 
 def mapping_files(load: Callable[..., Any]) -> Callable[..., Any]:

@@ -22,7 +22,8 @@ def trainer():
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=64, **sizes)).save_pretrained("base")
     model = peft.get_peft_model(
-        transformers.AutoModelForCausalLM.from_pretrained("base"), peft.LoraConfig(task_type="CAUSAL_LM")
+        transformers.AutoModelForCausalLM.from_pretrained("base", device_map="cuda"),
+        peft.LoraConfig(task_type="CAUSAL_LM"),
     )
     rows = datasets.load_dataset("json", data_files="rows.jsonl")["train"]
     settings = transformers.TrainingArguments(
