@@ -56,7 +56,7 @@ def users_line() -> str:
 
 
 def caller_mentions(word: str) -> bool:
-    """Whether the loader was called by a line of the user's that has this word."""
+    """Whether we were called by a line of the user's that has this word."""
     caller = next(names.frames(sys._getframe()), None)
     return caller is not None and names.is_users(caller) and word in names.words_on_line(caller)
 

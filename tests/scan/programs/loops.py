@@ -116,6 +116,7 @@ def routed_and_sampled():
         rows, ranks = torch.where(chosen == number)
         mixed.index_add_(0, rows, expert(inputs[rows]) * weights[rows, ranks, None])
     nn.Embedding(CLASSES, 2).cuda()(torch.multinomial(mixed.softmax(-1), 1))
+    assert torch.equal(gate(inputs).cpu(), gate(inputs).cpu()) and torch.allclose(mixed, mixed * 1)
     F.binary_cross_entropy(mixed.sigmoid(), torch.ones_like(mixed))
     boxes = torch.cat([mixed[:, :2], mixed[:, :2] + mixed[:, 2:4].exp()], 1)
     assert len(boxes[torchvision.ops.nms(boxes, mixed[:, 4], 0.5)]) > 0
