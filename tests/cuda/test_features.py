@@ -16,6 +16,7 @@ def program(cases):
     "name",
     [
         "sampling",
+        "gathering",
         "through_the_driver",
         "volume_of_bytes",
         "heap_limit",

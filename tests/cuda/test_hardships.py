@@ -49,7 +49,9 @@ def test_fork_under_load(run, program):
 
 
 def test_a_forked_child_inherits_no_lock(run, program):
-    run(program, "fork_while_others_are_refused").assert_clean()
+    # A static is constructed only once in a process, so each run has one chance to fork in the middle.
+    for _ in range(10):
+        run(program, "fork_while_others_are_refused").assert_clean()
 
 
 def test_a_killed_program_keeps_its_findings_and_is_never_clean(run, program):

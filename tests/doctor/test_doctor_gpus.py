@@ -46,6 +46,13 @@ def test_reads_what_nvcc_makes(doctor, nvcc, flags):
     doctor("--gpu-arch", "8.0", path).only("error", "arch-not-built")
 
 
+def test_separately_compiled_code_has_its_ptx(doctor, nvcc):
+    path = nvcc(PROGRAMS / "kernel.cu", "-shared", "-Xcompiler=-fPIC", "-rdc=true", "-code=sm_80,compute_80")
+    examined = doctor("--gpu-arch", "8.0", path)
+    examined.assert_healthy()
+    assert examined.note("can check the kernels")
+
+
 def test_an_extension_for_another_gpu(install, examine, fatbin):
     install.extension(holding(fatbin("sm_86")), needs=[install.runtime])
     finding = examine("--gpu-arch", "8.0").only("error", "arch-not-built")

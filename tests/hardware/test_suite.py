@@ -13,8 +13,14 @@ import recorder
 from answers import Answers
 from machine import Machine, Outcome
 
-# They fault, need more than a block of one GPU, or give nothing to compare. kernels.cu has `wmma`.
-NOT_ASKED = "applypriority brkpt discard mapa multimem pmevent setmaxnreg trap wmma"
+NOT_ASKED = (
+    # They fault, need more than a block of one GPU, or give nothing to compare.
+    "applypriority brkpt discard getctarank multimem pmevent setmaxnreg trap "
+    # Whole programs have these: kernels.cu, features.cu and hopper.cu.
+    "wmma alloca stackrestore stacksave suld sust tex tld4 mapa wgmma "
+    # Only Triton's kernels use these, which the suite does not run.
+    "tcgen05 tensormap"
+)
 
 
 @pytest.fixture(scope="module")

@@ -62,7 +62,7 @@ def build(machine: Machine, nvcc: Path, program: Program, folder: str) -> Path:
         "-std=c++17",
         "-cudart",
         "shared",
-        f"-arch=sm_{arch}",
+        f"-arch=sm_{arch}{'a' if program.only_arch else ''}",
         *link_flags(program, nvcc),
     ]
     outcome = machine.on_host([nvcc, SOURCES / program.source, "-o", built, *flags], 90)
@@ -94,7 +94,7 @@ def ask(
         jobs = {}
         for program in PROGRAMS:
             names = [name for name in runs_of(program) if program.part == part and answers.wants(name)]
-            if names:
+            if names and program.only_arch in (None, machine.device["arch"]):
                 built = compilers.submit(build, machine, nvcc, program, folder)
                 jobs.update(
                     {name: functools.partial(run_case, machine, sanitizer, name, built) for name in names}

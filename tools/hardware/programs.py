@@ -19,6 +19,7 @@ class Program:
     source: str
     sanitizers: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
+    only_arch: str | None = None  # It uses instructions that no other compute capability has.
 
 
 # The slowest come last, in case time runs out.
@@ -32,6 +33,8 @@ PROGRAMS = (
     Program("faults", "races.cu", ("racecheck", "synccheck")),
     Program("faults", "uninitialized.cu", ("initcheck",)),
     Program("faults", "kernels.cu", ("memcheck",)),
+    Program("faults", "features.cu", ("memcheck",), ("cuda",)),
+    Program("faults", "hopper.cu", ("memcheck",), ("cuda",), only_arch="9.0"),
     Program("faults", "stream_faults.cu", ("memcheck",), ("cublas",)),
     Program("faults", "blas.cpp", ("memcheck",), ("cublas", "cublasLt")),
     Program("faults", "sparse.cpp", ("memcheck",), ("cusparse",)),

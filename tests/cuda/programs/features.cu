@@ -5,11 +5,12 @@
 
 #include "cases.h"
 
-cudaArray_t array_of(const std::vector<float>& values, size_t width) {
+cudaArray_t array_of(const std::vector<float>& values, size_t width,
+                     unsigned uses = cudaArraySurfaceLoadStore) {
   const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
   const size_t pitch = width * sizeof(float);
   cudaArray_t array;
-  OK(cudaMallocArray(&array, &format, width, values.size() / width, cudaArraySurfaceLoadStore));
+  OK(cudaMallocArray(&array, &format, width, values.size() / width, uses));
   OK(cudaMemcpy2DToArray(array, 0, 0, values.data(), pitch, pitch, values.size() / width, cudaMemcpyDefault));
   return array;
 }
@@ -47,6 +48,17 @@ CASE(sampling) {
   REQUIRE(at(cudaAddressModeWrap, cudaFilterModePoint, true, 1.3f, 0) == 1);
   REQUIRE(at(cudaAddressModeMirror, cudaFilterModePoint, true, 1.3f, 0) == 2);
   REQUIRE(at(cudaAddressModeClamp, cudaFilterModeLinear, false, 1.75f, 1) == 3.25f);
+}
+
+__global__ void gather(cudaTextureObject_t texture, float* out) {
+  *reinterpret_cast<float4*>(out) = tex2Dgather<float4>(texture, 1.75f, 1);
+}
+
+CASE(gathering) {
+  float* out = zeros<float>(4);
+  const cudaArray_t array = array_of(counting<float>(8), 4, cudaArrayTextureGather);
+  gather<<<1, 1>>>(texture_of({cudaResourceTypeArray, {array}}), out);
+  REQUIRE((download(out, 4) == std::vector<float>{5, 6, 2, 1}));
 }
 
 #define FROM_DRIVER(name) from_driver<decltype(name)>(#name)

@@ -43,6 +43,25 @@ TEST(Integer, ProductsKeepTheHalfThatIsAskedFor) {
   });
 }
 
+TEST(Integer, VideoInstructionsKeepTheirElementsApart) {
+  expect_edges({
+      {"rrrr", "vadd2.u32.u32.u32 %D, %A, %B, %C", {0x0001FFFF, 0x00010002}, 0x00020001},
+      {"rrrr", "vadd4.u32.u32.u32.sat %D, %A, %B, %C", {0x01FF, 0x0102}, 0x02FF},
+      {"rrrr", "vsub2.s32.s32.s32.sat %D, %A, %B, %C", {0x00018000, 0x00020001}, 0xFFFF8000},
+      {"rrrr", "vsub4.u32.u32.u32 %D, %A, %B, %C", {0x0500, 0x0101}, 0x04FF},
+      {"rrrr", "vavrg2.s32.s32.s32 %D, %A, %B, %C", {0x0001FFFF, 0x0002FFFE}, 0x0002FFFE},
+      {"rrrr", "vavrg4.u32.u32.u32 %D, %A, %B, %C", {0xFF01, 0xFF02}, 0xFF02},
+      {"rrrr", "vabsdiff2.u32.u32.u32 %D, %A, %B, %C", {0x00050001, 0x0002FFFF}, 0x0003FFFE},
+      {"rrrr", "vabsdiff4.u32.u32.u32.add %D, %A, %B, %C", {0x0501, 0x0209, 100}, 111},
+      {"rrrr", "vmin2.s32.s32.s32 %D, %A, %B, %C", {0x00018000, 0x00020001}, 0x00018000},
+      {"rrrr", "vmin4.u32.u32.u32 %D, %A, %B, %C", {0x0180, 0x0201}, 0x0101},
+      {"rrrr", "vmax2.u32.u32.u32 %D, %A, %B, %C", {0x00018000, 0x00020001}, 0x00028000},
+      {"rrrr", "vmax4.s32.s32.s32 %D, %A, %B, %C", {0x0180, 0x0201}, 0x0201},
+      {"rrrr", "vset2.s32.s32.lt %D, %A, %B, %C", {0x00018000, 0x00010001}, 0x00000001},
+      {"rrrr", "vset4.u32.u32.eq %D, %A, %B, %C", {0x0180, 0x0101}, 0x01010100},
+  });
+}
+
 TEST(Integer, DivisionNeverTraps) {
   expect_edges({
       {"rrr", "div.s32 %D, %A, %B", {0xFFFFFFF9, 2}, 0xFFFFFFFD},

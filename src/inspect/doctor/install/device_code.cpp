@@ -39,27 +39,35 @@ std::string toolkit_of_cubin(const Image& image) {
 
 }  // namespace
 
-Bytes device_code_in(Bytes file, const binary::Elf& elf) {
-  if (binary::is_fatbin(file) || elf.machine == EM_CUDA) return file;
-  return elf.section(".nv_fatbin").value_or(elf.section("__nv_relfatbin").value_or(Bytes{}));
+DeviceCode device_code_in(Bytes file, const binary::Elf& elf) {
+  if (binary::is_fatbin(file) || elf.machine == EM_CUDA) return {file};
+  DeviceCode parts;
+  // With separate compilation, the linked module is machine code alone, and the PTX is in the second.
+  for (const char* name : {".nv_fatbin", "__nv_relfatbin"}) {
+    if (const Bytes code = elf.section(name).value_or(Bytes{}); !code.empty()) parts.push_back(code);
+  }
+  return parts;
 }
 
-Result<std::vector<Module>> read_modules(Bytes code, const std::function<bool(const Module&)>& is_enough) {
-  if (binary::is_elf(code)) return read_cubin(code);
+Result<std::vector<Module>> read_modules(const DeviceCode& parts,
+                                         const std::function<bool(const Module&)>& is_enough) {
   std::vector<Module> modules;
-  for (size_t at = 0; at < code.size();) {
-    // The linker pads between them.
-    if (code[at] == 0) {
-      ++at;
-      continue;
+  for (const Bytes code : parts) {
+    if (binary::is_elf(code)) return read_cubin(code);
+    for (size_t at = 0; at < code.size();) {
+      // The linker pads between them.
+      if (code[at] == 0) {
+        ++at;
+        continue;
+      }
+      auto module = binary::read_fatbin(code.subspan(at));
+      if (!module) return error("its GPU code is damaged at byte {}: {}", at, module.error().message);
+      at += module->size;
+      std::erase_if(module->images, [](const Image& image) { return image.kind == Image::Kind::Other; });
+      if (module->images.empty()) continue;
+      modules.push_back(std::move(*module));
+      if (is_enough && is_enough(modules.back())) return modules;
     }
-    auto module = binary::read_fatbin(code.subspan(at));
-    if (!module) return error("its GPU code is damaged at byte {}: {}", at, module.error().message);
-    at += module->size;
-    std::erase_if(module->images, [](const Image& image) { return image.kind == Image::Kind::Other; });
-    if (module->images.empty()) continue;
-    modules.push_back(std::move(*module));
-    if (is_enough && is_enough(modules.back())) break;
   }
   return modules;
 }

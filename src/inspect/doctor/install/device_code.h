@@ -11,11 +11,13 @@ namespace cuwhy::doctor {
 
 using Module = binary::Fatbin;  // What one source file was compiled to.
 
-// Whole fat binaries that follow each other, or a cubin. Empty if there is no GPU code.
-binary::Bytes device_code_in(binary::Bytes file, const binary::Elf& elf);
+// Each part is whole fat binaries that follow each other, or a cubin. Empty if there is no GPU code.
+using DeviceCode = std::vector<binary::Bytes>;
+
+DeviceCode device_code_in(binary::Bytes file, const binary::Elf& elf);
 
 // Reading stops after a module for which `is_enough` holds. Modules with no PTX or machine code are left out.
-Result<std::vector<Module>> read_modules(binary::Bytes code,
+Result<std::vector<Module>> read_modules(const DeviceCode& parts,
                                          const std::function<bool(const Module&)>& is_enough = {});
 
 // "sm_90a", "compute_80".

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "core/binary/dynamic.h"
+#include "inspect/doctor/install/device_code.h"
 
 namespace cuwhy::doctor {
 
@@ -20,7 +21,7 @@ class Library {
   binary::Bytes bytes;
   binary::Elf elf;
   binary::Dynamic dynamic;
-  binary::Bytes device_code;
+  DeviceCode device_code;
 
   // Whether an x86-64 process could load it.
   bool is_native() const;
