@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(cuwhy VERSION 0.1.0 LANGUAGES C CXX)
 
-option(CUWHY_TESTS "Build the unit tests" ON)
+option(CUWHY_TESTS "Also build the unit tests and the developers' tools" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
@@ -38,11 +38,11 @@ foreach(folder
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(python)
-add_subdirectory(tools)
 include(cmake/Install.cmake)
 
 if(CUWHY_TESTS)
   enable_testing()
+  add_subdirectory(tools)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/fuzz)
 endif()

@@ -1,6 +1,4 @@
 # The program finds lib/cuwhy from its own place, so an installed tree can be moved. A wheel has the same layout.
-option(CUWHY_BUNDLE_LIBRARIES "Install the shared libraries that the program needs, apart from glibc's" ON)
-
 set(programs bin)
 set(root .)
 if(SKBUILD)
@@ -9,10 +7,7 @@ if(SKBUILD)
 endif()
 set(libraries ${root}/lib/cuwhy)
 
-# An RPATH, because a RUNPATH would lose against a conda environment's LD_LIBRARY_PATH.
-set_target_properties(cuwhy PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/cuwhy/bundled")
-target_link_options(cuwhy PRIVATE LINKER:--disable-new-dtags)
-if(CUWHY_BUNDLE_LIBRARIES AND NOT CUWHY_SANITIZE)
+if(NOT CUWHY_SANITIZE)
   cuwhy_own_cxx_runtime(cuwhy)
 endif()
 install(TARGETS cuwhy DESTINATION ${programs})
@@ -27,8 +22,12 @@ install(FILES src/cli/completion/cuwhy.bash DESTINATION ${root}/share/bash-compl
 install(FILES src/cli/completion/cuwhy.zsh DESTINATION ${root}/share/zsh/site-functions RENAME _cuwhy)
 install(FILES src/cli/completion/cuwhy.fish DESTINATION ${root}/share/fish/vendor_completions.d)
 
-install(CODE "
-  set(program [[$<TARGET_FILE:cuwhy>]])
-  set(root [[${root}]])
-  set(bundles_libraries ${CUWHY_BUNDLE_LIBRARIES})")
-install(SCRIPT cmake/ThirdParty.cmake)
+# The licences of what is compiled in, as Debian's packages give them.
+foreach(package
+    libaec-dev libbz2-dev libcli11-dev libdeflate-dev libdw-dev libelf-dev libfmt-dev libgif-dev libhdf5-dev
+    libjpeg62-turbo-dev liblz4-dev liblzma-dev libminizip-dev libopenblas-serial-dev libre2-dev libstb-dev libstdc++6
+    libtiff-dev libtomlplusplus-dev libwebp-dev libxbyak-dev libyaml-dev libzstd-dev nlohmann-json3-dev rapidjson-dev
+    zlib1g-dev)
+  file(REAL_PATH /usr/share/doc/${package}/copyright notice)
+  install(FILES ${notice} DESTINATION ${root}/share/doc/cuwhy/third-party RENAME ${package} OPTIONAL)
+endforeach()

@@ -57,6 +57,13 @@ def run_to_end(argv, *, timeout, stdin="", **popen_arguments):
     return process.returncode, stdout, stderr
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "torch_python" in item.fixturenames:
+            item.add_marker("environment")
+
+
 @pytest.fixture(scope="session")
 def root():
     return ROOT

@@ -1,5 +1,4 @@
-find_library(DW_LIBRARY dw REQUIRED)
-find_library(RE2_LIBRARY libre2.a REQUIRED)
-cuwhy_component(report WITHOUT wording USES cuwhy_session cuwhy_wording ${DW_LIBRARY} ${RE2_LIBRARY})
+cuwhy_find_archives(archives re2 dw elf bz2 lzma z)
+cuwhy_component(report WITHOUT wording USES cuwhy_session cuwhy_wording ${archives} ${CMAKE_DL_LIBS})
 target_include_directories(cuwhy_report SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 target_compile_definitions(cuwhy_report PUBLIC CUWHY_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,4 @@
-"""run.py BUILD FUZZ_BUILD SECONDS [TARGET...]: fuzzes each reader for that long, one on each core.
+"""run.py BUILD FUZZ_BUILD SECONDS [TARGET...]: fuzzes each reader and the compiler, one on each core.
 
 The first inputs are the files that the tests write. A failing input is left in FUZZ_BUILD/failures.
 """
@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
@@ -98,16 +99,38 @@ def fuzz(folder, target, seconds):
     return status == 0
 
 
+def fuzz_compiler(build, seconds):
+    """Each seed gives other kernels, whose compiled and interpreted runs must agree."""
+    end, seed = time.monotonic() + int(seconds), 1
+    while time.monotonic() < end:
+        seed += 1
+        command = [
+            build / "tests/engine_tests",
+            "--gtest_filter=*OnRandomKernels",
+            f"--gtest_random_seed={seed}",
+        ]
+        if subprocess.run(command, stdout=subprocess.DEVNULL).returncode != 0:
+            print(f"compiler: failed with seed {seed}", flush=True)
+            return False
+    print(f"compiler: {seed - 1} seeds", flush=True)
+    return True
+
+
 def main():
     build, folder = (Path(word).resolve() for word in sys.argv[1:3])
-    seconds, targets = sys.argv[3], sys.argv[4:] or SUFFIXES
+    seconds, targets = sys.argv[3], sys.argv[4:] or [*SUFFIXES, "compiler"]
     if not (folder / "corpus").exists():
         gather_seeds(build, folder / "corpus")
     (folder / "failures").mkdir(exist_ok=True)
     os.environ["CUWHY_THREADS"] = "1"
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(lambda target: fuzz(folder, target, seconds), targets))
-    sys.exit(0 if all(passed) else 1)
+        runs = [
+            pool.submit(fuzz_compiler, build, seconds)
+            if target == "compiler"
+            else pool.submit(fuzz, folder, target, seconds)
+            for target in targets
+        ]
+    sys.exit(0 if all(run.result() for run in runs) else 1)
 
 
 if __name__ == "__main__":

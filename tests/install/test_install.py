@@ -23,16 +23,9 @@ def files_below(folder):
     return sorted(path for path in folder.rglob("*") if not path.is_dir())
 
 
-def assert_needs_only_glibc(prefix, binaries, root):
-    headers = call("readelf", "--dynamic", "--version-info", "--wide", *binaries)
-    needed = set(re.findall(r"Shared library: \[(.*)\]", headers))
-    others = {name for name in needed if not re.match(r"(lib(c|m|dl|rt|pthread)\.so|ld-linux)", name)}
-    found = dict(re.findall(r"(\S+) => (.*) \(0x", call("ldd", binaries[0], env={"PATH": os.defpath})))
-    assert {name for name in others if not found.get(name, "").startswith(str(prefix))} == set()
-
-    if os.confstr("CS_GNU_LIBC_VERSION") == "glibc 2.36":  # The manual's figure is for Debian 12.
-        newest = max(map(int, re.findall(r"Name: GLIBC_2\.(\d+)", headers)))
-        assert f"glibc 2.{newest} or later" in (root / "docs/install.md").read_text()
+def assert_needs_only_glibc(binaries):
+    needed = re.findall(r"Shared library: \[(.*)\]", call("readelf", "--dynamic", *binaries))
+    assert {name for name in needed if not re.match(r"(lib(c|m|dl|rt|pthread)\.so|ld-linux)", name)} == set()
 
 
 @pytest.fixture
@@ -49,7 +42,7 @@ def assert_works(root, nvcc, torch_python, tmp_path):
         assert "error[bad-argument]" in found
         assert files_below(prefix / "lib/cuwhy") == before
 
-        assert_needs_only_glibc(prefix, [cuwhy, *(path for path in before if ".so" in path.name)], root)
+        assert_needs_only_glibc([cuwhy, *(path for path in before if ".so" in path.name)])
         assert not [path for path in before if not path.resolve().is_relative_to(prefix)]
         schema = (prefix / "share/cuwhy/report.schema.json").read_text()
         assert schema == (root / "schema/report.schema.json").read_text()

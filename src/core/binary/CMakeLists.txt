@@ -1,1 +1,2 @@
-cuwhy_component(binary USES cuwhy_support ${LZ4_LIBRARY} ${ZSTD_LIBRARY})
+cuwhy_find_archives(archives lz4 zstd)
+cuwhy_component(binary USES cuwhy_support ${archives})

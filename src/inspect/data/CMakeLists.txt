@@ -1,19 +1,8 @@
-find_library(DEFLATE_LIBRARY libdeflate.a REQUIRED)
-find_library(JPEG_LIBRARY libjpeg.a REQUIRED)
-find_library(YAML_LIBRARY libyaml.a REQUIRED)
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
-
-# Each before those that it needs.
-foreach(name tiff gif webp lzma minizip hdf5_serial sz aec z)
-  string(TOUPPER ${name} variable)
-  find_library(${variable}_ARCHIVE lib${name}.a REQUIRED)
-  list(APPEND format_libraries ${${variable}_ARCHIVE})
-endforeach()
+cuwhy_find_archives(archives tiff gif webp lzma minizip hdf5_serial sz aec z deflate jpeg yaml zstd)
 find_path(HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
 find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
 
-cuwhy_component(data USES cuwhy_knowledge cuwhy_report ${format_libraries} ${DEFLATE_LIBRARY} ${JPEG_LIBRARY}
-  ${YAML_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
+cuwhy_component(data USES cuwhy_knowledge cuwhy_report ${archives} ${CMAKE_DL_LIBS})
 target_include_directories(cuwhy_data SYSTEM PRIVATE ${HDF5_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR} ${STB_INCLUDE_DIR})
 
 # These run once for a config or a report, so their compile time matters more than their speed.

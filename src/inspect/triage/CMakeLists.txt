@@ -1,2 +1,2 @@
-find_package(ZLIB REQUIRED)
-cuwhy_component(triage USES cuwhy_knowledge cuwhy_report ZLIB::ZLIB)
+cuwhy_find_archives(archives z)
+cuwhy_component(triage USES cuwhy_knowledge cuwhy_report ${archives})
