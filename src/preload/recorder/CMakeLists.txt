@@ -2,7 +2,7 @@
 enable_language(ASM)
 cuwhy_embed(own_kernels.inc ${CMAKE_CURRENT_SOURCE_DIR} *.ptx)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
-add_library(cuwhy_recorder MODULE ${sources} ../static_guards.cpp)
+add_library(cuwhy_recorder MODULE ${sources} ../process/static_guards.cpp)
 target_include_directories(cuwhy_recorder SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cuwhy_recorder PRIVATE cuwhy_python cuwhy_session cuwhy_binary cuwhy_ptx ${CMAKE_DL_LIBS})
 cuwhy_own_cxx_runtime(cuwhy_recorder)
