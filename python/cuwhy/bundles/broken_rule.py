@@ -15,6 +15,7 @@ from cuwhy.ops.rules.advice import Advice
 from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation
 from cuwhy.provenance import neighbours, samples
 from cuwhy.provenance.names import position_of
+from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sources import loading
 
 
@@ -37,7 +38,7 @@ class Window:
 
 def trace(
     batch: saved.SavedBatch, values: Tensor, position: tuple[int, ...], is_label: bool
-) -> samples.Origin | None:
+) -> Origin | None:
     if batch.samples is None:
         return None
     loading.latest.clear()
@@ -48,7 +49,7 @@ def trace(
 
 def find_origin(
     found: Violation, window: Window, batches: list[saved.SavedBatch], evidence: dict[str, Any]
-) -> samples.Origin | None:
+) -> Origin | None:
     for batch in batches:
         for path, tensor in batch.tensors():
             at = (

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from cuwhy.native import lineage
 from cuwhy.native.facts import fact
-from cuwhy.provenance import names, samples
+from cuwhy.provenance import names, sample_places, samples
 from cuwhy.provenance.containers import Part
 from cuwhy.provenance.lineage import operators, walking
-from cuwhy.provenance.samples import Origin
+from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sources import collation
 
 CONSTANTS = ("fill", "zero", "masked_fill", "index_fill", "scatter", "where", "_index_put_impl")
@@ -43,7 +43,7 @@ def from_batch(paths: list[walking.Path], value: Any) -> Origin | None:
         return Origin()
     within = samples.flat_position(owner.values.shape, owner.position)
     if owner.is_in_sample:
-        origin = samples.origin_in(
+        origin = sample_places.origin_in(
             batch, owner.row, part.name, owner.values, within, owner.values[owner.position].item()
         )
     else:

@@ -16,7 +16,7 @@ from cuwhy.ops.rules import remedies, sparse
 from cuwhy.ops.rules.requirement import LABEL, Requirements, Violation
 from cuwhy.ops.rules.table import rules_for
 from cuwhy.provenance import names, origins, samples, vocabulary
-from cuwhy.provenance.samples import Origin
+from cuwhy.provenance.origin import Origin
 
 PUBLIC_NAMES = {
     "cross_entropy_loss": "cross_entropy",

@@ -7,7 +7,7 @@ from cuwhy.ops import memory
 from cuwhy.ops.rules import advice
 from cuwhy.ops.rules.requirement import LABEL, Bounds, Violation
 from cuwhy.provenance import vocabulary
-from cuwhy.provenance.samples import Origin
+from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sources import collation, entries, tables
 
 NANS_AS_INTEGERS = (-(2**63), -(2**31))

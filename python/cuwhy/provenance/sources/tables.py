@@ -164,8 +164,13 @@ def cells_at(path: str, number: int) -> Cells:
     return {name: cell for name, cell in cells.items() if name != WHOLE_LINE}
 
 
-@functools.lru_cache(maxsize=64)
 def table_of(paths: tuple[str, ...]) -> Table | None:
+    """In a notebook, a file may have been mended since the last fault."""
+    return table_as_of(paths, tuple(os.stat(path).st_mtime_ns for path in paths if os.path.exists(path)))
+
+
+@functools.lru_cache(maxsize=64)
+def table_as_of(paths: tuple[str, ...], _changed_at: tuple[int, ...]) -> Table | None:
     try:
         table = Table(paths)
     except Exception:

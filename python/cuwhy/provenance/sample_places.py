@@ -1,0 +1,152 @@
+"""From an element of a sample to its file, its row and its annotation."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from typing import Any
+
+from torch import Tensor
+
+from cuwhy.native.facts import fact
+from cuwhy.provenance import containers
+from cuwhy.provenance.origin import Origin
+from cuwhy.provenance.sources import coco, collation, entries, files, loading, rows, tables
+from cuwhy.provenance.sources.matching import Entry, is_distinctive
+
+MOST_FILES = 16
+
+
+def add_annotation(origin: Origin, paths: list[str], labels: list[int], position: int) -> bool:
+    annotation = coco.find(paths, labels, position)
+    if annotation is not None:
+        origin.files = [annotation.file]
+        origin.notes.append(annotation.story)
+        origin.help = [fact("advice.all-categories", count=annotation.categories)]
+    return annotation is not None
+
+
+def reduces_zero_label(batch: loading.Batch) -> bool:
+    """An option of OpenMMLab's data sets and of others after them: 0 is ignored, and k becomes k - 1."""
+    parts = containers.parts_of("dataset", batch.dataset(), depth=5)
+    return any(part.value is True and "reduce_zero_label" in part.name for part in parts)
+
+
+def add_row(origin: Origin, row: rows.Row | None, value: float, is_brief: bool = False) -> None:
+    if row is None:
+        return
+    origin.files = [row.file, *origin.files]
+    origin.in_file = {"line": row.line} if row.line else {"row": row.number}
+    if is_brief:
+        return
+    cells = tables.cells_at(row.file, row.number)
+    origin.notes.append(fact("row.is", text=rows.row_text(cells)))
+    column = rows.column_with(value, cells, row.entry, origin.part or "")
+    if column is None:
+        return
+    origin.in_file["column"], cell = column, cells[column]
+    if tables.plain(cell) is None:
+        origin.notes.append(fact("row.empty-cell", column=column, value=files.number_text(value)))
+        origin.help = [fact("advice.fill-cell")]
+    elif not rows.holds(cell, value):
+        origin.notes.append(
+            fact("row.changed-cell", column=column, cell=rows.cell_text(cell), value=files.number_text(value))
+        )
+    elif not isinstance(cell, list):
+        origin.column = row.table.columns[column]
+
+
+def row_in_stream(dataset: Any, values: list[Any]) -> rows.Row | None:
+    entry = rows.unpadded(values)
+    row = rows.of_entry(entry)
+    keys = {tables.key_of(form) for form in entry.fields.values() if is_distinctive(form)}
+    # Accelerate wraps it.
+    stream = containers.attributes_of(dataset).get("dataset", dataset)
+    if row is None and keys and entries.is_a(stream, "datasets", "IterableDataset"):
+        fields = sys.modules["cuwhy.integrations.datasets"].streamed_entry(
+            stream, lambda each: not keys.isdisjoint(map(tables.key_of, each.values()))
+        )
+        row = fields and rows.of_entry(Entry(fields))
+    return row or None
+
+
+def own_files(batch: loading.Batch, row: int) -> tuple[list[str], bool]:
+    """And whether they are all this sample's."""
+    paths, is_own = loading.files_of(batch.key, containers.Place(row, len(batch.samples)))
+    if batch.collate and batch.is_numbered and (not is_own or (not paths and loading.more_bytes)):
+        with contextlib.suppress(Exception):
+            collation.collated_alone(batch, row)
+            return loading.files_of_batch(loading.key_of(batch.dataset(), [batch.samples[row]])), True
+    return paths, is_own
+
+
+def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int) -> None:
+    paths, is_own = own_files(batch, origin.row)
+    in_table = re.fullmatch(r"(.*):(\d+)", paths[0]) if len(paths) == 1 else None
+    if in_table:
+        origin.files, origin.in_file = [in_table[1]], {"line": int(in_table[2])}
+        return
+    paths = list(filter(None, paths))
+    is_label_list = sample.dim() == 1 and not sample.is_floating_point()
+    if not paths or (is_label_list and is_own and add_annotation(origin, paths, sample.tolist(), within)):
+        return
+    # It needs NumPy, which a program that reads no files may lack.
+    from cuwhy.provenance.sources import masks
+
+    values = sample.double().reshape(-1).numpy()
+    source = (
+        masks.find(paths[:MOST_FILES], values, within, is_own, reduces_zero_label(batch))
+        if sample.dim()
+        else None
+    )
+    if source is not None:
+        origin.files = source.files
+        origin.notes += source.notes
+        line = files.only_line_with(source.files[0], values[within]) if len(source.files) == 1 else None
+        if line is not None:
+            origin.in_file = {"line": line[0]}
+            origin.notes.append(fact("row.is", text=rows.shortened(repr(line[1]), rows.LONGEST_ROW)))
+    elif is_own and all(map(os.path.exists, paths)):
+        origin.files = paths[:MOST_FILES]
+        origin.notes += [fact("sample.read-files")] * bool(sample.dim())
+
+
+def origin_in(
+    batch: loading.Batch,
+    row: int,
+    name: str,
+    sample: Tensor,
+    within: int,
+    value: float,
+    is_brief: bool = False,
+) -> Origin:
+    held = sample.reshape(-1)[within].item()
+    origin = Origin(str(batch.samples[row]), batch=batch, row=row, part=name)
+    if held != value and held == held:
+        origin.shift, origin.is_data = value - held, False
+        before, after = files.number_text(held), files.number_text(value)
+        origin.notes.append(fact("batch.changed-later", name=name, before=before, after=after))
+    # The program's own data set is read here.
+    with contextlib.suppress(Exception):
+        add_files(origin, batch, sample, within)
+    with contextlib.suppress(Exception):
+        if not origin.files or not sample.dim():
+            dataset = batch.dataset()
+            found = (
+                rows.of_sample(dataset, batch.samples[row], held)
+                if batch.is_numbered
+                else row_in_stream(dataset, longest_row(batch, row, sample))
+            )
+            add_row(origin, found, held, is_brief)
+    return origin
+
+
+def longest_row(batch: loading.Batch, row: int, sample: Tensor) -> list[Any]:
+    """A label tells little of its sample, so its token ids stand in if the batch is still known."""
+    known = next((each for each in loading.latest if each.samples is batch.samples), batch)
+    sequences = [sample] + [
+        part.value[row] for part in known.tensors if part.value.dim() == 2 and row < len(part.value)
+    ]
+    return max(sequences, key=lambda each: (-100 not in each, each.unique().numel())).reshape(-1).tolist()
