@@ -83,6 +83,7 @@ def users_folder(tmp_path, cuwhy_path, nvcc, data_sets):
         "bin/srun": shutil.which("env"),
         "masks": data_sets / "faulty/masks",
         "build/demo": data_sets,
+        "examples": ROOT / "examples",
         "faults/out-of-bounds-gather_rows-5d1c09a7.cuwhy": ROOT
         / "tests/bundles/samples/kernel_version_1.cuwhy",
     }
@@ -134,17 +135,26 @@ def test_a_command_runs(users_folder, line):
         assert "cuwhy" in (users_folder / name).read_text()
 
 
-def test_the_readmes_finding_is_what_it_prints(cuwhy_run, torch_python, data_sets, tmp_path):
-    typed, _, shown = BLOCK.search(PAGES["README.md"])[2].partition("\n")
-    script, folder = typed.removeprefix("$ cuwhy run python ").split()
-    shutil.copytree(SEGMENTATION, (tmp_path / script).parent)
-    shutil.copytree(data_sets / "faulty", tmp_path / folder)
-    assert f"\n{shown}\n" in cuwhy_run(torch_python("torch-2.10"), script, folder, cwd=tmp_path).stderr
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_output_shown_is_what_it_prints(page, cuwhy_path, torch_python, data_sets, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(data_sets, tmp_path / "build/demo")
+    path = f"{cuwhy_path.parent}:{torch_python('torch-release').parent}:{os.defpath}"
+    sessions = [block for _, block in BLOCK.findall(PAGES[page]) if block.startswith("$ ")]
+    assert sessions
+    for session in sessions:
+        typed, _, shown = session.removeprefix("$ ").partition("\n")
+        env = {"PATH": path, "OMP_NUM_THREADS": "1"}
+        printed = subprocess.run(typed.split(), cwd=tmp_path, env=env, capture_output=True, text=True).stderr
+        assert [part for part in shown.split("...\n") if part.strip("\n") not in printed] == [], printed
 
 
 def test_each_command_has_a_section_with_just_its_options(helps):
     sections = dict(re.findall(r"^## cuwhy (\w+)\n(.*?)(?=^## |\Z)", PAGES["docs/commands.md"], re.M | re.S))
-    described = {name: set(re.findall(rf"^\| `({OPTION})", text, re.M)) for name, text in sections.items()}
+    described = {
+        name: set(re.findall(OPTION, " ".join(re.findall(r"^\| (`--.*?) \|", text, re.M))))
+        for name, text in sections.items()
+    }
     assert described == {name: options_in(text) for name, text in helps.items()}
 
 
@@ -176,11 +186,15 @@ def test_an_option_by_itself_belongs_to_cuwhy_or_a_script(helps):
 
 
 def test_make_targets_and_parts_are_those_described():
-    targets = set(re.search(r"^\.PHONY:(.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1].split())
+    targets = set(
+        re.search(r"^\.PHONY:(.*)", (ROOT / "Makefile").read_text().replace("\\\n", ""), re.MULTILINE)[
+            1
+        ].split()
+    )
     code = "\n".join(line for text in PAGES.values() for line in code_of(text))
-    assert set(re.findall(r"^make ([a-z-]+)", code, re.MULTILINE)) == targets - {"build", "configure"}
+    assert set(re.findall(r"^make ([a-z-]+)", code, re.MULTILINE)) == targets - {"build", "configure-tests"}
     installer = (ROOT / "scripts/setup").read_text().partition("install_part() {")[2]
-    table = PAGES["docs/testing.md"].partition("| part |")[2].partition("\n\n")[0]
+    table = PAGES["docs/testing.md"].partition("| Part |")[2].partition("\n\n")[0]
     described = {name for row in table.splitlines()[2:] for name in spans(row.split("|")[1])}
     assert described == set(re.findall(r"^    ([\w.-]+)\)", installer, re.MULTILINE))
 
@@ -213,7 +227,7 @@ def test_links_and_anchors_resolve():
 
 
 def test_every_page_and_source_folder_is_listed():
-    listed = set(re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES["README.md"], re.MULTILINE))
+    listed = set(re.findall(r"\]\((.*?\.md)\)", PAGES["README.md"].partition("## Manual")[2]))
     assert listed == {"CHANGELOG.md", *(page for page in PAGES if page.startswith(("docs/", "examples/")))}
     folders = {str(path.parent.relative_to(ROOT)) for path in ROOT.glob("src/**/CMakeLists.txt")}
     folders = {folder for folder in folders if folder.count("/") <= 2}

@@ -40,12 +40,15 @@ std::string provenance_text(const Report& report) {
                        options.recorded ? "record" : "run --like-hardware", CUWHY_VERSION,
                        report.program.exit_status);
   }
+  const std::string how = report.scan
+                              ? "scan"
+                              : fmt::format("--checks {} --ops {}", fmt::join(options.checks.names(), ","),
+                                            session::kOpsNames.at(static_cast<size_t>(options.ops)));
   return fmt::format(
-      "Run by cuwhy {} with `--checks {} --ops {}` on {} of compute capability {} with {}. "
+      "Run by cuwhy {} with `{}` on {} of compute capability {} with {}. "
       "The program's exit status was {}.",
-      CUWHY_VERSION, fmt::join(options.checks.names(), ","),
-      session::kOpsNames.at(static_cast<size_t>(options.ops)), counted(options.gpus, "virtual GPU"),
-      arch_text(options.gpu_arch), byte_size(options.gpu_memory), report.program.exit_status);
+      CUWHY_VERSION, how, counted(options.gpus, "virtual GPU"), arch_text(options.gpu_arch),
+      byte_size(options.gpu_memory), report.program.exit_status);
 }
 
 std::vector<std::string> first_lines(const std::vector<std::string>& lines, size_t limit) {

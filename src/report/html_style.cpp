@@ -36,7 +36,7 @@ section { margin: .8rem 0; padding: .8rem 1rem; background: var(--card); border:
 .source b { color: var(--text); font-weight: 400; }
 .source .number { user-select: none; }
 .source em { color: var(--ink); }
-mark { background: var(--wash); color: inherit; border-bottom: 2px solid var(--ink); }
+mark { background: var(--wash); color: inherit; border-bottom: 2px solid var(--ink); padding-bottom: 2px; }
 summary { margin-top: .5rem; color: var(--faint); cursor: pointer; }
 .scroll { max-height: 64rem; overflow: auto; margin-top: .6rem; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }

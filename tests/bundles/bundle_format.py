@@ -1,4 +1,4 @@
-"""Reads and writes bundles from docs/bundles.md alone, and with none of cuwhy's code."""
+"""Reads and writes bundles from schema/bundle.md alone, and with none of cuwhy's code."""
 
 import ctypes
 import json

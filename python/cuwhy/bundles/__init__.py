@@ -1,1 +1,1 @@
-"""Saves and replays operators and batches. They are plain data; docs/bundles.md has the form."""
+"""Saves and replays operators and batches. They are plain data; schema/bundle.md has the form."""

@@ -1,4 +1,4 @@
-"""Hands each batch that a DataLoader gives to the recorder. docs/bundles.md has the form."""
+"""Hands each batch that a DataLoader gives to the recorder. schema/bundle.md has the form."""
 
 from __future__ import annotations
 

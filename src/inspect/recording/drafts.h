@@ -1,4 +1,4 @@
-// The batches and the captured call that a process has left, in the form of bundles. docs/bundles.md has it.
+// The batches and the captured call that a process has left, in the form of bundles. schema/bundle.md has it.
 #pragma once
 
 #include "inspect/recording/verdict.h"

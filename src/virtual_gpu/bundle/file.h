@@ -1,4 +1,4 @@
-// A bundle on disk: a header, then one zstd frame with the manifest and the data. docs/bundles.md has the
+// A bundle on disk: a header, then one zstd frame with the manifest and the data. schema/bundle.md has the
 // form.
 #pragma once
 
