@@ -20,3 +20,9 @@ def test_an_overrun_of_one_element_has_its_python_line(cuwhy_run, cache, part, n
     assert (finding["code"], finding["location"]["line"]) == ("out-of-bounds", line)
     assert finding["message"].startswith("kernel `mark` wrote")
     cuwhy_run(*command, 10, env=env).assert_clean()
+
+
+@pytest.mark.slow
+def test_numbas_barrier_for_a_whole_grid(cuwhy_run, torch_python):
+    run = cuwhy_run(torch_python("numba"), PROGRAMS / "numba_grid_sync.py", options=["--checks", "all"])
+    run.assert_clean()

@@ -38,6 +38,7 @@ def test_results_are_right(program, name):
         ("heap_overrun", "out-of-bounds", "of 16 bytes"),
         ("heap_use_after_free", "use-after-free", "was freed"),
         ("heap_double_free", "invalid-free", "freed already"),
+        ("unwritten_heap", "uninitialized-read", "to compute an address"),
         ("parameter_overrun", "out-of-bounds", "the kernel's parameter 1 (16 bytes)"),
         ("pool_overrun", "out-of-bounds", "a pooled allocation of 40 bytes"),
         ("pool_use_after_free", "out-of-bounds", "a pooled allocation"),
@@ -51,6 +52,11 @@ def test_a_fault_has_its_line(program, name, code, words):
 def test_a_wild_pointer_is_not_called_a_device_pointer(program):
     run = program.run("own_segmentation_fault")
     assert (run.status, run.findings) == (128 + signal.SIGSEGV, [])
+
+
+def test_the_overlap_of_a_dependent_launch_is_named_as_unchecked(program):
+    (entry,) = program.assert_passes("dependent_launch", **ALL).report["unchecked"]
+    assert "programmatic dependent launch" in entry["name"]
 
 
 def test_leaks_are_summed_by_line_and_only_on_request(program):

@@ -20,6 +20,7 @@ def program(cases):
         "graph_in_another_stream",
         "two_instances_of_one_graph",
         "memset_waits_only_for_host_memory",
+        "used_before_allocated",
     ],
 )
 def test_work_in_two_streams_needs_an_order(program, name):
@@ -33,7 +34,7 @@ def test_both_sides_are_shown(program):
     assert "kernel `fill` wrote" in other["message"]
 
 
-@pytest.mark.parametrize("name", ["freed_too_early", "pinned_rewritten"])
+@pytest.mark.parametrize("name", ["freed_too_early", "freed_too_early_in_a_graph", "pinned_rewritten"])
 def test_memory_must_outlast_its_use(program, name):
     finding = program.assert_blamed(name, "stream-race")
     assert finding["causes"][0]["id"] == "stream-lifetime"

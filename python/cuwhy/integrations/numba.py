@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from pathlib import Path
 from typing import Any
 
 from cuwhy.compat import compilers
@@ -25,12 +26,17 @@ def linked(modules: list[bytes]) -> bytes:
 
 
 def complete(linker: Any) -> Any:
+    inputs = compilers.inputs_of(linker)
+    # The only library is NVIDIA's device runtime, which `grid.sync()` asks for.
+    inputs[:] = [each for each in inputs if each.code_type != "library"]
     if compilers.links_lto_ir(linker):
-        text = linker.get_linked_ptx()
+        modules = [linker.get_linked_ptx()]
     else:
-        # The only library is NVIDIA's device runtime, which `grid.sync()` asks for.
-        text = linked([each.code for each in compilers.inputs_of(linker) if each.code_type != "library"])
+        modules = [each.code for each in inputs]
         compilers.mark_complete(linker)
+    if any(b"cudaCGSynchronize" in module for module in modules):
+        modules.append(Path(__file__).with_name("grid_sync.ptx").read_bytes())
+    text = linked(modules)
     return sys.modules["numba.cuda.cudadrv.driver"].ObjectCode.from_cubin(text + b"\0")
 
 

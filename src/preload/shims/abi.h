@@ -12,6 +12,7 @@ using Dim3 = std::array<u32, 3>;
 struct LaunchAttribute {
   static constexpr int kCooperative = 2;
   static constexpr int kClusterDimension = 4;
+  static constexpr int kMayOverlap = 6;
   static constexpr int kProgrammaticEvent = 7;
   static constexpr int kCompletionEvent = 12;
 

@@ -84,6 +84,9 @@ class Speller {
       const std::string text = in_names(polynomials_.of(node.inputs[number]), 1);
       return text.find(' ') == std::string::npos ? text : "(" + text + ")";
     };
+    // The compiler divides by a constant with products and shifts, whose steps would only confuse.
+    if (std::ranges::none_of(operand(0) + operand(1), [](char letter) { return std::isalpha(letter) != 0; }))
+      return {};
     return fmt::format("({} {} {})", operand(0), found->second, operand(1));
   }
 

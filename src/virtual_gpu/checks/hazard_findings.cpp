@@ -65,12 +65,14 @@ Finding describe_uninitialized(const LaunchConfig& config, const Hazard& hazard)
   return finding;
 }
 
-std::string_view race_help(const Hazard& hazard) {
+std::string_view race_help(const Hazard& hazard, bool is_triton) {
   const Site& site = hazard.site;
   const Site& other = hazard.other;
   if (hazard.reach() == Hazard::Reach::Blocks) {
     if (site.block_scope || other.block_scope)
       return "an atomic for one block (`atomicAdd_block`) is not atomic for the others";
+    if (is_triton)
+      return "programs run in any order: use atomics, another buffer for the output, or a second launch";
     return "blocks run in any order: use atomics, a second launch, or `__threadfence()` before raising a "
            "flag";
   }
@@ -78,6 +80,7 @@ std::string_view race_help(const Hazard& hazard) {
       other.access == AccessKind::Write) {
     return "give each thread an element of its own, or use an atomic";
   }
+  if (is_triton) return "put `tl.debug_barrier()` between the two, or write to another buffer";
   if (hazard.reach() == Hazard::Reach::Warps)
     return "put `__syncthreads()` between the two, or use an atomic";
   return "the lanes of a warp need not run in step: put `__syncwarp()` between the two, or use an atomic";
@@ -94,6 +97,8 @@ void explain_missing_wait(Finding& finding, const Hazard& hazard) {
                       : fmt::format("commit the group, and put {} in the thread that started it, before the "
                                     "barrier that leads here",
                                     wait)};
+  if (hazard.other.queue == engine::Queue::Copies)
+    finding.help.emplace_back("if the copy was given a `cuda::barrier`, wait at that");
 }
 
 void explain_warning(Finding& finding, const Hazard& hazard) {
@@ -134,7 +139,9 @@ Finding describe_race(const LaunchConfig& config, const Hazard& hazard) {
   relate(finding, config, hazard.other, "other-thread",
          fmt::format("{} {} them", thread_text(config, hazard.other), verb(hazard.other)));
   finding.notes = {"on a GPU the outcome depends on timing"};
-  finding.help = {std::string(race_help(hazard))};
+  // Numba's source is Python too, but its blocks may have any size.
+  const bool is_triton = comes_from_triton(*config.kernel) && config.kernel->required_block[0] != 0;
+  finding.help = {std::string(race_help(hazard, is_triton))};
   if (hazard.kind == Hazard::Kind::Unawaited) explain_missing_wait(finding, hazard);
   if (hazard.kind >= Hazard::Kind::VolatileRace) explain_warning(finding, hazard);
   return finding;

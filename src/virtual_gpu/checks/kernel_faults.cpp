@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/support/text.h"
 #include "virtual_gpu/cause/explanation.h"
 #include "virtual_gpu/checks/api_memory.h"
@@ -24,6 +26,12 @@ std::vector<Location> source_lines(const engine::Program& program, u32 position)
     }
   }
   return lines;
+}
+
+// Its source is Python. Without line information, it is known by the fixed size of its blocks.
+bool comes_from_triton(const engine::Kernel& kernel) {
+  const auto& files = *kernel.program->files;
+  return files.empty() ? kernel.required_block[0] != 0 : files.begin()->second.ends_with(".py");
 }
 
 std::string actor_of(const LaunchConfig& config) {
@@ -54,6 +62,20 @@ Finding describe_assertion(const std::string& actor, const Fault& fault) {
       .notes = {"a GPU reports this as \"device-side assert triggered\", often at a later, unrelated call"}};
 }
 
+Finding describe_trap(const LaunchConfig& config) {
+  Finding finding{
+      .code = Code::DeviceAssert,
+      .message = fmt::format("{} stopped itself with a trap", actor_of(config)),
+      .notes = {"kernels trap when one of their own checks fails, or when they were built for another GPU"}};
+  const auto& presets = config.kernel->program->presets;
+  if (!config.cooperative &&
+      std::ranges::count(presets, engine::Preset::Kind::GridWorkspace, &engine::Preset::kind) > 0) {
+    finding.notes = {"it uses a grid group, whose `sync()` traps unless the launch is cooperative"};
+    finding.help = {"launch it with cudaLaunchCooperativeKernel"};
+  }
+  return finding;
+}
+
 Finding describe_hang(const std::string& actor, const Fault& fault) {
   if (fault.kind == Fault::Kind::Deadlock) {
     return {.code = Code::Hang,
@@ -76,11 +98,7 @@ Finding describe_error(const LaunchConfig& config, const Fault& fault, std::opti
     case Fault::Kind::Assert:
       return describe_assertion(actor, fault);
     case Fault::Kind::Trap:
-      return {
-          .code = Code::DeviceAssert,
-          .message = fmt::format("{} stopped itself with a trap", actor),
-          .notes = {
-              "kernels trap when one of their own checks fails, or when they were built for another GPU"}};
+      return describe_trap(config);
     case Fault::Kind::BadCall:
       return {
           .code = Code::InvalidPointer,

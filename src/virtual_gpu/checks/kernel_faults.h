@@ -25,4 +25,6 @@ bool waits_for_absent_lanes(const engine::Fault& fault);
 // A warning for each of the launch's `dead_reads()`.
 std::vector<Finding> describe_dead_reads(const engine::Launch& launch);
 
+bool comes_from_triton(const engine::Kernel& kernel);
+
 }  // namespace cuwhy::checks

@@ -174,7 +174,7 @@ Status allocate_in_stream(u64* out, u64 size, Handle pool, Handle stream) {
   if (source->limit != 0) available = std::min(available, source->limit - source->used);
   CUWHY_TRY(allocate_on(source->device, out, Kind::Device, size, available));
   if (size == 0) return Status::Success;
-  note_allocation_in(*ordered_by);
+  note_allocation_in(*ordered_by, *out);
   books.pool_of.emplace(*out, source);
   source->used += mapped_size(size);
   source->most_used = std::max(source->most_used, source->used);
@@ -215,7 +215,16 @@ Status free_in_stream(u64 address, Handle stream) {
   if (!ordered_by) return Status::InvalidResourceHandle;
   if (address == 0) return Status::Success;
   note_dry_free(address);
-  if (ordered_by->capture) return release(address, {Kind::Device});
+  if (ordered_by->capture) {
+    // PyTorch keeps a graph's memory for that graph, so only others need the node.
+    if (!is_from_torch_allocator()) {
+      CUWHY_TRY(submit(*ordered_by, [address] {
+        check_free_in(Executing::current()->stream, address);
+        return Status::Success;
+      }));
+    }
+    return release(address, {Kind::Device});
+  }
   return submit(*ordered_by, [address] {
     check_free_in(Executing::current()->stream, address);
     return release(address, {Kind::Device});

@@ -8,6 +8,7 @@ u64 Heap::allocate(memory::AddressSpace& memory, int device, u64 size) {
   const auto extent = memory.allocate(memory::Kind::Device, device, size, nullptr);
   if (!extent) return 0;
   used_ += sizes_[extent->address] = size;
+  if (on_allocation) on_allocation(*extent);
   return extent->address;
 }
 
@@ -24,7 +25,10 @@ bool Heap::free(u64 address) {
 void Heap::release_freed(memory::AddressSpace& memory) {
   if (!has_freed_.exchange(false)) return;
   const std::lock_guard lock(mutex_);
-  for (const u64 address : freed_) memory.free(address, nullptr);
+  for (const u64 address : freed_) {
+    if (on_release) on_release(address);
+    memory.free(address, nullptr);
+  }
   freed_.clear();
 }
 

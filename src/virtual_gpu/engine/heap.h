@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <unordered_map>
 #include <unordered_set>
@@ -24,6 +25,9 @@ class Heap {
   bool awaits_release(u64 address) const { return has_freed_ && is_among_freed(address); }
 
   u64 limit = 8 << 20;
+  // Either may be empty. They are called from the workers.
+  std::function<void(const memory::Extent&)> on_allocation;
+  std::function<void(u64 address)> on_release;
 
  private:
   bool is_among_freed(u64 address) const;

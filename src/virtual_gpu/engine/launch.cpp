@@ -243,6 +243,7 @@ class Launch::Scheduler {
   }
 
   void wake_parked() {
+    idle_rounds_ = 0;
     for (Parked& parked : parked_) {
       parked.block->forget_states();
       if (parked.state == Block::State::Repeating) parked.state = Block::State::Waiting;
@@ -281,7 +282,11 @@ class Launch::Scheduler {
     wake_parked();
     for (Parked& parked : parked_) parked.block->memory.forget_allocations();
     while (!parked_.empty() && !fault) {
-      if (!run_round()) continue;
+      if (!run_round()) {
+        idle_rounds_ = 0;
+        for (Parked& parked : parked_) parked.block->pass_time(0);
+        continue;
+      }
       if (blocks_remain() && parked_.size() < config.resident_blocks) {
         park_next();
         continue;
@@ -293,6 +298,8 @@ class Launch::Scheduler {
         fault = parked_.front().block->fault_in_loop(Fault::Kind::Livelock);
         return host_may_release ? LaunchState::WaitingForHost : LaunchState::Stuck;
       }
+      ++idle_rounds_;
+      for (Parked& parked : parked_) parked.block->pass_time(idle_rounds_);
     }
     return std::nullopt;
   }
@@ -311,6 +318,7 @@ class Launch::Scheduler {
   Heap own_heap_;
   std::mutex mutex_;
   std::vector<Parked> parked_;
+  u64 idle_rounds_ = 0;
   std::atomic<u64> first_faulty_block_ = kNoBlock;
   std::atomic<bool> someone_parked_ = false;
   alignas(64) std::atomic<u64> next_block_ = 0;

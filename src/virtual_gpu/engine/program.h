@@ -77,8 +77,9 @@ enum class Effect : u8 {
   Arrival,         // The same, without waiting.
   ClusterArrival,
   ClusterWait,
-  Commit,  // Closes a group of the asynchronous operations in `Ordering::queue`.
-  Await,   // Waits for all such groups but the newest, whose number is the input.
+  Commit,           // Closes a group of the asynchronous operations in `Ordering::queue`.
+  Await,            // Waits for all such groups but the newest, whose number is the input.
+  AwaitAtMbarrier,  // They all end before the phase of the mbarrier whose address is the input.
   Return,
 };
 
@@ -170,6 +171,10 @@ struct Preset {
 
   bool differs_by_block() const { return kind >= Kind::BlockIndex; }
 };
+
+// The shared memory that the system keeps in each block, and clears. Cooperative groups have their barriers
+// there.
+inline constexpr std::string_view kReservedSharedName = "reserved shared memory";
 
 struct Array {
   std::string name;

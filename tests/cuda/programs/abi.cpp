@@ -27,6 +27,7 @@ SAME_SIZE(Dim3, dim3);
 SAME_SIZE(LaunchAttribute, cudaLaunchAttribute);
 SAME_SIZE(LaunchAttribute, CUlaunchAttribute);
 SAME_PLACE(LaunchAttribute, value, cudaLaunchAttribute, val);
+SAME_VALUE(ours::LaunchAttribute::kMayOverlap, cudaLaunchAttributeProgrammaticStreamSerialization);
 SAME_VALUE(ours::LaunchAttribute::kCooperative, cudaLaunchAttributeCooperative);
 SAME_VALUE(ours::LaunchAttribute::kClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 SAME_VALUE(ours::LaunchAttribute::kProgrammaticEvent, cudaLaunchAttributeProgrammaticEvent);

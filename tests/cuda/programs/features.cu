@@ -155,6 +155,22 @@ CASE(heap_overrun) { use_heap(fixed ? 3 : 4, false, 1); }
 CASE(heap_use_after_free) { use_heap(0, !fixed, 0); }
 CASE(heap_double_free) { use_heap(0, false, fixed ? 1 : 2); }
 
+__global__ void branch_on_heap(int* out, int written, int at) {
+  int* piece = static_cast<int*>(malloc((at + 1) * sizeof(int)));
+  for (int i = 0; i < written; ++i) piece[i] = i;
+  out[piece[at] & 1] = 1;  // unwritten_heap
+  free(piece);
+}
+
+CASE(unwritten_heap) { branch_on_heap<<<1, 1>>>(zeros(2), fixed ? 4 : 3, 3); }
+
+CASE(dependent_launch) {
+  cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{1, 1, 0, nullptr, &overlap, 1};
+  OK(cudaLaunchKernelEx(&config, branch_on_heap, zeros(2), 4, 3));
+}
+
 CASE(heap_limit) {
   OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 16 << 20));
   int** slots = zeros<int*>(2);

@@ -134,6 +134,30 @@ CASE(freed_too_early) {
   OK(cudaFreeAsync(block, fixed ? p.other : p.one));  // freed_too_early
 }
 
+CASE(used_before_allocated) {
+  Pair p;
+  int* block = nullptr;
+  OK(cudaMallocAsync(&block, kBytes, p.one));
+  if (fixed) OK(cudaStreamWaitEvent(p.other, event_in(p.one)));
+  fill<<<1, kCount, 0, p.other>>>(block, 1);  // used_before_allocated
+}
+
+CASE(freed_too_early_in_a_graph) {
+  Pair p;
+  int* block = nullptr;
+  OK(cudaStreamBeginCapture(p.one, cudaStreamCaptureModeGlobal));
+  OK(cudaMallocAsync(&block, kBytes, p.one));
+  OK(cudaStreamWaitEvent(p.other, event_in(p.one)));
+  fill<<<1, kCount, 0, p.other>>>(block, 1);
+  OK(cudaFreeAsync(block, fixed ? p.other : p.one));  // freed_too_early_in_a_graph
+  OK(cudaStreamWaitEvent(p.one, event_in(p.other)));
+  cudaGraph_t graph;
+  cudaGraphExec_t instance;
+  OK(cudaStreamEndCapture(p.one, &graph));
+  OK(cudaGraphInstantiate(&instance, graph));
+  OK(cudaGraphLaunch(instance, p.one));
+}
+
 CASE(pinned_rewritten) {
   Pair p;
   int* staged = nullptr;

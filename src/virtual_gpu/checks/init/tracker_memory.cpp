@@ -54,7 +54,7 @@ void ValueTracker::start_launch(const Block& block, Sources sources) {
   allocations_ = {};
   const engine::Program& program = block.program();
   const auto origin = [&](Origin::Kind kind, u64 size, const std::string& name) {
-    if (!counted_.allocations) return SharedOrigin();
+    if (!counted_.allocations || name == engine::kReservedSharedName) return SharedOrigin();
     return make_origin({.kind = kind, .size = size, .name = name, .kernel = block.config().kernel->name});
   };
   shared_origins_.clear();

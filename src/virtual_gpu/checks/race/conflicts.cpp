@@ -26,6 +26,15 @@ bool is_look_before_atomic(const engine::Program& program, const Op& read, const
          write.effect != Effect::Accumulate && (&read < &write || in_function);
 }
 
+// An atomic on a byte or a half loads and swaps the word around it, and leaves its neighbours as they were.
+bool is_word_around(const Op& wide, const Op& narrow) {
+  const bool is_swap = wide.opcode == Opcode::Atomic && wide.input_count == 3;
+  const bool is_atomic_load =
+      wide.opcode == Opcode::Load && wide.ordering.strong && !wide.ordering.is_volatile;
+  return (is_swap || is_atomic_load) && wide.size == sizeof(u32) && narrow.size != 0 &&
+         narrow.size < wide.size;
+}
+
 // A flag or a lock: a load or an atomic whose value decides the branch that follows it.
 bool decides_branch(const engine::Program& program, const Op& load) {
   const auto code =
@@ -99,6 +108,7 @@ bool RaceDetector::is_idiom(Stamp earlier, Stamp stamp, u64 offset) {
   const engine::Program& program = current_.block->program();
   if (is_look_before_atomic(program, earlier_op, op) || is_look_before_atomic(program, op, earlier_op))
     return true;
+  if (is_word_around(op, earlier_op) || is_word_around(earlier_op, op)) return true;
   if ((stamp & kWrites) == 0 && (earlier & kAgreed) != 0) return stored_it_too(earlier, lane);
   if (launch_->is_triton && in_this_block(earlier)) {
     const u64 address = current_.address + offset;

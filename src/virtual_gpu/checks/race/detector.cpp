@@ -98,6 +98,8 @@ void RaceDetector::synchronize(const Block& block, const Op& op) {
       return unfinished_.commit(block, op.ordering.queue);
     case Effect::Await:
       return unfinished_.await(block, op, order_.stamp());
+    case Effect::AwaitAtMbarrier:
+      return unfinished_.await_at_mbarrier(block, op);
     case Effect::Return:
       return;
     default:

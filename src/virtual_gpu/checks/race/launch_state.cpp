@@ -4,18 +4,13 @@
 #include <functional>
 #include <thread>
 
+#include "virtual_gpu/checks/kernel_faults.h"
 #include "virtual_gpu/checks/race/outputs.h"
 
 namespace cuwhy::checks {
 namespace {
 
 constexpr u32 kMostTurns = 1 << 20;
-
-// Its source is Python. Without line information, it is known by the fixed size of its blocks.
-bool comes_from_triton(const engine::Kernel& kernel) {
-  const auto& files = *kernel.program->files;
-  return files.empty() ? kernel.required_block[0] != 0 : files.begin()->second.ends_with(".py");
-}
 
 }  // namespace
 

@@ -1,5 +1,7 @@
 #include "virtual_gpu/checks/race/unfinished.h"
 
+#include <algorithm>
+
 namespace cuwhy::checks {
 
 using engine::Queue;
@@ -51,10 +53,24 @@ void Unfinished::await(const engine::Block& block, const engine::Op& op, u32 tim
   });
 }
 
+void Unfinished::await_at_mbarrier(const engine::Block& block, const engine::Op& op) {
+  block.active().for_each([&](u32 thread) {
+    Groups& groups = groups_of(op.ordering.queue, thread);
+    const u32 mbarrier = block.registers.value(op.input(0), thread);
+    groups.arrivals.push_back({groups.committed, mbarrier, passes_[mbarrier]});
+  });
+}
+
 std::optional<u32> Unfinished::end_of(const Operation& operation) {
   if (operation.queue == Queue::Mbarrier)
     return passes_[operation.mbarrier] > operation.group ? std::optional(0U) : std::nullopt;
-  const std::vector<u32>& ends = groups_of(operation.queue, operation.thread).ends;
+  const Groups& groups = groups_of(operation.queue, operation.thread);
+  const auto has_passed = [this](const Arrival& arrival) {
+    return passes_[arrival.mbarrier] > arrival.passes;
+  };
+  const auto first = std::ranges::upper_bound(groups.arrivals, operation.group, {}, &Arrival::end);
+  if (std::any_of(first, groups.arrivals.end(), has_passed)) return 0;
+  const std::vector<u32>& ends = groups.ends;
   return operation.group < ends.size() ? std::optional(ends[operation.group]) : std::nullopt;
 }
 

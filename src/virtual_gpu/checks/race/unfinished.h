@@ -32,13 +32,22 @@ class Unfinished {
 
   void commit(const engine::Block& block, engine::Queue queue);
   void await(const engine::Block& block, const engine::Op& op, u32 time);
+  void await_at_mbarrier(const engine::Block& block, const engine::Op& op);
   void pass_mbarrier(u32 address) { ++passes_[address]; }
 
   // The block's time at which its own thread waited for it, or 0 if it ended at an mbarrier.
   std::optional<u32> end_of(const Operation& operation);
 
  private:
+  // The groups before `end` have ended once the mbarrier lets a further wait pass.
+  struct Arrival {
+    u32 end = 0;
+    u32 mbarrier = 0;
+    u32 passes = 0;
+  };
+
   struct Groups {
+    std::vector<Arrival> arrivals;
     u32 committed = 0;
     std::vector<u32> ends;
   };

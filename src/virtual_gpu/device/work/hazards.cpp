@@ -63,6 +63,7 @@ struct EarlyFree {
 };
 
 auto& uses_by_allocation = *new std::unordered_map<u64, std::vector<PastUse>>;
+auto& allocators = *new std::unordered_map<u64, std::shared_ptr<const Actor>>;  // By allocation.
 auto& early_frees_by_stream = *new std::unordered_map<u64, std::vector<EarlyFree>>;
 
 int legacy_device_of(const Stream& stream) { return stream.legacy ? stream.device : -1; }
@@ -135,6 +136,20 @@ void report_conflict(const Conflict& conflict, const Actor& actor) {
   report(std::move(finding));
 }
 
+void check_allocated(const Touch& touch, const Actor& actor, const Stream& stream) {
+  const auto found = allocators.find(touch.extent.address);
+  if (found == allocators.end() || is_before(found->second->moment, stream)) return;
+  const std::shared_ptr<const Actor> allocator = allocators.extract(found).mapped();
+  report({.code = Code::StreamRace,
+          .message = fmt::format("{} {} memory that another stream may not have allocated yet", actor.title(),
+                                 past_verb(touch.use)),
+          .related = {{.role = "allocation", .stack = allocator->stack ? *allocator->stack : Stack{}}},
+          .notes = {fmt::format("it ran in {}, which does not wait for {}", actor.stream(),
+                                allocator->stream())},
+          .help = {
+              "record an event after cudaMallocAsync, and pass it to cudaStreamWaitEvent before this call"}});
+}
+
 void remember(Touch touch, const std::shared_ptr<const Actor>& actor, const Stream& stream) {
   std::vector<PastUse>& uses = uses_by_allocation[touch.extent.address];
   std::erase_if(uses, [&](const PastUse& earlier) {
@@ -187,6 +202,7 @@ void check_hazards(Work work, const Stream& stream) {
     for (Touch& touch : work.touches) touch.bytes = std::move(touch.sample);
   } else {
     check_early_frees(stream);
+    for (const Touch& touch : work.touches) check_allocated(touch, *actor, stream);
     if (const auto conflict = find_conflict(work, stream)) report_conflict(*conflict, *actor);
   }
   watch_pinned_sources(work, actor->moment);
@@ -217,12 +233,18 @@ void check_free_in(const Stream& stream, u64 allocation) {
   frees.push_back({last->actor->moment, std::move(finding)});
 }
 
-void note_allocation_in(const Stream& stream) {
+void note_allocation_in(const Stream& stream, u64 allocation) {
+  // PyTorch programs are written for its own allocator, whose memory is there at once.
+  if (checks_streams() && !python::can_annotate() && !stream.capture)
+    allocators[allocation] = actor_for({.call = "cudaMallocAsync"}, stream);
   const auto found = early_frees_by_stream.find(stream.id);
   if (found == early_frees_by_stream.end()) return;
   for (EarlyFree& free : found->second) free.reused = true;
 }
 
-void forget_uses(u64 allocation) { uses_by_allocation.erase(allocation); }
+void forget_uses(u64 allocation) {
+  uses_by_allocation.erase(allocation);
+  allocators.erase(allocation);
+}
 
 }  // namespace cuwhy::device

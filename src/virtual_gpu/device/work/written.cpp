@@ -61,6 +61,11 @@ checks::WrittenMemory* written_memory() {
   return memory;
 }
 
+void follow_pieces_of(engine::Heap& heap) {
+  heap.on_allocation = [](const memory::Extent& extent) { written_memory()->allocated(extent, nullptr); };
+  heap.on_release = [](u64 address) { written_memory()->freed(address); };
+}
+
 void note_written(u64 address, u64 width, std::span<const Axis> axes) {
   if (written_memory() == nullptr) return;
   for_each_run(address, width, axes, [](u64 start, u64 size) {

@@ -5,11 +5,13 @@
 #include "virtual_gpu/checks/init/written_memory.h"
 #include "virtual_gpu/device/copy.h"
 #include "virtual_gpu/device/work/work.h"
+#include "virtual_gpu/engine/heap.h"
 
 namespace cuwhy::device {
 
 // Null while the check is off.
 checks::WrittenMemory* written_memory();
+void follow_pieces_of(engine::Heap& heap);
 
 void note_written(u64 address, u64 width, std::span<const Axis> axes);
 // What was not written stays so in its copy. PyTorch's copies to the host return a tensor's values.

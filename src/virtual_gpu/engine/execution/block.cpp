@@ -69,6 +69,7 @@ void Block::start(u64 index) {
 
 void Block::forget_states() {
   quiet_slices_ = 0;
+  clock_has_stopped_ = false;
   remembered_state_.reset();
   memory.forget_host_memory();
 }
@@ -369,7 +370,18 @@ u64 Block::fingerprint() const {
 u64 Block::read_clock() {
   constexpr u64 kTicksPerRead = 1000;
   note_poll();
-  return clock_ += kTicksPerRead;
+  return clock_ += clock_has_stopped_ ? 0 : kTicksPerRead;
+}
+
+// A wait that backs off by the clock never repeats its state. So time passes ever faster, which ends each
+// sleep and timeout in its turn, and stops after weeks.
+void Block::pass_time(u64 idle_rounds) {
+  constexpr u64 kFirstRound = 64;
+  constexpr u64 kRoundsToDouble = 16;
+  constexpr u64 kLastRound = kFirstRound + 46 * kRoundsToDouble;
+  clock_has_stopped_ = idle_rounds > kLastRound;
+  if (clock_ != 0 && idle_rounds >= kFirstRound && !clock_has_stopped_)
+    clock_ += u64{1} << (idle_rounds - kFirstRound) / kRoundsToDouble;
 }
 
 Fault Block::fault_at(const Op& op, Fault::Kind kind, u32 lane) const {

@@ -87,6 +87,8 @@ class Block {
   // In the last time slice.
   bool changed_memory() const { return changed_memory_; }
   u64 read_clock();
+  // Every block of the launch has only waited, for this many rounds.
+  void pass_time(u64 idle_rounds);
 
   // Gives a basic block's invariants their values for this launch. False if one of their inputs has none yet.
   bool settle(u32 block);
@@ -144,6 +146,7 @@ class Block {
   u64 clock_ = 0;
   u32 iterations_ = 0;
   u32 idle_polls_ = 0;
+  bool clock_has_stopped_ = false;
   bool polled_ = false;
   bool progressed_ = false;
   bool changed_memory_ = false;

@@ -208,13 +208,6 @@ void complete(Block& block, const Op& op) {
   });
 }
 
-Slot generic_address(Builder& builder, const Address& where) {
-  const u64 shift = where.offset + (where.space == Space::Shared ? kSharedWindow : 0);
-  return builder.compute(&lanewise<add<u64>>,
-                         {builder.resize(where.base, Type::U32, true), builder.constant(shift, Type::U64)},
-                         {Opcode::Add, Type::U64});
-}
-
 u8 take_reduced_type(Modifiers& modifiers) {
   constexpr std::array kTypes = {TensorMap::U32, TensorMap::U32, TensorMap::S32, TensorMap::U64,
                                  TensorMap::U64, TensorMap::S64, TensorMap::F16, TensorMap::BF16,

@@ -53,7 +53,7 @@ Slot emit_step(Builder& builder, const Address& where, u32 what, Slot operand) {
   Op& op = builder.emit_access(operate, {result}, where, sizeof(Object), {operand});
   op.detail = what;
   op.effect = what == kInit ? Effect::Exchange : Effect::Accumulate;
-  op.ordering = {.strong = true,
+  op.ordering = {.strong = what != kInit,
                  .releases = what != kInit && what < kTest,
                  .block_scope = true,
                  .acquires = what >= kTest};
@@ -102,9 +102,10 @@ void lower_arrival_of_copies(Builder& builder) {
   Modifiers& modifiers = builder.modifiers;
   require(modifiers.take("arrive") && modifiers.take_type() == Type::B64);
   emit_commit(builder, Queue::Copies);
-  emit_await(builder, Queue::Copies, 0);
   const Slot count = builder.constant(modifiers.take("noinc") ? 1 : 0);
-  emit_step(builder, builder.address(0, modifiers.take_space()), kArrive, count);
+  const Address mbarrier = builder.address(0, modifiers.take_space());
+  emit_await_at(builder, Queue::Copies, mbarrier);
+  emit_step(builder, mbarrier, kArrive, count);
 }
 
 Family mbarrier_instructions() { return kRows; }

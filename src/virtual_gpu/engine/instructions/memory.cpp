@@ -198,6 +198,19 @@ void emit_store(Builder& builder, const Address& where, Type type, const Slots& 
   op.detail = ordering.strong && values.size() > 1 ? kIndivisible : 0;
 }
 
+Slot generic_address(Builder& builder, const Address& where) {
+  const u64 shift = where.offset + (where.space == Space::Shared ? kSharedWindow : 0);
+  return builder.compute(&lanewise<add<u64>>,
+                         {builder.resize(where.base, Type::U32, true), builder.constant(shift, Type::U64)},
+                         {Opcode::Add, Type::U64});
+}
+
+void emit_await_at(Builder& builder, Queue queue, const Address& mbarrier) {
+  Op& op = builder.emit(only_tell_listeners, {}, {generic_address(builder, mbarrier)});
+  op.effect = Effect::AwaitAtMbarrier;
+  op.ordering.queue = queue;
+}
+
 void emit_commit(Builder& builder, Queue queue) {
   Op& op = builder.emit(only_tell_listeners, {}, {});
   op.effect = Effect::Commit;

@@ -42,8 +42,7 @@ constexpr auto kSpecialRegisters = std::to_array<SpecialRegister>({
     {"WARP_SZ", Preset::Kind::Constant, kWarpSize},
 });
 
-// The shared memory that the system keeps in each block. Cooperative groups have their scratch space there.
-const ptx::Variable kReservedShared{.name = "reserved shared memory", .size = 1024, .is_extern = true};
+const ptx::Variable kReservedShared{.name = kReservedSharedName, .size = 1024, .is_extern = true};
 
 // `which` has a bit each for the lanes below, at and above this one.
 u32 lane_mask(u32 lane, u32 which) {
