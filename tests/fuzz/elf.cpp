@@ -1,4 +1,5 @@
-// Reads an ELF file's sections, symbols and dynamic table.
+// Reads an ELF file's sections, symbols and dynamic table, and a cubin's counts of registers.
+#include "core/binary/cubin.h"
 #include "core/binary/dynamic.h"
 #include "target.h"
 
@@ -12,7 +13,10 @@ void read_elf(Input input) {
     touch(section.name);
     touch(as_text(section.contents));
   }
-  for (const binary::Symbol& function : elf->functions()) touch(function.name);
+  for (const binary::Symbol& function : elf->functions()) {
+    touch(function.name);
+    binary::register_count(*elf, function.name);
+  }
   for (const char* table : {".dynsym", ".symtab"}) {
     for (const binary::LinkSymbol& symbol : binary::read_symbols(*elf, table)) touch(symbol.name);
   }

@@ -49,7 +49,7 @@ def test_gpt2_with_an_added_token_names_its_id(torch_run):
     finding = torch_run("torch-release", "auto", "gpt2.py", GPT2, "added-token", env=OWN_CODE_ONLY).first
     assert finding["causes"][0]["evidence"][0]["value"] == "50257"
     assert finding["location"]["file"].endswith("gpt2.py")
-    assert "50258 rows" in finding["help"][0]
+    assert "resize_token_embeddings" in finding["help"][0]
 
 
 def test_forward_and_backward_have_one_openmp_team_between_them(torch_run):

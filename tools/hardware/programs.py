@@ -33,6 +33,7 @@ PROGRAMS = (
     Program("faults", "races.cu", ("racecheck", "synccheck")),
     Program("faults", "uninitialized.cu", ("initcheck",)),
     Program("faults", "kernels.cu", ("memcheck",)),
+    Program("faults", "library_sync.cu", ("racecheck",)),
     Program("faults", "features.cu", ("memcheck",), ("cuda",)),
     Program("faults", "hopper.cu", ("memcheck",), ("cuda",), only_arch="9.0"),
     Program("faults", "stream_faults.cu", ("memcheck",), ("cublas",)),
@@ -42,7 +43,9 @@ PROGRAMS = (
 LEFT_OUT = (
     # They never end.
     "flag_never_set host_never_releases flag_set_behind lock_never_released mask_names_absent_lanes "
-    "never_waited_for "
+    "never_waited_for count_too_high flag_stays_clear timeouts_end_in_order barrier_not_published "
+    # Whether they fault depends on timing.
+    "freed_too_early freed_too_early_in_a_graph used_before_allocated "
     # They need a second GPU.
     "stream_of_other_device missing_device write_other_device matrix_on_other_device variables peer_copy "
     "many_threads contexts_follow_devices "
