@@ -146,7 +146,7 @@ def test_the_output_shown_is_what_it_prints(page, cuwhy_path, torch_python, data
         typed, _, shown = session.removeprefix("$ ").partition("\n")
         env = {"PATH": path, "OMP_NUM_THREADS": "1"}
         printed = subprocess.run(typed.split(), cwd=tmp_path, env=env, capture_output=True, text=True).stderr
-        assert [part for part in shown.split("...\n") if part.strip("\n") not in printed] == [], printed
+        assert [part for part in shown.split("...") if part.strip("\n") not in printed] == [], printed
 
 
 def test_each_command_has_a_section_with_just_its_options(helps):

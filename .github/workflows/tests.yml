@@ -27,8 +27,9 @@ jobs:
       - run: make ${{ matrix.target }}
 
   with-pytorch:
-    # The environments take 30 GB. Set the variable to a runner that has the room.
-    runs-on: ${{ vars.LARGE_RUNNER || 'ubuntu-latest' }}
+    # The environments take 30 GB, more than a standard runner has. Name a larger one in this variable.
+    if: vars.LARGE_RUNNER != ''
+    runs-on: ${{ vars.LARGE_RUNNER }}
     container:
       image: debian:12
       # `cuwhy scan` needs user namespaces, and the sanitizers a fixed address space.

@@ -24,5 +24,5 @@ jobs:
       - run: pip install --no-cache-dir "$CUWHY" torch ninja pytest setuptools
       - run: pip install --no-build-isolation .
       - run: cuwhy run --checks all --require-clean --report cuwhy.md python -m pytest tests/
-      - if: always()
+      - if: always() && hashFiles('cuwhy.md') != ''
         run: cat cuwhy.md >> "$GITHUB_STEP_SUMMARY"

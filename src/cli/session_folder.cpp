@@ -83,8 +83,9 @@ Variables SessionFolder::recorder_variables(Variables settings) const {
   const fs::path folder = libraries();
   const fs::path recorder = folder / "libcuwhy_recorder.so";
   if (!fs::exists(recorder)) {
-    throw std::runtime_error(
-        fmt::format("the recorder is missing from `{}`; build all of cuwhy", installed_libraries().string()));
+    throw std::runtime_error(fmt::format(
+        "the recorder is missing from `{}`; install cuwhy into a virtual environment, or build all of it",
+        installed_libraries().string()));
   }
   const fs::path process = folder / "preload/libcuwhy_process.so";
   settings["LD_PRELOAD"] = recorder.string() + ':' + process.string();
@@ -98,8 +99,10 @@ Variables SessionFolder::variables(bool for_scan) const {
   std::error_code missing;
   for (const auto& file : fs::directory_iterator(libraries / "preload", missing)) files.insert(file.path());
   if (files.empty()) {
-    throw std::runtime_error(fmt::format("the shims are missing from `{}/preload`; build all of cuwhy",
-                                         installed_libraries().string()));
+    throw std::runtime_error(
+        fmt::format("the shims are missing from `{}/preload`; install cuwhy into a virtual environment, or "
+                    "build all of it",
+                    installed_libraries().string()));
   }
   if (for_scan) files.insert(libraries / "libcuwhy_holes.so");
   std::string preload;

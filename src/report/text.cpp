@@ -75,8 +75,9 @@ std::string tally_text(const Report& report) {
   if (report.inspection) return counts_text(report, "no errors") + ' ' + report.inspection->summary;
   const u64 errors = report.count(Severity::Error);
   std::string text =
-      counts_text(report, report.options.recorded ? "the GPU reported no fault"
-                          : report.scan           ? "no errors of data, shapes or memory"
+      counts_text(report, report.options.recorded         ? "the GPU reported no fault"
+                          : report.scan && report.failure ? "no CUDA errors before that"
+                          : report.scan                   ? "no errors of data, shapes or memory"
                                         : fmt::format("no {} errors", listed(report.options.checks.names())));
   if (report.scan && report.scan->batches > 0) {
     text += fmt::format(" in {}, of which the model ran {}", counted(report.scan->batches, "batch"),
@@ -133,8 +134,8 @@ void print_scan(Page& page, const Report& report) {
   for (const PeakMemory& peak : report.scan->peaks) {
     const std::string rank = peak.rank ? fmt::format(" of rank {}", *peak.rank) : "";
     page.heading(Ink::Bold, "memory",
-                 fmt::format("at most {} of {} on GPU {}{}", byte_size(peak.bytes),
-                             byte_size(report.options.gpu_memory), peak.gpu, rank));
+                 fmt::format("a peak of {} on GPU {}{}, which has {}", byte_size(peak.bytes), peak.gpu, rank,
+                             byte_size(report.options.gpu_memory)));
     page.line("of it", division_text(peak));
     if (!peak.samples.empty()) page.line("batch", "with samples " + listed(peak.samples, kMostSamples));
   }
@@ -145,7 +146,9 @@ void print_scan(Page& page, const Report& report) {
     if (!report.scan->samples_in_use.empty())
       page.line("note",
                 "the program failed after it had loaded samples " + listed(report.scan->samples_in_use, 64));
-    page.line("note", "a scan makes up the model's results, so a failure that depends on them means nothing");
+    page.line("note",
+              "a wrong shape fails like this on a GPU too; but if the failure comes from a loss or another "
+              "result, it may be the scan's doing, which makes those up");
   }
   page.line("note",
             "a scan cannot find NaNs, or faults that depend on trained weights or the number of steps, or "

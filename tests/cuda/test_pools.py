@@ -24,11 +24,13 @@ def with_cupy(cuwhy_run, cache):
     )
 
 
+@pytest.mark.environment
 def test_cupys_arrays_are_exact(with_cupy):
     assert with_cupy(11).first["code"] == "out-of-bounds"
     with_cupy(10).assert_clean()
 
 
+@pytest.mark.environment
 def test_a_pool_that_the_program_brings_back_is_named(with_cupy):
     run = with_cupy(11, "pool")
     assert (run.status, run.report["unchecked"][0]["name"]) == (125, "the bounds of CuPy's arrays")

@@ -92,3 +92,16 @@ def test_a_programs_own_exception_comes_with_its_batch(scan):
     run = scan("steps.py", "empty-box")
     assert (run.verdict, run.status) == ("incomplete", 1)
     assert "failed after it had loaded samples 50 and 51" in run.stderr
+
+
+def test_a_failure_names_its_batch_although_the_program_reads_ahead(scan):
+    run = scan("long_row.py", "shape")
+    assert (run.verdict, "loaded samples 40, 41, 42, 43" in run.stderr) == ("incomplete", True), run.stderr
+    assert "no errors of data, shapes" not in run.stderr
+
+
+def test_positions_that_are_counted_without_a_mask_lead_to_the_long_sample(scan):
+    finding = scan("long_row.py", "positions").first
+    assert finding["causes"][0]["evidence"][0]["sample"] == "41"
+    assert "32" in finding["help"][0]
+    scan("long_row.py", "positions", "fixed").assert_clean()

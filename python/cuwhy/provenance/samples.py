@@ -127,7 +127,15 @@ def lengths_in(batch: Sequence[containers.Part]) -> Tensor | None:
     masks = [
         part.value for part in batch if "attention_mask" in part.name and getattr(part.value, "ndim", 0) == 2
     ]
-    return masks[0].sum(1) if masks else None
+    if masks:
+        return masks[0].sum(1)
+    for part in batch:
+        if getattr(part.value, "ndim", 0) == 2 and not part.value.is_floating_point():
+            is_token = (part.value != 0).long()
+            # Zeros are padding only if there are some, and no token follows one.
+            if not is_token.all() and (is_token[:, 1:] <= is_token[:, :-1]).all():
+                return is_token.sum(1)
+    return None
 
 
 def longer_than(limit: int) -> Origin | None:

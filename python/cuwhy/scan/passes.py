@@ -101,8 +101,8 @@ class Pass:
             # Unlike a `for` loop, such a program may count on as many batches as the loader's length.
             own = self._last
             self.count_repeat()
-        progress.state["in_use"] = own and [str(each) for each in own[0].samples]
         if own is None:
+            given.note_end_of_loop()
             raise StopIteration
         self._given += 1
         self._last = loaded, size = own

@@ -115,6 +115,7 @@ class Skipping:
                 level = max(level, own)
                 batch = (own == KNOWN and given.batch_at(tensor)) or batch
         if batch and level > GUESSED:
+            given.note_use(batch)
             memory_use.turn_to(batch)
         if (self._rules or not self._is_dense) and bad_samples.breaks_a_rule(call, self._rules, tensors):
             result = self.skip(call, tensors)

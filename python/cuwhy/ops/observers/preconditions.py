@@ -15,7 +15,7 @@ from cuwhy.ops.call import Arguments, OpCall, Pipeline, proceed
 from cuwhy.ops.rules import remedies, sparse
 from cuwhy.ops.rules.requirement import LABEL, Requirements, Violation
 from cuwhy.ops.rules.table import rules_for
-from cuwhy.provenance import names, origins, samples, vocabulary
+from cuwhy.provenance import names, origins, samples
 from cuwhy.provenance.origin import Origin
 
 PUBLIC_NAMES = {
@@ -97,7 +97,7 @@ def origin_of(found: Violation) -> Origin:
         is_position = (
             requirement.indexes_a_table
             and (not found.origin.is_data or not found.origin.sample)
-            and (remedies.advises_truncating(found) or vocabulary.holds_positions())
+            and (remedies.advises_truncating(found) or remedies.holds_positions(found))
         )
         with contextlib.suppress(Exception):
             # The first bad position is as far along as a sequence may go.

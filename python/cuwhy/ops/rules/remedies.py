@@ -11,6 +11,7 @@ from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sources import collation, entries, tables
 
 NANS_AS_INTEGERS = (-(2**63), -(2**31))
+SHORTEST_COUNT = 16
 ABOUT_THE_DATA = {"advice.grow-embedding", "advice.indices-count-from-one"}
 
 
@@ -44,12 +45,22 @@ def advises_truncating(found: Violation) -> bool:
     return any(each["fact"] == "advice.truncate" for each in found.help)
 
 
+def holds_positions(found: Violation) -> bool:
+    """By the embedding's name, or because the row counts up to the bad value."""
+    if vocabulary.holds_positions():
+        return True
+    if not found.position or found.position[-1] < SHORTEST_COUNT:
+        return False
+    row = memory.read(found.requirement.tensor)[found.position[:-1]][: found.position[-1] + 1]
+    return int(row[0]) <= 2 and bool((row[1:] == row[:-1] + 1).all())
+
+
 def for_row(found: Violation, origin: Origin, id_: int, rows: int) -> vocabulary.Meaning:
     """Of an embedding."""
     notes = vocabulary.table_size(rows)
     if advises_truncating(found):
         return notes, found.help
-    if vocabulary.holds_positions():
+    if holds_positions(found):
         return notes, [fact("advice.fewer-positions", rows=rows)]
     meaning, help = vocabulary.token(id_, rows, "input_ids" in (origin.element or [""])[0])
     # It goes before the advice on padding, since a new padding token needs a row too.
