@@ -42,6 +42,8 @@ def test_every_entry_point_exists(torch_python, own_libraries, environment, name
 def test_every_entry_point_of_the_driver_exists(toolkit, own_libraries):
     theirs = exports(toolkit / "lib/stubs/libcuda.so")
     assert "cuInit" in theirs
+    # Some builds also have the debugger's interface, which no program calls.
+    theirs = {name for name in theirs if not name.startswith("cudbg")}
     assert theirs - exports(own_libraries / "search/libcuda.so.1") == set()
 
 
