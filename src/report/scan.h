@@ -6,7 +6,7 @@
 
 namespace cuwhy::report {
 
-// "[#####     ] 8,000 of 20,000 samples, 0:12 left". Empty while no data set is being read.
+// "[#####.....] 8,000 of 20,000 samples, 0:12 left". Empty while no data set is being read.
 std::string scan_progress(const std::string& session_folder);
 
 // Also gives the journal of a process that needed more memory than the GPU has its finding.

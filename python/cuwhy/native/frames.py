@@ -1,6 +1,6 @@
 """Finds where this interpreter keeps its frames, so that the core can read them without the GIL.
 
-Each offset is found by looking for a known value, and the outcome is checked against Python's own answer.
+Most offsets are found by looking for a known value, and the outcome is checked against Python's own answer.
 """
 
 from __future__ import annotations

@@ -31,7 +31,7 @@ def is_source(loaded: Tensor, values: Tensor, flat: int, allow_shift: bool) -> b
         return False
     loaded, values = loaded.reshape(-1).to(values.dtype), values.reshape(-1)
     if not allow_shift:
-        return bool(((loaded == values) | (loaded.isnan() & values.isnan())).all())
+        return bool(neighbours.equal(loaded, values).all())
     shifts = values - loaded
     agrees = (shifts == shifts[flat]).float()
     # Any two masks that are mostly background agree in that.

@@ -66,7 +66,8 @@ class Pass:
     def __init__(self, loader: Any) -> None:
         self._source = job.sources.setdefault(identity.key_of(loader), Source(loader))
         self._source.loader = loader
-        self.ranks = Ranks(identity.users_line())
+        self.place = identity.users_line()
+        self.ranks = Ranks(self.place)
         self._chosen: Iterator[tuple[Loaded, tuple[int, ...]]] | None = None
         self._last: tuple[Loaded, tuple[int, ...]] | None = None
         self._backward_passes = job.backward_passes
@@ -74,7 +75,6 @@ class Pass:
         self._given = 0
         self._growth = memory_use.Growth(length_of(loader) or option("most_batches"))
         # As in `zip`. Their batches must stay in pairs, and the shorter would end the other early.
-        self.place = identity.users_line()
         self.is_paired = False
         for other in (each for each in job.unstarted if each.place == self.place):
             self.is_paired = other.is_paired = True

@@ -1,12 +1,13 @@
 // What a recorded process keeps in the session's folder. The process maps these files and the cuwhy process
 // reads them afterwards, so nothing is lost however the process ends.
 //
-//   rings/STEM.ring               a `Ring`; STEM is HOST-PID-XXXXXX
-//   rings/STEM.batch-N            what the ring lacks of the batch of step N, written at the first sign of a
-//   fault rings/STEM.manifest-N         its manifest, if the ring has none of that batch rings/STEM.values
-//   the values that broke a rule, 8 bytes each rings/STEM.capture.{json,data}  the draft of a bundle, under
-//   --capture rings/STEM.capture.txt        why a call could not be captured markers/STEM                  a
-//   `MarkerPage` for each context, which the GPU writes
+//   rings/STEM.ring                 a `Ring`; STEM is HOST-PID-XXXXXX
+//   rings/STEM.batch-N              what the ring lacks of step N's batch, written at a fault's first sign
+//   rings/STEM.manifest-N           its manifest, if the ring has none of that batch
+//   rings/STEM.values               the values that broke a rule, 8 bytes each
+//   rings/STEM.capture.{json,data}  the draft of a bundle, under --capture
+//   rings/STEM.capture.txt          why a call could not be captured
+//   markers/STEM                    a `MarkerPage` for each context, which the GPU writes
 #pragma once
 
 #include <array>

@@ -18,10 +18,7 @@ namespace cuwhy::session {
 
 const std::string& folder() {
   // Never destroyed: CUDA calls come from other libraries' destructors too.
-  static const auto* const path = [] {
-    const char* value = std::getenv(kFolderVariable);
-    return new std::string(value != nullptr ? value : "");
-  }();
+  static const auto* const path = new std::string(environment_variable(kFolderVariable));
   return *path;
 }
 

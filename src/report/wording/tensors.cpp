@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/finding/json.h"
+#include "core/support/strings.h"
 #include "report/wording/facts.h"
 
 namespace cuwhy::wording {
@@ -39,11 +40,6 @@ struct Tensor {
   i64 span;
   bool is_contiguous;
 };
-
-void replace_all(std::string& text, const std::string& old, const std::string& replacement) {
-  for (size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += replacement.size())
-    text.replace(at, old.size(), replacement);
-}
 
 void add_layout_cause(Finding& finding, std::string message, const char* remedy, bool leads) {
   if (leads) {

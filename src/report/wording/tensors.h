@@ -7,7 +7,7 @@
 
 namespace cuwhy::wording {
 
-// `answer` is the JSON that python/cuwhy/provenance/kernels.py gives. If it is empty or malformed, the
+// `answer` is the JSON that python/cuwhy/provenance/kernels.py gives. If it is empty, the
 // finding stays as it is.
 void name_tensors(Finding& finding, std::string_view answer);
 

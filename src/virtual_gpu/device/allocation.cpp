@@ -92,9 +92,9 @@ Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
   return Status::Success;
 }
 
-Status bad_free(u64 address, Status status = Status::InvalidValue) {
+Status bad_free(u64 address) {
   report(checks::describe_bad_free(machine().memory, this_thread().call, address));
-  return status;
+  return Status::InvalidValue;
 }
 
 Status release(u64 address, std::initializer_list<Kind> kinds) {

@@ -63,7 +63,7 @@ class KernelOperation final : public Operation {
       if (written_memory() != nullptr || checks_races())
         checks_.emplace(config_, written_memory(), checks_races());
       config_.heap = machine().gpus.at(config_.device).heap.get();
-      if (written_memory() != nullptr) follow_pieces_of(*config_.heap);
+      follow_pieces_of(*config_.heap);
       running_.emplace(config_);
     }
     library_->mirror_managed_variables(config_.device, Library::Mirror::In);

@@ -200,7 +200,7 @@ Operand Scanner::operand(u32 depth) {
   if (accept('{')) return list('}', depth);
   if (accept('(')) return list(')', depth);
   if (accept('[')) {
-    // Textures and surfaces have several parts here, and stay a list that no instruction takes.
+    // Textures, surfaces and tensors have several parts here, and stay a list.
     Operand inside = list(']', depth);
     if (inside.items.size() != 1 || inside.items[0].kind > Operand::Kind::Integer) return inside;
     return {.kind = Operand::Kind::Address, .name = inside.items[0].name, .bits = inside.items[0].bits};

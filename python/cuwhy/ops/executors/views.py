@@ -27,7 +27,7 @@ class HostViews:
         # By the host tensor's id: it, the CUDA tensor, and its address at first.
         self._written: dict[int, tuple[Tensor, Tensor, int | None]] = {}
 
-    def to_host(self, arguments: dict[str, Any], copy_outputs: bool = False) -> dict[str, Any]:
+    def to_host(self, arguments: dict[str, Any], copy_outputs: bool) -> dict[str, Any]:
         converted = dict(arguments)
         for name in self._schema.tensors:
             value = arguments.get(name)

@@ -22,7 +22,7 @@ std::optional<size_t> position_of(const Value& index, size_t size) {
 }
 
 Value* Operations::unary(std::string_view sign, const Value& operand) {
-  if (sign == "not" && !operand.is(Kind::Imported)) return flag(!operand.truth());
+  if (sign == "not") return flag(!operand.truth());
   if (!operand.is_number() || sign == "~") return nullptr;
   return store_.make(std::max(operand.kind, Kind::Integer), place_,
                      sign == "-" ? -operand.number : operand.number);

@@ -36,7 +36,7 @@ struct CocoUse {
 };
 
 struct CocoFile {
-  bool is_coco = false;  // It has a list of annotations, or lists of images and categories.
+  bool is_coco = false;  // An annotation has a `category_id`, or there are lists of images and categories.
   std::vector<CocoCategory> categories;
   std::map<CocoId, CocoUse> uses;
 };

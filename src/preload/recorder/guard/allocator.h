@@ -19,7 +19,7 @@ struct GuardedContext {
   Heap heap{budget};
   std::atomic<u64> granule = 0;
   Handle own_stream = 0;
-  u64 misses = 0;  // Of the budget, since slots were last given back.
+  u64 misses = 0;  // Of the budget, by small allocations.
 };
 
 // Null if nothing was allocated in it.

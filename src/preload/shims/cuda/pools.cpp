@@ -110,12 +110,11 @@ Status set_access(Handle pool, const abi::AccessDescription* descriptions, u64 c
 BOTH_ARE(Gpu, cudaMemPoolSetAccess, cuMemPoolSetAccess, set_access);
 
 Status get_access(int* flags, Handle pool, const abi::Location* location) {
-  constexpr int kReadAndWrite = 3;
   const auto found = pools().find(pool);
   if (!found || location == nullptr) return Status::InvalidValue;
   CUWHY_TRY(check_device(location->id));
   const bool granted = (machine().gpus[location->id].pool_peers >> found->device & 1) != 0;
-  return give(flags, granted || location->id == found->device ? kReadAndWrite : 0);
+  return give(flags, granted || location->id == found->device ? abi::kReadWriteAccess : 0);
 }
 BOTH_ARE(Gpu, cudaMemPoolGetAccess, cuMemPoolGetAccess, get_access);
 

@@ -21,7 +21,6 @@ class Definedness {
   // Notices what has become defined, which makes it cheaper to ask.
   void settle();
 
-  u64 size() const { return size_; }
   const SharedOrigin& own_origin() const { return own_; }
   bool all_defined() const { return defined_prefix_.load(std::memory_order_relaxed) >= size_; }
   std::optional<u64> first_undefined(u64 offset, u64 size) const;

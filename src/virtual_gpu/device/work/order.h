@@ -9,7 +9,7 @@ namespace cuwhy::device {
 
 struct Stream;
 
-// For each stream, how many pieces of its work come before some point.
+// For each stream, the number of its last piece of work before some point.
 using VectorClock = std::map<u64, u64>;
 
 // One piece of work.

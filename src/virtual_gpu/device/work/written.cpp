@@ -62,6 +62,7 @@ checks::WrittenMemory* written_memory() {
 }
 
 void follow_pieces_of(engine::Heap& heap) {
+  if (written_memory() == nullptr) return;
   heap.on_allocation = [](const memory::Extent& extent) { written_memory()->allocated(extent, nullptr); };
   heap.on_release = [](u64 address) { written_memory()->freed(address); };
 }

@@ -1,4 +1,4 @@
-// Several vector steps as one loop over eight lanes at a time, with the values between them in the
+// Several vector steps as one loop over two vectors at a time, with the values between them in the
 // processor's registers.
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "virtual_gpu/engine/execution/access.h"
 #include "virtual_gpu/engine/execution/block.h"
 #include "virtual_gpu/engine/instructions/families.h"
 #include "virtual_gpu/engine/instructions/lanewise.h"
@@ -45,9 +46,7 @@ void require_room(const Block& block, const Op& op, u32 lane, const Routine& cal
   if (depth > kDeepestCall) throw block.fault_at(op, Fault::Kind::StackOverflow, lane);
   const u64 frame = block.program().frame_bytes + callee.registers.size() * sizeof(u64);
   if (depth * frame * round_up(block.threads(), kWarpSize) <= kMostStackBytes) return;
-  Fault fault = block.fault_at(op, Fault::Kind::Unsupported, lane);
-  fault.text = "calls whose frames take over 1 GiB in one block";
-  throw fault;
+  stop_at_unsupported(block, op, lane, "calls whose frames take over 1 GiB in one block");
 }
 
 void call(Block& block, const Op& op) {

@@ -1,4 +1,5 @@
 // PTX ISA, "Control Flow Instructions" other than calls, and those that stop or pause a thread.
+#include "virtual_gpu/engine/execution/access.h"
 #include "virtual_gpu/engine/execution/block.h"
 #include "virtual_gpu/engine/instructions/families.h"
 
@@ -23,9 +24,7 @@ void trap(Block& block, const Op& op) {
 }
 
 void stop_as_unsupported(Block& block, const Op& op) {
-  Fault fault = block.fault_at(op, Fault::Kind::Unsupported, block.active().first_lane());
-  fault.text = block.program().unsupported[op.detail];
-  throw fault;
+  stop_at_unsupported(block, op, block.active().first_lane(), block.program().unsupported[op.detail]);
 }
 
 void sleep(Block& block, const Op& /*op*/) { block.note_poll(); }

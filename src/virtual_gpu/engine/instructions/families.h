@@ -45,10 +45,10 @@ void lower_bulk_copy(Builder& builder);
 Lowering find_packed_integer_instruction(std::string_view mnemonic, std::string_view spelling);
 // Gives a function that uses `alloca` its stack.
 void lower_stack_entry(Builder& builder, const ptx::Function& function);
-// The ops that tell the race check of a group of asynchronous operations, and of a wait for all but
-// `pending`.
 Slot generic_address(Builder& builder, const Address& where);
 void emit_await_at(Builder& builder, Queue queue, const Address& mbarrier);
+// The ops that tell the race check of a group of asynchronous operations, and of a wait for all but
+// `pending`.
 void emit_commit(Builder& builder, Queue queue);
 void emit_await(Builder& builder, Queue queue, u64 pending);
 

@@ -189,10 +189,7 @@ void lower_binary(Builder& builder) {
     else
       return &lanewise<maximum<T>>;
   });
-  Slot result = builder.compute(function, builder.inputs(2, type), {What, type});
-  if (type == Type::S32 && builder.modifiers.take("relu"))
-    result = builder.compute(&lanewise<maximum<i32>>, {result, Slot{}});
-  builder.define(result, type);
+  builder.define(builder.compute(function, builder.inputs(2, type), {What, type}), type);
 }
 
 void lower_neg(Builder& builder) {
