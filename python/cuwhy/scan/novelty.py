@@ -172,7 +172,7 @@ class Novelty:
         return self._columns[record[0]].holds(record)
 
     def take_in(self, batch: Any) -> tuple[list[Record], tuple[int, ...]]:
-        """The records that it sets, and the elements in each of its places. Without numbers, both are empty."""
+        """The records that it sets, and the elements in each of its places. Both may be empty."""
         records: list[Record] = []
         sizes: dict[Column, int] = {}
 
