@@ -25,7 +25,7 @@ struct Advice {
 };
 
 constexpr auto kAdvice = std::to_array<Advice>({
-    {"Ipc", "send tensors between processes through host memory"},
+    {"Ipc", "send the data between the processes through host memory"},
     {"Graph", "do without this call, or launch the graph's work directly"},
     {"Mipmap", "use a texture with one level"},
     {"TexRef", "use texture objects in the place of texture references"},

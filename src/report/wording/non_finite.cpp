@@ -62,7 +62,8 @@ struct Domain {
 
 constexpr std::array kDomains = {
     Domain{" log log2 log10 sqrt rsqrt ", "was given a negative value",
-           "if that is a rounding error, clamp the input; otherwise look at what computes it"},
+           "if that is a rounding error, clamp the input to a small positive value; otherwise look at what "
+           "computes it"},
     Domain{" log1p ", "was given a value below -1", nullptr},
     Domain{" acos asin atanh erfinv ", "was given a value outside -1 to 1",
            "if that is a rounding error, clamp the input to just inside that range"},
@@ -74,6 +75,8 @@ constexpr std::array kDomains = {
 const Domain* domain_left_by(const NonFiniteStep& made) {
   if (made.step.value != "nan" || made.was_given_infinity || made.is_from_host) return nullptr;
   std::string name = short_name(made.step);
+  // In place, the input is gone, and an infinite one would have made the same NaN.
+  if (name.ends_with("div_") || name == "fmod_" || name == "remainder_") return nullptr;
   if (name.ends_with('_')) name.pop_back();
   const auto* found = std::ranges::find_if(
       kDomains, [&](const Domain& domain) { return domain.names.find(" " + name + " ") != name.npos; });

@@ -15,7 +15,6 @@ Rerun::Rerun(engine::LaunchConfig config, u64 block)
       launch_observer_(config_.observer),
       index_(block),
       block_(std::make_unique<Block>()) {
-  wants_bytes = true;
   config_.observer = this;
   config_.print = config_.print_error = nullptr;
   config_.block_started = nullptr;
@@ -63,12 +62,18 @@ void Rerun::reaching(const memory::Extent& extent, engine::AccessKind kind, u64 
   if (launch_observer_ != nullptr) launch_observer_->reaching(extent, kind, address);
 }
 
-void Rerun::touching(std::span<const engine::ByteRun> runs, engine::AccessKind kind, bool /*polls*/) {
-  if (kind == engine::AccessKind::Read) return;
-  for (const engine::ByteRun& run : runs) {
-    save(run.address, run.size);
-    wrote_watched_ |= watched_ - run.address < run.size;
+void Rerun::add(const engine::Stripes& stripes, Manner manner) {
+  if (manner.kind == engine::AccessKind::Read) return;
+  for (u64 row = 0, begin = stripes.begin; row < stripes.count; ++row, begin += stripes.stride) {
+    if (!engine::is_in_window(begin)) save(begin, stripes.width);
+    wrote_watched_ |= watched_ - begin < stripes.width;
   }
+}
+
+void Rerun::add(const u64* addresses, const engine::ActiveLanes& active, u64 offset, u32 size,
+                Manner manner) {
+  if (manner.kind != engine::AccessKind::Read)
+    active.for_each([&](u32 lane) { add({addresses[lane] + offset, size}, manner); });
 }
 
 u8* Rerun::save(u64 address, u64 size) {

@@ -23,7 +23,7 @@ class Bystander : public engine::Listener {
   void before_branch(engine::Block& /*block*/, const engine::BasicBlock& /*from*/) override {}
 };
 
-class Rerun : private engine::Listener, private engine::MemoryObserver {
+class Rerun : private engine::Listener, private engine::MemoryObserver, private engine::ByteFeed {
  public:
   enum class End : u8 { Finished, Stopped, Faulted, GaveUp };
 
@@ -48,7 +48,10 @@ class Rerun : private engine::Listener, private engine::MemoryObserver {
   void before(engine::Block& block, const engine::Op& op) override;
   void before_branch(engine::Block& block, const engine::BasicBlock& from) override;
   void reaching(const memory::Extent& extent, engine::AccessKind kind, u64 address) override;
-  void touching(std::span<const engine::ByteRun> runs, engine::AccessKind kind, bool polls) override;
+  engine::ByteFeed* new_feed() override { return this; }
+  void add(const engine::Stripes& stripes, Manner manner) override;
+  void add(const u64* addresses, const engine::ActiveLanes& active, u64 offset, u32 size,
+           Manner manner) override;
   // As far as the bytes lie inside their allocation. Returns where they begin.
   u8* save(u64 address, u64 size);
   void restore();

@@ -120,14 +120,14 @@ Finding describe_error(const LaunchConfig& config, const Fault& fault, std::opti
           .message = fmt::format("{} {} {}", actor,
                                  fault.access == engine::AccessKind::Read ? "read" : "wrote", fault.text)};
     case Fault::Kind::StackOverflow:
-      return {
-          .code = Code::OutOfBounds,
-          .message = config.stack_bytes == ~u64{0} ? fmt::format("{} overflowed its call stack", actor)
-                                                   : fmt::format("{} overflowed its call stack of {}", actor,
-                                                                 byte_size(config.stack_bytes)),
-          .notes = {fault.text},
-          .help = {"if a recursion is meant to go so deep, or an `alloca` to be so large, raise the limit "
-                   "with `cudaDeviceSetLimit(cudaLimitStackSize, bytes)`"}};
+      return {.code = Code::OutOfBounds,
+              .message = config.stack_bytes == ~u64{0} ? fmt::format("{} overflowed its call stack", actor)
+                                                       : fmt::format("{} overflowed its call stack of {}",
+                                                                     actor, byte_size(config.stack_bytes)),
+              .notes = {fault.text},
+              .help = {"check that each recursion reaches its base case, and the size of each `alloca`",
+                       "if the stack is meant to be so large, raise its limit with "
+                       "`cudaDeviceSetLimit(cudaLimitStackSize, bytes)`"}};
     case Fault::Kind::Deadlock:
     case Fault::Kind::Livelock:
       return describe_hang(actor, fault);

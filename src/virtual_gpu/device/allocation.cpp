@@ -29,7 +29,9 @@ struct GraphHold {
   ~GraphHold();
 
   memory::Extent extent;
-  SharedStack freed_at;  // Null while the program has it.
+  SharedStack freed_at;   // Null while the program has it.
+  bool has_node = false;  // Then only that gives it to the program, at each launch.
+  bool is_gone = false;   // A free has been executed since, and not just captured.
 };
 
 struct Books {
@@ -120,6 +122,7 @@ Status release(u64 address, std::initializer_list<Kind> kinds) {
     return Status::InvalidValue;
   }
   hold->freed_at = current_stack();
+  hold->is_gone = hold->has_node && active_capture() == nullptr;
   if (extent.kind == Kind::Device) books.freed_but_held.at(extent.device) += extent.size;
   return Status::Success;
 }
@@ -128,7 +131,10 @@ Status release(u64 address, std::initializer_list<Kind> kinds) {
 Status submit_graph_allocation(Stream& stream, u64 address) {
   return submit(stream, [address] {
     const auto hold = existing_hold(address);
-    if (!hold || !hold->freed_at) return Status::Success;
+    if (!hold) return Status::Success;
+    hold->has_node = true;
+    hold->is_gone = false;
+    if (!hold->freed_at) return Status::Success;
     hold->freed_at = nullptr;
     books.freed_but_held.at(hold->extent.device) -= hold->extent.size;
     expect_free(hold->extent, current_stack());
@@ -140,7 +146,9 @@ Status submit_graph_free(Stream& stream, u64 address) {
   return submit(stream, [address] {
     check_free_in(Executing::current()->stream, address);
     const auto hold = existing_hold(address);
-    return hold && !hold->freed_at ? release(address, {Kind::Device}) : Status::Success;
+    if (!hold) return Status::Success;
+    hold->is_gone = hold->has_node;
+    return hold->freed_at ? Status::Success : release(address, {Kind::Device});
   });
 }
 
@@ -218,6 +226,11 @@ Status allocate_for_graph(u64* out, int device, u64 size, Handle graph) {
   CUWHY_TRY(allocate_on(device, out, Kind::Device, size, free_bytes(device)));
   hold_for(*owner, allocation_at(*out));
   return release(*out, {Kind::Device});
+}
+
+SharedStack free_of_graph_memory(u64 allocation) {
+  const auto hold = books.holds.empty() ? nullptr : existing_hold(allocation);
+  return hold && hold->is_gone ? hold->freed_at : nullptr;
 }
 
 Status add_allocation_work(Handle stream, u64 address) {

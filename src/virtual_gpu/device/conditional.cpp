@@ -15,12 +15,8 @@ constexpr u64 kMostTurns = 1 << 24;
 
 u8* value_of(u64 condition) { return allocation_at(condition).bytes_at(condition, sizeof(u32)); }
 
-// Unlike the program's own wait, this gives the host no order.
 Status read_condition(u32* out, u64 condition, Stream& stream) {
-  if (!runs_at_once(stream)) {
-    const SharedStamp end = stamp(stream);
-    CUWHY_TRY(wait_until([&] { return end->reached; }));
-  }
+  CUWHY_TRY(finish_queue(stream));
   const u8* const value = value_of(condition);
   if (value == nullptr) return refuse_argument("was given a graph whose condition was destroyed");
   std::memcpy(out, value, sizeof *out);

@@ -89,8 +89,17 @@ Status wait_for_event(Handle stream, Handle event, unsigned flags) {
   if (const auto capture = found->capture.lock())
     return join_capture(*waiter, capture, found->captured_after);
   if (waiter->capture && found->recorded) return refuse_outside_wait(*waiter->capture);
-  end_overlap(*waiter);
-  return wait_for_stamp(*waiter, found->recorded);
+  const SharedStamp awaited = found->recorded;
+  if (!awaited) return Status::Success;
+  if (awaited->reached) {
+    end_overlap_by(*waiter, awaited->clock);
+    return wait_for_stamp(*waiter, awaited);
+  }
+  CUWHY_TRY(wait_for_stamp(*waiter, awaited));
+  return submit(*waiter, [awaited] {
+    end_overlap_by(Executing::current()->stream, awaited->clock);
+    return Status::Success;
+  });
 }
 
 // Allocators ask this while they free, where an error would abort the program: it leaves a fault alone.

@@ -81,7 +81,7 @@ class KernelOperation final : public Operation {
     if (state == engine::LaunchState::Finished || state == engine::LaunchState::Faulted) {
       // One that waited while a second stream started has ordered itself, in a way that its samples do not
       // show.
-      if (state == engine::LaunchState::Finished && touches_->wants_bytes == checks_streams())
+      if (state == engine::LaunchState::Finished && touches_->is_exact() == checks_streams())
         Executing::current()->work = work_done();
       finish(state == engine::LaunchState::Faulted);
       return Progress::Done;

@@ -184,12 +184,15 @@ Status wait_for_stamp(Stream& stream, const SharedStamp& awaited) {
   return Status::Success;
 }
 
+Status finish_queue(Stream& stream) {
+  if (runs_at_once(stream)) return Status::Success;
+  CUWHY_TRY(check_outside_capture(stream));
+  const SharedStamp end = stamp(stream);
+  return wait_until([&] { return end->reached; });
+}
+
 Status drain(Stream& stream) {
-  if (!runs_at_once(stream)) {
-    CUWHY_TRY(check_outside_capture(stream));
-    const SharedStamp end = stamp(stream);
-    CUWHY_TRY(wait_until([&] { return end->reached; }));
-  }
+  CUWHY_TRY(finish_queue(stream));
   host_waits_for(clock_of(stream));
   return sticky_fault(stream.device);
 }

@@ -94,6 +94,9 @@ Status drain(Stream& stream);
 // For work whose result the call itself returns.
 Status execute_and_wait(Stream& stream, const std::function<Status()>& work);
 
+// Unlike the program's own wait, this gives the host no order.
+Status finish_queue(Stream& stream);
+
 // A moment in a stream.
 struct Stamp {
   bool reached = false;

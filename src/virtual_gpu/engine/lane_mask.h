@@ -64,6 +64,13 @@ struct LaneMask {
     return total;
   }
 
+  // A bit for each warp that has a lane in it.
+  u32 warp_bits() const {
+    u32 bits = 0;
+    for (u32 warp = 0; warp < kMostWarps; ++warp) bits |= (warps[warp] != 0 ? 1U : 0U) << warp;
+    return bits;
+  }
+
   // kMostLanes when empty.
   u32 lowest() const {
     for (u32 warp = 0; warp < kMostWarps; ++warp) {

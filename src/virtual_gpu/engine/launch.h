@@ -10,6 +10,7 @@
 
 #include "virtual_gpu/engine/compilation.h"
 #include "virtual_gpu/engine/fault.h"
+#include "virtual_gpu/engine/memory_observer.h"
 #include "virtual_gpu/engine/module.h"
 #include "virtual_gpu/engine/vector_unit.h"
 
@@ -27,22 +28,6 @@ constexpr Dim3 coordinates(u64 index, const Dim3& size) {
   return {static_cast<u32>(index % size[0]), static_cast<u32>(index / size[0] % size[1]),
           static_cast<u32>(index / size[0] / size[1])};
 }
-
-struct ByteRun {
-  u64 address = 0;
-  u64 size = 0;
-};
-
-// Told of each live allocation that a launch reaches, before the access and from any worker.
-class MemoryObserver {
- public:
-  virtual ~MemoryObserver() = default;
-  virtual void reaching(const memory::Extent& extent, AccessKind kind, u64 address) = 0;
-  // Only if `wants_bytes`: those of one instruction in global memory. A run may pass its allocation's end.
-  virtual void touching(std::span<const ByteRun> /*runs*/, AccessKind /*kind*/, bool /*polls*/) {}
-
-  bool wants_bytes = false;
-};
 
 // The caller has checked the geometry against the device's limits.
 struct LaunchConfig {
@@ -69,7 +54,7 @@ struct LaunchConfig {
   std::function<void(std::string_view)> print;
   std::function<void(std::string_view)> print_error;
   MemoryObserver* observer = nullptr;
-  // Is also told of the bytes that a block touches before its first `griddepcontrol.wait`.
+  // Is also told of the bytes that a warp touches before it comes after a `griddepcontrol.wait`.
   MemoryObserver* early_observer = nullptr;
   std::function<void()> stack_in_doubt;       // A recursion may or may not fit, as ptxas lays out its frames.
   std::function<void(Block&)> block_started;  // Where the init and race checks join a block.

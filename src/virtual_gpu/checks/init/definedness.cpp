@@ -70,6 +70,22 @@ std::optional<u64> Definedness::first_undefined(u64 offset, u64 size) const {
   return std::nullopt;
 }
 
+bool Definedness::settles_as_defined(u64 offset, u64 size) {
+  u8* const end = states_.data() + round_up(offset + size, kLine) / kLine;
+  for (const u8* state = states_.data() + offset / kLine;
+       (state = find_other_than(state, end, kDefined)) != end;) {
+    const u64 line = state - states_.data();
+    if (first_undefined(line * kLine, std::min(kLine, size_ - line * kLine))) {
+      const u64 from = std::max(offset, line * kLine);
+      if (first_undefined(from, std::min(offset + size, (line + 1) * kLine) - from)) return false;
+    } else {
+      states_[line] = kDefined;
+    }
+    ++state;
+  }
+  return true;
+}
+
 std::optional<u64> Definedness::first_computed(u64 offset, u64 size) const {
   const auto is_computed = [](const SharedOrigin& origin) { return origin && !origin->computed; };
   if (std::none_of(foreign_.begin(), foreign_.end(), is_computed)) return std::nullopt;

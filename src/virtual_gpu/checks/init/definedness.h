@@ -27,6 +27,9 @@ class Definedness {
   // The same, where arithmetic has used the value.
   std::optional<u64> first_computed(u64 offset, u64 size) const;
 
+  // Also notices the lines that have become defined, so no other thread may be using the memory.
+  bool settles_as_defined(u64 offset, u64 size);
+
   // An aligned access, which lies within one line.
   bool is_defined(u64 offset, u32 size) const {
     const State state = state_of(offset / kLine);

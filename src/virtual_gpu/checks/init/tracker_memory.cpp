@@ -16,9 +16,20 @@ using engine::Opcode;
 
 u64 low_bytes(u32 count) { return ~u64{0} >> (64 - 8 * count); }
 
+// Tiles in shared memory are mostly defined whole, and one question then does for all lanes.
+bool reaches_only_defined(const Block& block, const MemoryAccess& access, Definedness& memory) {
+  const engine::Targets& targets = access.targets;
+  if (!targets.strided || targets.per_lane == access.size || access.lane != MemoryAccess::kAllActive ||
+      engine::window_of(access.region.address) != engine::kSharedWindow)
+    return false;
+  const engine::Reach reach = engine::reach_of({0, targets.per_lane, targets.per_warp}, block.active());
+  return memory.settles_as_defined(targets.base - access.region.data + reach.low,
+                                   reach.high - reach.low + access.size);
+}
+
 [[gnu::flatten]] void define_all(const Block& block, const MemoryAccess& access, Definedness& memory,
                                  u64 start) {
-  if (memory.all_defined()) return;
+  if (memory.all_defined() || reaches_only_defined(block, access, memory)) return;
   const u32 size = access.size;
   for_each_run(
       block.active(), access,
@@ -26,11 +37,12 @@ u64 low_bytes(u32 count) { return ~u64{0} >> (64 - 8 * count); }
       [&](u32, u64 offset) { memory.define_element(start + offset, size); });
 }
 
-[[gnu::flatten]] bool reads_only_defined(const Block& block, const MemoryAccess& access,
-                                         const Definedness& memory, u64 start) {
+[[gnu::flatten]] bool reads_only_defined(const Block& block, const MemoryAccess& access, Definedness& memory,
+                                         u64 start) {
   if (memory.all_defined()) return true;
   const u32 size = access.size;
   if (access.targets.uniform()) return memory.is_defined(start + access.offset(0), size);
+  if (reaches_only_defined(block, access, memory)) return true;
   bool defined = true;
   for_each_run(
       block.active(), access,

@@ -28,7 +28,7 @@ void RaceDetector::check_unfinished(const engine::MemoryAccess& access) {
   const Queue queue = current_.op->ordering.queue;
   const bool starts = queue != Queue::None && (writes || queue != Queue::Mbarrier);
   Unfinished::Operation* const words =
-      unfinished_.words_of(engine::shared_array_at(access.region.address), access.region.size);
+      unfinished_.words.of(engine::shared_array_at(access.region.address), access.region.size);
   const auto check = [&](u32 lane) {
     const u64 offset = access.offset(lane);
     const auto started =
@@ -48,7 +48,7 @@ void RaceDetector::check_fenced(const engine::MemoryAccess& access) {
   const bool writes = access.kind != engine::AccessKind::Read;
   if (!writes && !engine::reads_through_async_proxy(op)) return;
   UnfencedStores::Store* const words =
-      unfenced_.words_of(engine::shared_array_at(access.region.address), access.region.size);
+      unfenced_.words.of(engine::shared_array_at(access.region.address), access.region.size);
   const auto check = [&](u32 lane) {
     const u64 offset = access.offset(lane);
     for (u64 word = offset / sizeof(u32); word * sizeof(u32) < offset + access.size; ++word) {

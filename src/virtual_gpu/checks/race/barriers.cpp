@@ -1,22 +1,12 @@
 #include "virtual_gpu/checks/race/barriers.h"
 
 namespace cuwhy::checks {
-namespace {
 
 using engine::Block;
 using engine::Effect;
 using engine::for_each_bit;
-using engine::kMostWarps;
 using engine::kWarpSize;
 using engine::LaneMask;
-
-u32 warps_of(const LaneMask& lanes) {
-  u32 warps = 0;
-  for (u32 warp = 0; warp < kMostWarps; ++warp) warps |= (lanes.warps[warp] != 0 ? 1U : 0U) << warp;
-  return warps;
-}
-
-}  // namespace
 
 void Barriers::start_block() {
   for_each_bit(std::exchange(open_, 0), [this](u32 number) { barriers_[number] = {}; });
@@ -31,7 +21,7 @@ void Barriers::join_barrier(const Block& block, Barrier& barrier, const Arrival&
       earlier.lanes |= arrival.lanes;
       merged = true;
     } else if (earlier.op->effect == Effect::AlignedBarrier && arrival.op->effect == Effect::AlignedBarrier &&
-               (!arrival.counts_threads || (warps_of(earlier.lanes) & warps_of(arrival.lanes)) != 0)) {
+               (!arrival.counts_threads || (earlier.lanes.warp_bits() & arrival.lanes.warp_bits()) != 0)) {
       Hazard hazard{.kind = Hazard::Kind::DivergentBarrier,
                     .site = site_of(block, *earlier.op, earlier.lanes.lowest()),
                     .other = site_of(block, *arrival.op, arrival.lanes.lowest())};
@@ -41,7 +31,7 @@ void Barriers::join_barrier(const Block& block, Barrier& barrier, const Arrival&
   }
   if (!merged) barrier.arrivals.push_back(arrival);
   if (arrival.op->effect != Effect::Arrival) return;
-  for_each_bit(warps_of(arrival.lanes), [&](u32 warp) {
+  for_each_bit(arrival.lanes.warp_bits(), [&](u32 warp) {
     barrier.of_those_gone_on = join(barrier.of_those_gone_on, order_.view_of(warp));
   });
 }
@@ -75,9 +65,9 @@ void Barriers::complete(const Block& block) {
     if (!barrier.of_those_gone_on && block.lanes.alive().without(waited).empty())
       return order_.meet_in_block();
     std::vector<View> views{barrier.of_those_gone_on};
-    for_each_bit(warps_of(waited), [&](u32 warp) { views.push_back(order_.view_of(warp)); });
+    for_each_bit(waited.warp_bits(), [&](u32 warp) { views.push_back(order_.view_of(warp)); });
     const View all = std::make_shared<Knowledge>(Moment{}, 0, std::move(views));
-    for_each_bit(warps_of(waited), [&](u32 warp) { order_.learn(warp, all); });
+    for_each_bit(waited.warp_bits(), [&](u32 warp) { order_.learn(warp, all); });
   });
 }
 

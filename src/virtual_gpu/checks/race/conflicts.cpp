@@ -140,6 +140,8 @@ bool RaceDetector::is_volatile_data(Stamp earlier, Stamp stamp) const {
 
 // True for two stores whose values are yet to be compared.
 bool RaceDetector::judge(Stamp earlier, Stamp stamp, u64 offset, u32 size) {
+  if (is_catching_up_) return false;
+  if (engine::is_in_window(current_.address)) worker_->patterns.give_up_until_barrier();
   const u32 lane = stamp & kThreadBits;
   if ((earlier & stamp & kStrong) != 0 &&
       (in_this_block(earlier) ||

@@ -75,7 +75,7 @@ void RaceDetector::start_block(const Block& block) {
   order_.start_block(block.index(), block.registers.warps(), launch_->releases);
   barriers_.start_block();
   shared_since_ = ~0U;
-  access_is_open_ = false;
+  access_is_open_ = is_catching_up_ = false;
   clashes_.clear();
   polls_.clear();
   observations_.clear();
@@ -101,7 +101,7 @@ void RaceDetector::synchronize(const Block& block, const Op& op) {
     case Effect::Commit:
       return unfinished_.commit(block, op.ordering.queue);
     case Effect::Await:
-      return unfinished_.await(block, op, order_.stamp());
+      return unfinished_.await(block, op, order_.stamp(block.active()));
     case Effect::AwaitAtMbarrier:
       return unfinished_.await_at_mbarrier(block, op);
     case Effect::Return:
@@ -121,6 +121,7 @@ bool RaceDetector::find_history(const MemoryAccess& access) {
     if (std::exchange(shared_since_, order_.block_until()) != order_.block_until()) {
       if (++shared_epoch_ == 0) shared_lines_.assign(shared_lines_.size(), {});
       shared_cells_.reuse();
+      worker_->patterns.start_at_barrier();
     }
     current_.lines = &shared_lines_[first_shared_lines_[engine::shared_array_at(region.address)]];
     current_.arena = &shared_cells_;
@@ -144,9 +145,10 @@ void RaceDetector::note_store(const Op& op) {
   u32& number = store_numbers_[op_number];
   if (number >= stores_.size() || stores_[number].first != op_number) {
     number = stores_.size();
-    stores_.push_back({op_number, {}});
+    stores_.emplace_back(op_number, current_.block->active().mask);
+  } else {
+    stores_[number].second |= current_.block->active().mask;
   }
-  stores_[number].second |= current_.block->active().mask;
 }
 
 void RaceDetector::note_triton_load(const MemoryAccess& access) {
@@ -190,7 +192,7 @@ void RaceDetector::accessing(const Block& block, const Op& op, const MemoryAcces
   if (!global && engine::window_of(access.region.address) != engine::kSharedWindow) return;
   const bool has_history = find_history(access);
   if (!has_history && !op.ordering.strong) return;
-  const u32 time = order_.stamp();
+  const u32 time = order_.stamp(block.active());
   if (time > format_.latest_time()) {
     launch_->ran_out_of_time = true;
     return;

@@ -77,8 +77,11 @@ class RaceDetector {
   template <bool Global>
   class Walk;
   template <bool Global>
-  void enter_access(const engine::MemoryAccess& access);
+  void enter_access(const engine::MemoryAccess& access, const engine::ActiveLanes& active);
+  void aim_at(const engine::MemoryAccess& access);
   void enter(const engine::MemoryAccess& access, bool global);
+  void enter_shared(const engine::MemoryAccess& access);
+  void enter_skipped(Stamp barrier);
   void enter_swapped_bytes(const engine::MemoryAccess& access, bool global);
 
   // conflicts.cpp: whether a conflict is a race.
@@ -111,6 +114,7 @@ class RaceDetector {
   StampFormat format_;
   Current current_;
   bool access_is_open_ = false;
+  bool is_catching_up_ = false;  // With accesses that are known to be harmless.
   u64 stores_begun_ = 0;
 
   std::vector<Line> shared_lines_;

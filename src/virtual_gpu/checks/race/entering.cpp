@@ -3,30 +3,69 @@
 
 #include "virtual_gpu/checks/race/detector.h"
 #include "virtual_gpu/checks/runs.h"
+#include "virtual_gpu/engine/windows.h"
 
 namespace cuwhy::checks {
 namespace {
 
 using engine::kWarpSize;
 
-// A line that holds only what is of this epoch, locked if other workers can reach it.
+// Opens lines, and holds the lock of the last one if other workers can reach it. Neighbours share a lock,
+// since an access mostly goes on to the next.
 template <bool Locks>
-class OpenLine {
+class LineOpener {
  public:
-  OpenLine(Line& line, u32 epoch) : line_(line) {
-    while (Locks && std::atomic_ref(line.locked).exchange(true, std::memory_order_acquire))
-      std::this_thread::yield();
-    if (line.epoch == epoch) return;
-    line.epoch = epoch;
+  LineOpener(Line* lines, u32 epoch) : lines_(lines), epoch_(epoch) {}
+  LineOpener(const LineOpener&) = delete;
+  ~LineOpener() { unlock(); }
+
+  // The result holds only what is of this epoch.
+  Line& open(u64 number) {
+    lock(number);
+    Line& line = lines_[number];
+    if (line.epoch == epoch_) return line;
+    line.epoch = epoch_;
     line.cells = nullptr;
     line.write = line.read = 0;
+    return line;
   }
-  ~OpenLine() {
-    if (Locks) std::atomic_ref(line_.locked).store(false, std::memory_order_release);
+
+  // Gives whole lines to a plain store for as long as they hold nothing, as an output's do. Returns how many.
+  [[gnu::noinline]] u64 fill_void(u64 first, u64 count, Stamp stamp, u8 shift) {
+    Line* const lines = lines_;
+    const u32 epoch = epoch_;
+    for (u64 number = first; number < first + count; ++number, stamp += Line::kBytes >> shift) {
+      if (number == first || number % kLinesOfLock == 0) lock(number);
+      Line& line = lines[number];
+      if (line.epoch == epoch) return number - first;
+      line.epoch = epoch;
+      line.write_shift = shift;
+      line.cells = nullptr;
+      line.write = stamp;
+      line.read = 0;
+    }
+    return count;
   }
 
  private:
-  Line& line_;
+  static constexpr u64 kLinesOfLock = 8;
+
+  void lock(u64 number) {
+    Line* const first = lines_ + number / kLinesOfLock * kLinesOfLock;
+    if (!Locks || first == locked_) return;
+    unlock();
+    while (std::atomic_ref(first->locked).exchange(true, std::memory_order_acquire))
+      std::this_thread::yield();
+    locked_ = first;
+  }
+
+  void unlock() {
+    if (Locks && locked_ != nullptr) std::atomic_ref(locked_->locked).store(false, std::memory_order_release);
+  }
+
+  Line* const lines_;
+  const u32 epoch_;
+  Line* locked_ = nullptr;
 };
 
 }  // namespace
@@ -37,32 +76,35 @@ class RaceDetector::Walk {
  public:
   Walk(RaceDetector& detector, u64 skew)
       : detector_(detector),
-        lines_(detector.current_.lines),
         skew_(skew),
         stamp_(detector.current_.stamp),
         horizon_(detector.current_.horizon),
         block_bits_(detector.format_.block_bits()),
-        epoch_(detector.current_.epoch),
         size_(detector.current_.size),
         shift_(std::countr_zero(size_)),
         may_be_outdated_(detector.order_.has_more_than_block_barriers()) {}
 
-  void enter_lane(u32 lane, u64 offset) {
+  void enter_lane(LineOpener<Global>& lines, u32 lane, u64 offset) {
     offset += skew_;
-    Line& line = lines_[offset / Line::kBytes];
-    const OpenLine<Global> open(line, epoch_);
+    Line& line = lines.open(offset / Line::kBytes);
     if (line.cells != nullptr && 1U << line.cell_shift == size_) [[likely]] {
       return enter_cell(line.cells[offset % Line::kBytes >> shift_], stamp_ + lane, offset, size_);
     }
     enter_cells(line, stamp_ + lane, offset, offset + size_);
   }
 
-  void enter_run(u32 lane, u32 lanes, u64 offset) {
+  void enter_run(LineOpener<Global>& lines, u32 lane, u32 lanes, u64 offset) {
     offset += skew_;
-    for (const u64 end = offset + u64{lanes} * size_; offset < end;) {
+    const u64 end = offset + u64{lanes} * size_;
+    if (Global && offset % Line::kBytes == 0 && (stamp_ & (kWrites | kStrong)) == kWrites) {
+      const u64 filled = Line::kBytes * lines.fill_void(offset / Line::kBytes, (end - offset) / Line::kBytes,
+                                                        stamp_ + lane, shift_);
+      lane += filled >> shift_;
+      offset += filled;
+    }
+    while (offset < end) {
       const u64 length = std::min(end - offset, Line::kBytes - offset % Line::kBytes);
-      Line& line = lines_[offset / Line::kBytes];
-      const OpenLine<Global> open(line, epoch_);
+      Line& line = lines.open(offset / Line::kBytes);
       if (length < Line::kBytes || !enter_whole_line(line, stamp_ + lane))
         enter_cells(line, stamp_ + lane, offset, offset + length);
       lane += length >> shift_;
@@ -160,44 +202,73 @@ class RaceDetector::Walk {
   }
 
   RaceDetector& detector_;
-  Line* const lines_;
   const u64 skew_;
   const Stamp stamp_;
   const Stamp horizon_;
   const Stamp block_bits_;
-  const u32 epoch_;
   const u32 size_;
   const u32 shift_;
   const bool may_be_outdated_;
 };
 
 template <bool Global>
-[[gnu::flatten]] void RaceDetector::enter_access(const engine::MemoryAccess& access) {
+[[gnu::flatten]] void RaceDetector::enter_access(const engine::MemoryAccess& access,
+                                                 const engine::ActiveLanes& active) {
   Walk<Global> walk(*this, Global ? access.region.address % Line::kBytes : 0);
-  const engine::ActiveLanes& active = current_.block->active();
+  LineOpener<Global> lines(current_.lines, current_.epoch);
   const engine::Targets& targets = access.targets;
   if (access.lane != engine::MemoryAccess::kAllActive || !targets.strided || targets.per_lane != 0 ||
       access.kind != engine::AccessKind::Read) {
     return for_each_run(
-        active, access, [&](u32 lane, u32 lanes, u64 offset) { walk.enter_run(lane, lanes, offset); },
-        [&](u32 lane, u64 offset) { walk.enter_lane(lane, offset); });
+        active, access, [&](u32 lane, u32 lanes, u64 offset) { walk.enter_run(lines, lane, lanes, offset); },
+        [&](u32 lane, u64 offset) { walk.enter_lane(lines, lane, offset); });
   }
   // A cell keeps the last reader and the farthest, so the first and the last of a warp stand for those
   // between.
   for (u32 warp = active.first_warp; warp < active.end_warp; ++warp) {
     const u32 bits = active.mask.warps[warp];
     const u32 ends = (bits & -bits) | std::bit_floor(bits);
-    engine::for_each_bit(
-        ends, [&](u32 bit) { walk.enter_lane(warp * kWarpSize + bit, access.offset(warp * kWarpSize)); });
+    engine::for_each_bit(ends, [&](u32 bit) {
+      walk.enter_lane(lines, warp * kWarpSize + bit, access.offset(warp * kWarpSize));
+    });
   }
 }
 
-void RaceDetector::enter(const engine::MemoryAccess& access, bool global) {
+void RaceDetector::aim_at(const engine::MemoryAccess& access) {
   const u64 skew = access.region.address % Line::kBytes;
   current_.address = access.region.address - skew;
   current_.data = access.region.data - skew;
   current_.size = access.size;
-  global ? enter_access<true>(access) : enter_access<false>(access);
+}
+
+void RaceDetector::enter(const engine::MemoryAccess& access, bool global) {
+  aim_at(access);
+  global ? enter_access<true>(access, current_.block->active()) : enter_shared(access);
+}
+
+void RaceDetector::enter_shared(const engine::MemoryAccess& access) {
+  SharedPatterns& patterns = worker_->patterns;
+  const engine::ActiveLanes& active = current_.block->active();
+  const Stamp barrier = format_.pack(current_.block->index(), 0, order_.block_until());
+  if (patterns.skips(current_.stamp - barrier, access, active, order_)) return;
+  if (!patterns.skipped().empty()) enter_skipped(barrier);
+  enter_access<false>(access, active);
+  patterns.learn(current_.stamp - barrier, access, active, order_, launch_->room_for_patterns);
+}
+
+void RaceDetector::enter_skipped(Stamp barrier) {
+  const Current next = current_;
+  is_catching_up_ = true;
+  for (const SharedPatterns::Step* step : worker_->patterns.skipped()) {
+    aim_at(step->access);
+    current_.lines =
+        &shared_lines_[first_shared_lines_[engine::shared_array_at(step->access.region.address)]];
+    current_.stamp = barrier + step->stamp;
+    enter_access<false>(step->access, step->active);
+  }
+  worker_->patterns.skipped().clear();
+  is_catching_up_ = false;
+  current_ = next;
 }
 
 // An atomic on a byte or a half swaps the word around it, and leaves its neighbours as they were.

@@ -7,6 +7,7 @@
 
 #include "virtual_gpu/checks/race/history.h"
 #include "virtual_gpu/checks/race/order.h"
+#include "virtual_gpu/checks/race/shared_patterns.h"
 #include "virtual_gpu/engine/launch.h"
 
 namespace cuwhy::checks {
@@ -27,6 +28,7 @@ class RaceState {
     std::atomic<u64> store = kIdle;
     std::atomic<bool> waits = false;
     CellArena cells;
+    SharedPatterns patterns;
   };
 
   explicit RaceState(const engine::LaunchConfig& config);
@@ -44,6 +46,7 @@ class RaceState {
   const bool has_async_proxy;      // Bulk stores or `wgmma`.
   const u32 epoch = Lines::new_epoch();
   Releases releases;
+  std::atomic<i64> room_for_patterns = 8 << 20;
   std::atomic<bool> ran_out_of_time = false;       // A block's clock passed what a stamp can hold.
   std::atomic<bool> reached_other_blocks = false;  // Their shared memory, in a cluster.
 

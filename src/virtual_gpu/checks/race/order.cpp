@@ -35,11 +35,10 @@ void Releases::clear() {
 }
 
 void Order::start_block(u64 block, u32 warps, Releases& device) {
-  warp_count_ = warps;
   block_ = block;
   device_ = &device;
   if (has_views_) {
-    warps_ = {};
+    std::ranges::fill(in_use(), Warp{});
     in_block_.clear();
     learned_by_.clear();
     if (polled_search_.root()) polled_search_.restart(nullptr);
@@ -47,10 +46,12 @@ void Order::start_block(u64 block, u32 warps, Releases& device) {
       if (search.root()) search.restart(nullptr);
     }
   }
-  for (Warp& warp : warps_) warp.until = 0;
+  for (Warp& warp : in_use()) warp.until = 0;
+  warp_count_ = warps;
   lanes_until_.clear();
   now_ = 1;
-  block_until_ = 0;
+  block_until_ = stamped_warps_ = 0;
+  idle_view_ = nullptr;
   stamped_ = has_fenced_ = has_views_ = views_changed_ = warps_have_met_ = false;
 }
 
@@ -98,7 +99,7 @@ void Order::meet_in_warp(u32 warp, u32 members, u32 alive) {
 
 View Order::join_all(View Warp::*member) const {
   std::vector<View> views;
-  for (const Warp& warp : warps_) {
+  for (const Warp& warp : std::span(warps_).first(warp_count_)) {
     if (warp.*member && std::ranges::count(views, warp.*member) == 0) views.push_back(warp.*member);
   }
   if (views.size() > 1) return std::make_shared<Knowledge>(Moment{}, 0, std::move(views));
@@ -118,18 +119,26 @@ View Order::join_fenced() const {
 // Much code has every thread fence, and after a barrier one of them raise the flag.
 void Order::meet_in_block() {
   block_until_ = tick();
+  stamped_warps_ = 0;
+  idle_view_ = nullptr;
   warps_have_met_ = false;
   if (!std::exchange(views_changed_, false)) return;
-  warps_.fill({.seen = join_all(&Warp::seen),
-               .fenced_on_device = join_fenced(),
-               .polled_on_device = join_all(&Warp::polled_on_device)});
+  std::ranges::fill(in_use(), Warp{.seen = join_all(&Warp::seen),
+                                   .fenced_on_device = join_fenced(),
+                                   .polled_on_device = join_all(&Warp::polled_on_device)});
 }
 
 View Order::view_of(u32 warp) {
   has_views_ = views_changed_ = true;
   const View& seen = warps_[warp].seen;
-  return std::make_shared<Knowledge>(Moment{block_, warp, tick()}, block_until_,
-                                     seen ? std::vector{seen} : std::vector<View>{});
+  const u32 now = tick();
+  // Where all threads fence, most warps have done nothing that the last barrier does not cover.
+  const bool is_idle = (stamped_warps_ >> warp & 1) == 0 && !seen;
+  if (is_idle && idle_view_ && idle_view_->until.time == now) return idle_view_;
+  View view = std::make_shared<Knowledge>(Moment{block_, warp, now}, block_until_,
+                                          seen ? std::vector{seen} : std::vector<View>{});
+  if (is_idle) idle_view_ = view;
+  return view;
 }
 
 void Order::learn(u32 warp, const View& view, bool acquires) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <span>
 
 #include "virtual_gpu/checks/race/knowledge.h"
 #include "virtual_gpu/engine/lane_mask.h"
@@ -31,9 +32,10 @@ class Order {
  public:
   void start_block(u64 block, u32 warps, Releases& device);
 
-  // The time of an access that is made now.
-  u32 stamp() {
+  // The time of an access that these lanes make now.
+  u32 stamp(const engine::ActiveLanes& active) {
     stamped_ = true;
+    stamped_warps_ |= (u64{1} << active.end_warp) - (u64{1} << active.first_warp);
     return now_;
   }
   // Every thread knows of all that the block did before this time.
@@ -50,6 +52,7 @@ class Order {
   bool knows_through_views(u32 thread, const Moment& access, u64 effort = Search::kToTheEnd);
   // The same, where a relaxed read of a flag counts too.
   bool knows_by_polling(u32 thread, const Moment& access);
+  bool parts_of_warps_have_met() const { return !lanes_until_.empty(); }
   bool has_more_than_block_barriers() const { return has_views_ || warps_have_met_; }
 
   void meet_in_warp(u32 warp, u32 members, u32 alive);
@@ -77,6 +80,7 @@ class Order {
     u64 released_to = 0;  // Since the last fence. A loop that spins must not make the graph grow.
   };
 
+  std::span<Warp> in_use() { return std::span(warps_).first(warp_count_); }
   u32 tick();
   View join_all(View Warp::*member) const;
   View join_fenced() const;
@@ -88,6 +92,8 @@ class Order {
   u32 now_ = 1;
   u32 block_until_ = 0;
   bool stamped_ = false;
+  u32 stamped_warps_ = 0;  // Since the last full barrier.
+  View idle_view_;         // The last of a warp that is not among them.
   bool has_fenced_ = false;
   bool has_views_ = false;
   bool views_changed_ = false;  // Since the last full barrier, as is the next.

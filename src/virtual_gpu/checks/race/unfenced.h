@@ -2,9 +2,7 @@
 // `fence.proxy.async`. Any thread's fence counts here, so a fence in the wrong thread can pass.
 #pragma once
 
-#include <vector>
-
-#include "core/support/integers.h"
+#include "virtual_gpu/checks/race/shared_words.h"
 
 namespace cuwhy::checks {
 
@@ -21,16 +19,10 @@ class UnfencedStores {
   Store now(u32 op, u32 thread) const { return {fences_, op, thread}; }
   bool is_unfenced(const Store& store) const { return store.fences == fences_; }
 
-  // By word, of one shared array.
-  Store* words_of(u32 array, u64 size) {
-    if (array >= arrays_.size()) arrays_.resize(array + 1);
-    arrays_[array].resize(size / sizeof(u32) + 1);
-    return arrays_[array].data();
-  }
+  SharedWords<Store> words;
 
  private:
   u64 fences_ = 1;
-  std::vector<std::vector<Store>> arrays_;
 };
 
 }  // namespace cuwhy::checks

@@ -8,15 +8,9 @@ using engine::Queue;
 
 void Unfinished::start_block() {
   any_ = false;
-  for (auto& words : arrays_) words.clear();
+  words.clear();
   for (auto& threads : groups_) threads.clear();
   if (!passes_.empty()) passes_.clear();
-}
-
-Unfinished::Operation* Unfinished::words_of(u32 array, u64 size) {
-  if (array >= arrays_.size()) arrays_.resize(array + 1);
-  arrays_[array].resize(size / sizeof(u32) + 1);
-  return arrays_[array].data();
 }
 
 Unfinished::Groups& Unfinished::groups_of(Queue queue, u32 thread) {
@@ -75,8 +69,8 @@ std::optional<u32> Unfinished::end_of(const Operation& operation) {
 }
 
 std::optional<Unfinished::Operation> Unfinished::first_in(Queue queue) {
-  for (const auto& words : arrays_) {
-    for (const Operation& operation : words) {
+  for (const auto& of_array : words.by_array()) {
+    for (const Operation& operation : of_array) {
       if (operation.queue == queue && !end_of(operation)) return operation;
     }
   }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "virtual_gpu/checks/race/shared_words.h"
 #include "virtual_gpu/engine/execution/block.h"
 
 namespace cuwhy::checks {
@@ -26,8 +27,6 @@ class Unfinished {
   void start_block();
   bool any() const { return any_; }
 
-  // By word, of one shared array.
-  Operation* words_of(u32 array, u64 size);
   Operation start(const engine::Block& block, const engine::Op& op, u32 thread, bool writes);
 
   void commit(const engine::Block& block, engine::Queue queue);
@@ -39,6 +38,8 @@ class Unfinished {
   std::optional<u32> end_of(const Operation& operation);
   // One that nothing has waited for.
   std::optional<Operation> first_in(engine::Queue queue);
+
+  SharedWords<Operation> words;
 
  private:
   // The groups before `end` have ended once the mbarrier lets a further wait pass.
@@ -57,7 +58,6 @@ class Unfinished {
   Groups& groups_of(engine::Queue queue, u32 thread);
 
   bool any_ = false;
-  std::vector<std::vector<Operation>> arrays_;
   std::array<std::vector<Groups>, 4> groups_;  // By queue and thread.
   std::unordered_map<u32, u32> passes_;
 };

@@ -12,7 +12,6 @@ namespace {
 constexpr u64 kBits = 64;
 constexpr u64 kAll = ~u64{0};
 constexpr u64 kCoarseWords = 1024;
-constexpr u64 kCell = 4;
 
 // The bits of one word that stand for the bytes from `begin` to `end`, which must reach into it.
 u64 mask_in(u64 word, u64 begin, u64 end) {
@@ -49,7 +48,10 @@ ByteMarks::ByteMarks(u64 size)
   if (!bits_) throw std::bad_alloc();
 }
 
-void ByteMarks::set_bits(u64 begin, u64 end) {
+void ByteMarks::mark(u64 begin, u64 end) {
+  end = std::min(end, size_);
+  if (begin >= end) return;
+  note_reach(begin, end);
   u64* const bits = bits_.get();
   const u64 last = (end - 1) / kBits;
   for (const u64 number : {begin / kBits, last}) {
@@ -73,28 +75,9 @@ u8* ByteMarks::cells() {
   return cells_.get();
 }
 
-void ByteMarks::mark(u64 base, std::span<const engine::ByteRun> runs) {
-  constexpr size_t kFewestForCells = 16;
-  u8* const cell_of = runs.size() >= kFewestForCells ? cells() : nullptr;
-  const u64 size = size_;
-  u64 lowest = kAll;
-  u64 highest = 0;
-  for (const engine::ByteRun& run : runs) {
-    const u64 begin = run.address - base;
-    const u64 end = std::min(begin + run.size, size);
-    if (begin >= end) continue;
-    lowest = std::min(lowest, begin);
-    highest = std::max(highest, end);
-    if (cell_of == nullptr || (begin | end) % kCell != 0 || end - begin > 4 * kCell) {
-      set_bits(begin, end);
-      continue;
-    }
-    for (u64 cell = begin / kCell; cell < end / kCell; ++cell)
-      std::atomic_ref(cell_of[cell]).store(0xFF, std::memory_order_relaxed);
-  }
-  if (highest == 0) return;
-  const u64 first = lowest / kBits;
-  const u64 last = (highest - 1) / kBits;
+void ByteMarks::note_reach(u64 begin, u64 end) {
+  const u64 first = begin / kBits;
+  const u64 last = (end - 1) / kBits;
   for (u64 known = first_word_; first < known;)
     first_word_.compare_exchange_weak(known, first - first % kCoarseWords);
   for (u64 known = end_word_; last >= known;)

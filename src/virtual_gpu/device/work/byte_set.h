@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "virtual_gpu/engine/launch.h"
+#include "core/support/integers.h"
 
 namespace cuwhy::device {
 
@@ -42,19 +42,22 @@ class ByteMarks {
  public:
   explicit ByteMarks(u64 size);
 
-  // `base` is the allocation's address. What lies past its end is left out.
-  void mark(u64 base, std::span<const engine::ByteRun> runs);
-  void mark(u64 begin, u64 end) { mark(0, std::array{engine::ByteRun{begin, end - begin}}); }
+  // What lies past the end is left out.
+  void mark(u64 begin, u64 end);
   ByteSet marked();
 
- private:
-  void set_bits(u64 begin, u64 end);
+  // Scattered accesses are cheaper to mark in cells, with plain stores of kMarked. They then say how far they
+  // reached.
+  static constexpr u64 kCell = 4;
+  static constexpr u8 kMarked = 0xFF;
   u8* cells();
+  void note_reach(u64 begin, u64 end);
+
+ private:
   void fold_cells(u64 first, u64 end);
 
   u64 size_;
   std::unique_ptr<u64[], void (*)(void*)> bits_;
-  // A byte for every four, which scattered accesses set with a plain store.
   std::unique_ptr<u8[], void (*)(void*)> cells_;
   std::once_flag has_cells_;
   // Coarse, so that threads seldom write them.

@@ -8,6 +8,7 @@
 #include "core/session/journal.h"
 #include "preload/python_frames/annotate.h"
 #include "virtual_gpu/checks/placement.h"
+#include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
@@ -184,6 +185,25 @@ void check_allocated(const Touch& touch, const Actor& actor, const Stream& strea
               "record an event after cudaMallocAsync, and pass it to cudaStreamWaitEvent before this call"}});
 }
 
+// It keeps its address for the graph's next launch, so the access itself has passed.
+void check_graph_memory(const Work& work, const Touch& touch) {
+  const SharedStack freed_at = free_of_graph_memory(touch.extent.address);
+  if (!freed_at) return;
+  Finding finding{
+      .code = Code::UseAfterFree,
+      .message =
+          fmt::format("{} {} memory of a graph after it was freed", work.title(), past_verb(touch.use)),
+      .notes = {"it keeps its address, but a GPU may give its pages to another allocation"},
+      .help = {
+          "use it only between its allocation and its free: in a graph, the free must depend on this work"}};
+  if (const auto allocation = machine().memory.nearest(touch.extent.address)) {
+    finding.memory = checks::object_for(*allocation).description;
+    checks::add_history(finding, *allocation);
+  }
+  finding.related.push_back({.role = "free", .stack = *freed_at});
+  report(std::move(finding));
+}
+
 void remember(Touch touch, const std::shared_ptr<const Actor>& actor, const Stream& stream) {
   std::vector<PastUse>& uses = uses_by_allocation[touch.extent.address];
   std::erase_if(uses, [&](const PastUse& earlier) {
@@ -232,6 +252,7 @@ Finding describe_early_free(const PastUse& use, const Stream& stream, u64 alloca
 
 void check_hazards(Work work, const Stream& stream) {
   check_early_touches(work, stream);
+  for (const Touch& touch : work.touches) check_graph_memory(work, touch);
   const auto actor = actor_for(work, stream);
   if (actor->is_sampled) {
     for (Touch& touch : work.touches) touch.bytes = std::move(touch.sample);

@@ -88,6 +88,11 @@ void end_overlap(const Stream& stream) {
   if (last) timelines.at(stream.id).overlaps_after = last->number;
 }
 
+void end_overlap_by(const Stream& stream, const VectorClock& clock) {
+  const auto last = stream.capture ? std::nullopt : last_moment(stream);
+  if (last && includes(clock, *last)) end_overlap(stream);
+}
+
 bool is_before(Moment moment, const Stream& stream) {
   return host_has_seen(moment) || includes(own_clock(stream), moment);
 }

@@ -30,6 +30,8 @@ Moment next_moment(const Stream& stream);
 // Of its latest piece, unless the host has waited for that, or a dependent launch can no longer overlap it.
 std::optional<Moment> last_moment(const Stream& stream);
 void end_overlap(const Stream& stream);
+// Only if the clock, for which the stream now waits, comes after that piece.
+void end_overlap_by(const Stream& stream, const VectorClock& clock);
 // Whether the stream's next work must wait for that.
 bool is_before(Moment moment, const Stream& stream);
 bool host_has_seen(Moment moment);

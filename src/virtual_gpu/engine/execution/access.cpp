@@ -19,6 +19,28 @@ struct Translation {
   u8* data;
 };
 
+constexpr u64 kLongestNarrowRegion = ~0U >> 1;
+
+// A full warp's shared addresses, at twice the lanes to a vector. True if they form a row.
+bool translate_narrow_warp(const u32* addresses, const Translation& to, u8** pointers, u64& outside,
+                           u64& low_bits) {
+  const u32 row_start = addresses[0];
+  u32 beyond = 0;
+  u32 any_bits = 0;
+  u32 off_row = 0;
+  CUWHY_INDEPENDENT_LANES
+  for (size_t lane = 0; lane < kWarpSize; ++lane) {
+    const u32 offset = addresses[lane] + static_cast<u32>(to.to_offset);
+    beyond |= offset | (static_cast<u32>(to.last_offset) - offset);
+    any_bits |= offset + static_cast<u32>(to.region_address);
+    off_row |= addresses[lane] ^ (row_start + (kLaneNumbers<u32>[lane] << static_cast<u32>(to.size_bits)));
+    pointers[lane] = std::bit_cast<u8*>(std::bit_cast<u64>(to.data) + offset);
+  }
+  outside |= u64{beyond} << 32;
+  low_bits |= any_bits;
+  return off_row == 0;
+}
+
 // Sets `pointers` for all active lanes, and `rows`. False if any lane is outside the region or misaligned.
 template <class Address>
 bool translate(const void* lanes, const ActiveLanes* active, const Translation* given, u8** pointers,
@@ -40,6 +62,12 @@ bool translate(const void* lanes, const ActiveLanes* active, const Translation* 
     const size_t first = warp * kWarpSize;
     if (std::popcount(bits) < kFewestForVectors) {
       for_each_bit(bits, [&](u32 bit) { translate_lane(first + bit, ~u64{0}); });
+      continue;
+    }
+    if (sizeof(Address) == sizeof(u32) && bits == kFullWarp && to.last_offset <= kLongestNarrowRegion) {
+      *rows |= u32{translate_narrow_warp(static_cast<const u32*>(lanes) + first, to, pointers + first,
+                                         outside, low_bits)}
+               << warp;
       continue;
     }
     const u64 lowest = std::countr_zero(bits);
@@ -165,78 +193,21 @@ void locate_each(Block& block, const Op& op, const AccessPattern& pattern) {
   }
 }
 
-bool observes_bytes(const Block& block) {
-  const MemoryObserver* observer = block.config().observer;
-  return observer != nullptr && observer->wants_bytes;
-}
-
-void tell_runs(const Block& block, std::span<const ByteRun> runs, AccessKind kind, bool polls) {
-  const LaunchConfig& config = block.config();
-  config.observer->touching(runs, kind, polls);
-  if (config.early_observer != nullptr && !block.has_awaited_grid)
-    config.early_observer->touching(runs, kind, polls);
-}
-
-// Joins the accesses that follow one another.
-class Runs {
- public:
-  void add(u64 address, u64 bytes) {
-    if (address - last_.address <= last_.size) {
-      last_.size = std::max(last_.size, address - last_.address + bytes);
-    } else if (!is_in_window(address)) {
-      close();
-      last_ = {address, bytes};
-    }
-  }
-
-  void add_strided(const Affine& address, const ActiveLanes& active, u64 size) {
-    if (!active.dense || static_cast<u64>(address.per_lane) > size)
-      return active.for_each([&](u32 lane) { add(address.at(lane), size); });
-    for (u32 warp = active.first_warp; warp < active.end_warp; ++warp)
-      add(address.at(warp * kWarpSize), address.per_lane * (kWarpSize - 1) + size);
-  }
-
-  void tell(const Block& block, AccessKind kind, bool polls) {
-    close();
-    if (count_ > 0) tell_runs(block, {runs_, count_}, kind, polls);
-  }
-
- private:
-  void close() {
-    if (last_.size != 0) runs_[count_++] = last_;
-  }
-
-  // On the heap, since the compiler would look a thread's own array up again for each lane.
-  static ByteRun* storage() {
-    thread_local std::vector<ByteRun> runs(kMostLanes);
-    return runs.data();
-  }
-
-  ByteRun* const runs_ = storage();
-  size_t count_ = 0;
-  ByteRun last_;
-};
-
-[[gnu::flatten]] void tell_bytes(Block& block, const Op& op, const AccessPattern& pattern) {
+void tell_bytes(Block& block, const Op& op, const AccessPattern& pattern) {
   if (!pattern.address.wide) return;
-  const u64 offset = pattern.offset;
-  const u64 size = pattern.size;
-  const ActiveLanes& active = block.active();
-  Runs runs;
+  const Feeds::Manner manner{pattern.kind, op.polls};
+  const u32 waited = block.lanes.after_grid_wait;
   if (const Register& held = block.registers[pattern.address]; held.shape != kVector) {
-    runs.add_strided({held.value.base + offset, held.value.per_lane, held.value.per_warp}, active, size);
-    return runs.tell(block, pattern.kind, op.polls);
+    const Affine address{held.value.base + pattern.offset, held.value.per_lane, held.value.per_warp};
+    return block.feeds.tell(address, block.active(), pattern.size, manner, waited);
   }
-  const u64* const addresses = block.registers.lanes<u64>(pattern.address);
-  for (u32 warp = active.first_warp; warp < active.end_warp; ++warp) {
-    const u64* const of_warp = addresses + size_t{warp} * kWarpSize;
-    if (active.mask.warps[warp] == kFullWarp && follow_one_another(of_warp, size)) {
-      runs.add(of_warp[0] + offset, size * kWarpSize);
-    } else {
-      for_each_bit(active.mask.warps[warp], [&](u32 bit) { runs.add(of_warp[bit] + offset, size); });
-    }
-  }
-  runs.tell(block, pattern.kind, op.polls);
+  block.feeds.tell(block.registers.lanes<u64>(pattern.address), block.active(), pattern.offset, pattern.size,
+                   manner, waited);
+}
+
+void tell_bytes_of_lane(Block& block, const Stripes& stripes, u32 lane, Feeds::Manner manner) {
+  if (block.feeds.are_wanted() && !is_in_window(stripes.begin))
+    block.feeds.tell(stripes, lane, manner, block.lanes.after_grid_wait);
 }
 
 // False if the checker wants the interpreter to make the access.
@@ -252,10 +223,10 @@ class Runs {
     block.registers.active = running;
     if (!passes) return false;
   }
-  if (access.window != 0 || !observes_bytes(block)) return true;
-  Runs runs;
-  runs.add_strided({start, access.per_lane, access.per_warp}, access.active, pattern.size);
-  runs.tell(block, pattern.kind, false);
+  if (access.window == 0 && block.feeds.are_wanted()) {
+    block.feeds.tell(Affine{start, access.per_lane, access.per_warp}, access.active, pattern.size,
+                     {pattern.kind}, block.lanes.after_grid_wait);
+  }
   return true;
 }
 
@@ -292,6 +263,11 @@ Targets find_targets(Block& block, const Op& op, const AccessPattern& pattern) {
   return targets;
 }
 
+[[noreturn]] void stop(Fault fault, std::string text) {
+  fault.text = std::move(text);
+  throw fault;
+}
+
 }  // namespace
 
 u64 address_of(const Block& block, const AccessPattern& pattern, u32 lane) {
@@ -325,7 +301,7 @@ u8* locate_planned(Block* block, const StridedAccess* access, u64 base) noexcept
   const u64 start = first - access->to_first_lane;
   if (!holds_all_lanes(region, start, access->stride_bits, access->reach, pattern.size)) return nullptr;
   const bool tells =
-      access->window != kParamWindow && (block->checker() != nullptr || observes_bytes(*block));
+      access->window != kParamWindow && (block->checker() != nullptr || block->feeds.are_wanted());
   return !tells || tell_planned(*block, *access, region, start) ? region.pointer(start, 0) : nullptr;
 } catch (...) {
   return nullptr;
@@ -333,7 +309,7 @@ u8* locate_planned(Block* block, const StridedAccess* access, u64 base) noexcept
 
 Targets locate(Block& block, const Op& op, const AccessPattern& pattern) {
   const Targets targets = find_targets(block, op, pattern);
-  if (targets.global && observes_bytes(block)) tell_bytes(block, op, pattern);
+  if (targets.global && block.feeds.are_wanted()) tell_bytes(block, op, pattern);
   return targets;
 }
 
@@ -343,9 +319,7 @@ u8* locate_lane(Block& block, const Op& op, const AccessPattern& pattern, u32 la
   if (address % pattern.size != 0 || !region.contains(address, size)) {
     throw describe(block, op, pattern, lane, address, size, region);
   }
-  if (!is_in_window(address) && observes_bytes(block)) {
-    tell_runs(block, std::array{ByteRun{address, size}}, pattern.kind, op.polls);
-  }
+  tell_bytes_of_lane(block, {address, size}, lane, {pattern.kind, op.polls});
   if (block.checker() != nullptr) tell_checker_of_lane(block, op, pattern.kind, lane, region, address, size);
   return region.pointer(address, lane);
 }
@@ -356,8 +330,7 @@ u8* locate_bytes(Block& block, const Op& op, AccessKind kind, u64 address, u32 s
   if (address % alignment != 0 || !region.contains(address, size))
     throw describe(block, op, {.size = alignment, .kind = kind}, lane, address, size, region);
   u8* const bytes = region.pointer(address, lane);
-  if (!is_in_window(address) && observes_bytes(block))
-    tell_runs(block, std::array{ByteRun{address, size}}, kind, false);
+  tell_bytes_of_lane(block, {address, size}, lane, {kind});
   // A checker takes aligned powers of two.
   for (u32 done = 0; block.checker() != nullptr && done < size;) {
     const u32 piece = std::min(std::bit_floor(size - done), 1U << std::countr_zero((address + done) | 16));
@@ -369,16 +342,24 @@ u8* locate_bytes(Block& block, const Op& op, AccessKind kind, u64 address, u32 s
   return bytes;
 }
 
+u8* locate_stripes(Block& block, const AccessPattern& pattern, u32 lane, const Stripes& stripes) {
+  if (block.checker() != nullptr || block.dead_reads.rest_in_memory()) return nullptr;
+  const Region region = block.memory.region_at(stripes.begin, pattern.space, pattern.kind);
+  if (!region.contains(stripes.begin, stripes.end() - stripes.begin)) return nullptr;
+  tell_bytes_of_lane(block, stripes, lane, {pattern.kind});
+  return region.pointer(stripes.begin, lane);
+}
+
 void reject_operand(const Block& block, const Op& op, u32 lane, std::string why) {
-  Fault fault = block.fault_at(op, Fault::Kind::BadOperand, lane);
-  fault.text = std::move(why);
-  throw fault;
+  stop(block.fault_at(op, Fault::Kind::BadOperand, lane), std::move(why));
+}
+
+void overflow_stack(const Block& block, const Op& op, u32 lane, std::string how) {
+  stop(block.fault_at(op, Fault::Kind::StackOverflow, lane), std::move(how));
 }
 
 void stop_at_unsupported(const Block& block, const Op& op, u32 lane, std::string what) {
-  Fault fault = block.fault_at(op, Fault::Kind::Unsupported, lane);
-  fault.text = std::move(what);
-  throw fault;
+  stop(block.fault_at(op, Fault::Kind::Unsupported, lane), std::move(what));
 }
 
 }  // namespace cuwhy::engine

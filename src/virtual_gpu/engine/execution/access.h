@@ -88,9 +88,14 @@ u8* locate_lane(Block& block, const Op& op, const AccessPattern& pattern, u32 la
 // lane.
 u8* locate_bytes(Block& block, const Op& op, AccessKind kind, u64 address, u32 size, u32 alignment, u32 lane);
 
+// For many elements at once. Null if one is out of bounds, or if each must be located for someone who
+// listens.
+u8* locate_stripes(Block& block, const AccessPattern& pattern, u32 lane, const Stripes& stripes);
+
 // Throws the fault for an operand that a GPU would reject.
 [[noreturn]] void reject_operand(const Block& block, const Op& op, u32 lane, std::string why);
-// The same for one that we cannot execute.
+[[noreturn]] void overflow_stack(const Block& block, const Op& op, u32 lane, std::string how);
+// For an operand that we cannot execute.
 [[noreturn]] void stop_at_unsupported(const Block& block, const Op& op, u32 lane, std::string what);
 
 }  // namespace cuwhy::engine

@@ -35,6 +35,7 @@ void Block::start_launch(const LaunchConfig& config) {
   registers.active = whole_block_;
   memory.start_launch(*program_, config, warps * kWarpSize);
   traces.start_launch(config);
+  feeds.start_launch(config);
   settled_.assign(program_->blocks.size(), 0);
   first_block_preset_ = 0;
   for (const Preset& preset : program_->presets) {
@@ -62,7 +63,7 @@ void Block::start(u64 index) {
   excused_ = crossing.pending = {};
   tensor_memory.allocated = 0;
   steps_ = clock_ = 0;
-  watches_stores_ = has_awaited_grid = false;
+  watches_stores_ = false;
   forget_states();
   if (config_->block_started) config_->block_started(*this);
 }
@@ -152,7 +153,7 @@ inline void Block::run_ops(u32 first, u32 end) {
 // Only the interpreter ends a slice.
 inline bool Block::may_take_trace() const {
   return traces.are_enabled() && active().everyone && !is_watched() && program_->routines[0].has(at_) &&
-         lanes.all_barriers_idle() && iterations_ < kIterationsInSlice;
+         lanes.all_barriers_idle() && !lanes.differ_in_grid_wait() && iterations_ < kIterationsInSlice;
 }
 
 void Block::run_with_traces() {

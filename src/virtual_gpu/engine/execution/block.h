@@ -7,6 +7,7 @@
 #include "virtual_gpu/engine/execution/block_memory.h"
 #include "virtual_gpu/engine/execution/checker.h"
 #include "virtual_gpu/engine/execution/dead_reads.h"
+#include "virtual_gpu/engine/execution/feeds.h"
 #include "virtual_gpu/engine/execution/lane_scheduler.h"
 #include "virtual_gpu/engine/execution/prefetcher.h"
 #include "virtual_gpu/engine/execution/registers.h"
@@ -86,7 +87,11 @@ class Block {
       watches_stores_ = false;
     }
   }
-  void note_poll() { polled_ = true; }
+  void note_poll() {
+    polled_ = true;
+    // What it sees may have been written after another warp's wait.
+    if (lanes.after_grid_wait != 0) lanes.after_grid_wait |= active().mask.warp_bits();
+  }
   // In the last time slice.
   bool changed_memory() const { return changed_memory_; }
   u64 read_clock();
@@ -106,7 +111,7 @@ class Block {
   DeadReads dead_reads;
   Crossing crossing{};
   TensorMemory tensor_memory;
-  bool has_awaited_grid = false;                    // The one before it, by `griddepcontrol.wait`.
+  Feeds feeds;
   std::unique_ptr<Checker> kept_checker;            // Reused as the block is.
   std::vector<std::vector<CallFrame>> call_stacks;  // By lane; empty for a program without calls.
 

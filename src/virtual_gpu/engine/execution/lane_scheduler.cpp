@@ -9,6 +9,7 @@ namespace cuwhy::engine {
 void LaneScheduler::start(const Program& program, const LaneMask& threads) {
   program_ = &program;
   alive_ = threads;
+  after_grid_wait = 0;
   at_cluster_barrier = {};
   ready.clear();
   gathering.clear();
@@ -59,6 +60,7 @@ void LaneScheduler::release_if_complete(u32 number) {
     const Tally tally{static_cast<u16>(state.votes.count()), static_cast<u16>(state.arrived.count())};
     state.arrived.for_each([&](u32 lane) { tallies_[lane] = tally; });
   }
+  share_grid_wait(state.arrived);
   state.waiting.move_to(ready);
   state.arrived = state.votes = {};
   state.counts_votes = false;

@@ -79,6 +79,15 @@ class LaneScheduler {
   Group first_blocked() const;
   u64 fingerprint() const;
 
+  // Then a barrier changes `after_grid_wait`, which compiled code does not do.
+  bool differ_in_grid_wait() const {
+    return after_grid_wait != 0 && (alive_.warp_bits() & ~after_grid_wait) != 0;
+  }
+  void share_grid_wait(const LaneMask& met) {
+    if (after_grid_wait != 0 && (after_grid_wait & met.warp_bits()) != 0) after_grid_wait |= met.warp_bits();
+  }
+
+  u32 after_grid_wait = 0;      // The warps that come after a `griddepcontrol.wait`, their own or another's.
   LaneMask at_cluster_barrier;  // They have arrived, in a phase that is not yet complete.
   GroupQueue ready;
   GroupQueue gathering;  // Waiting for other lanes of their warps.

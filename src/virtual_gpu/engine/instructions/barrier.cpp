@@ -19,7 +19,7 @@ void arrive(Block& block, const Op& op) {
   const bool one_barrier = registers[op.input(0)].shape == kUniform;
   if (op.detail == kWaits && block.active().everyone && one_barrier &&
       block.lanes.barrier_idle(barrier_of(0)))
-    return;
+    return block.lanes.share_grid_wait(block.active().mask);
 
   const LaneMask votes = op.detail == kVotes ? registers.where(op.input(2)) : LaneMask{};
   for (LaneMask rest = block.active().mask; !rest.empty();) {

@@ -45,11 +45,9 @@ u32 callee_of(const Block& block, const Op& op, u32 lane) {
 // Each depth has room for the arrays of all functions, so running out of that is no fault of the program's.
 void require_room(const Block& block, const Op& op, u32 lane, const Routine& callee, u32 depth) {
   constexpr u64 kMostStackBytes = u64{1} << 30;
-  if (depth > kDeepestCall) {
-    Fault fault = block.fault_at(op, Fault::Kind::StackOverflow, lane);
-    fault.text = fmt::format("calls may nest {} deep here", kDeepestCall);
-    throw fault;
-  }
+  if (depth > kDeepestCall)
+    overflow_stack(block, op, lane,
+                   fmt::format("calls may nest {} deep here, whatever the stack's limit", kDeepestCall));
   const u64 frame = block.program().frame_bytes + callee.registers.size() * sizeof(u64);
   if (depth * frame * round_up(block.threads(), kWarpSize) <= kMostStackBytes) return;
   stop_at_unsupported(block, op, lane, "calls whose frames take over 1 GiB in one block");
@@ -72,10 +70,9 @@ Block::CallFrame frame_for(const Block& block, const Op& op, u32 lane, u32 numbe
 void check_recursion(const Block& block, const Op& op, u32 lane, const Block::CallFrame& frame) {
   const LaunchConfig& config = block.config();
   if (frame.least_bytes > config.stack_bytes) {
-    Fault fault = block.fault_at(op, Fault::Kind::StackOverflow, lane);
-    fault.text = fmt::format("{} nested calls take at least {} bytes", block.call_stacks[lane].size() + 1,
-                             frame.least_bytes);
-    throw fault;
+    overflow_stack(block, op, lane,
+                   fmt::format("{} nested calls take at least {} bytes", block.call_stacks[lane].size() + 1,
+                               frame.least_bytes));
   }
   if (frame.most_bytes > config.stack_bytes && config.stack_in_doubt) config.stack_in_doubt();
 }

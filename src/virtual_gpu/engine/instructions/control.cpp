@@ -63,7 +63,9 @@ void lower_nanosleep(Builder& builder) {
   builder.emit(sleep, {}, {});
 }
 
-void await_grid(Block& block, const Op& /*op*/) { block.has_awaited_grid = true; }
+void await_grid(Block& block, const Op& /*op*/) {
+  if (block.feeds.watch_early_warps()) block.lanes.after_grid_wait |= block.active().mask.warp_bits();
+}
 
 // Launches never overlap here, so the wait only tells the stream check.
 void lower_griddepcontrol(Builder& builder) {

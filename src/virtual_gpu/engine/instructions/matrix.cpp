@@ -1,6 +1,7 @@
 #include "virtual_gpu/engine/instructions/matrix.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "virtual_gpu/engine/instructions/small_floats.h"
@@ -31,6 +32,33 @@ void add_products(const MatrixProduct* shape, const double* a, const double* b, 
   }
 }
 
+// Malformed PTX may give too few registers. The rest of the matrix is then 0.
+template <class Word>
+void read_words(std::span<void* const> registers, size_t warp, void* matrix, size_t bytes) {
+  const size_t count = registers.size();
+  const size_t lanes = std::min<size_t>(kWarpSize, bytes / sizeof(Word) / count);
+  if (lanes * count * sizeof(Word) < bytes) std::memset(matrix, 0, bytes);
+  for (size_t number = 0; number < count; ++number) {
+    const Word* from = static_cast<const Word*>(registers[number]) + warp * kWarpSize;
+    Word* to = static_cast<Word*>(matrix) + number;
+#pragma GCC unroll 8
+    for (size_t lane = 0; lane < lanes; ++lane) to[lane * count] = from[lane];
+  }
+}
+
+// A matrix's size is a power of two.
+template <class Word>
+void write_words(std::span<void* const> registers, size_t warp, const void* matrix, size_t bytes) {
+  const size_t count = registers.size();
+  const size_t last = bytes / sizeof(Word) - 1;
+  for (size_t number = 0; number < count; ++number) {
+    Word* to = static_cast<Word*>(registers[number]) + warp * kWarpSize;
+#pragma GCC unroll 8
+    for (size_t lane = 0; lane < kWarpSize; ++lane)
+      to[lane] = static_cast<const Word*>(matrix)[(lane * count + number) & last];
+  }
+}
+
 }  // namespace
 
 void Fragment::open_for_reading(Registers& registers) {
@@ -57,6 +85,16 @@ void Fragment::set_bits(u32 lane, u32 index, u64 bits) const {
   const u32 mask = ~0U >> (32 - bits_of(element_)) << (start % 32);
   u32& word = static_cast<u32*>(lanes_[start / 32])[lane];
   word = (word & ~mask) | (bits << (start % 32) & mask);
+}
+
+void Fragment::read_warp(u32 warp, void* matrix, size_t bytes) const {
+  const auto read = element_ == Element::F64 ? read_words<u64> : read_words<u32>;
+  read(std::span(lanes_).first(slots_.size()), warp, matrix, bytes);
+}
+
+void Fragment::write_warp(u32 warp, const void* matrix, size_t bytes) const {
+  const auto write = element_ == Element::F64 ? write_words<u64> : write_words<u32>;
+  write(std::span(lanes_).first(slots_.size()), warp, matrix, bytes);
 }
 
 double Fragment::get(u32 lane, u32 index) const { return decode_element(element_, bits(lane, index)); }

@@ -49,6 +49,10 @@ class Fragment {
 
   u64 bits(u32 lane, u32 index) const;
   void set_bits(u32 lane, u32 index, u64 bits) const;
+  // The registers of a warp's lanes, one lane after another, as the bytes of a matrix. Those of its lanes
+  // that lie past its end start over.
+  void read_warp(u32 warp, void* matrix, size_t bytes) const;
+  void write_warp(u32 warp, const void* matrix, size_t bytes) const;
   double get(u32 lane, u32 index) const;
   void set(u32 lane, u32 index, double value, bool saturates) const;
 

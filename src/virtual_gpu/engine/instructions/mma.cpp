@@ -144,16 +144,26 @@ void locate_rows(Block& block, const Op& op, AccessKind kind, size_t matrices) {
 }
 
 void read_matrix(u16* halves, u8* const* rows, bool transposes) {
-  if (!transposes) {
-    for (size_t row = 0; row < kSide; ++row)
-      std::memcpy(halves + row * kSide, rows[row], sizeof(u16) * kSide);
-    return;
-  }
-  for (size_t row = 0; row < kSide; ++row) {
-    const auto* elements = reinterpret_cast<const u16*>(rows[row]);
+  using Row = u16 __attribute__((vector_size(sizeof(u16) * kSide)));
+  std::array<Row, kSide> matrix;
 #pragma GCC unroll 8
-    for (size_t column = 0; column < kSide; ++column) halves[column * kSide + row] = elements[column];
+  for (size_t row = 0; row < kSide; ++row) std::memcpy(&matrix[row], rows[row], sizeof(Row));
+  // Three perfect shuffles transpose it.
+  if (transposes) {
+#pragma GCC unroll 3
+    for (int round = 0; round < 3; ++round) {
+      const std::array<Row, kSide> before = matrix;
+#pragma GCC unroll 4
+      for (size_t row = 0; row < kSide / 2; ++row) {
+        matrix[2 * row] =
+            __builtin_shufflevector(before[row], before[row + kSide / 2], 0, 8, 1, 9, 2, 10, 3, 11);
+        matrix[2 * row + 1] =
+            __builtin_shufflevector(before[row], before[row + kSide / 2], 4, 12, 5, 13, 6, 14, 7, 15);
+      }
+    }
   }
+#pragma GCC unroll 8
+  for (size_t row = 0; row < kSide; ++row) std::memcpy(halves + row * kSide, &matrix[row], sizeof(Row));
 }
 
 // `detail` says to transpose.

@@ -17,9 +17,8 @@ void take_from_stack(Block& block, const Op& op) {
     const u64 start = round_up(block.registers.value(op.input(0), lane), u64{op.detail});
     const u64 size = block.registers.value(op.input(1), lane);
     if (size > block.config().stack_bytes || start > block.config().stack_bytes - size) {
-      Fault fault = block.fault_at(op, Fault::Kind::StackOverflow, lane);
-      fault.text = fmt::format("`alloca` was asked for {} bytes, with {} in use", size, start);
-      throw fault;
+      overflow_stack(block, op, lane,
+                     fmt::format("`alloca` was asked for {} bytes, with {} in use", size, start));
     }
     if (start > Builder::Stack::kBytes || size > Builder::Stack::kBytes - start)
       stop_at_unsupported(block, op, lane, "an `alloca` that takes a function past 16 KiB");

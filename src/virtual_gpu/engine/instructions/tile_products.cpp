@@ -43,11 +43,12 @@ struct ConvertedHalves {
   static constexpr size_t kParts = 2;
 
   [[gnu::target("avx2,f16c")]] static void decode(const u32* words, Singles* parts) {
-    const auto* pairs = reinterpret_cast<const __m128i*>(words);
-    const __m256 first = _mm256_cvtph_ps(_mm_loadu_si128(pairs));
-    const __m256 second = _mm256_cvtph_ps(_mm_loadu_si128(pairs + 1));
-    parts[0] = __builtin_shufflevector(first, second, 0, 2, 4, 6, 8, 10, 12, 14);
-    parts[1] = __builtin_shufflevector(first, second, 1, 3, 5, 7, 9, 11, 13, 15);
+    const __m256i by_part =
+        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    const __m256i pairs = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(words));
+    const __m256i sorted = _mm256_permute4x64_epi64(_mm256_shuffle_epi8(pairs, by_part), 0b11'01'10'00);
+    parts[0] = _mm256_cvtph_ps(_mm256_castsi256_si128(sorted));
+    parts[1] = _mm256_cvtph_ps(_mm256_extracti128_si256(sorted, 1));
   }
 };
 
@@ -59,14 +60,9 @@ struct Tf32s {
   }
 };
 
-// One row of B: its even columns and its odd ones, each for both quads.
-struct RowOfB {
-  Singles even;
-  Singles odd;
-};
-
-// From the columns of one part, to the four rows that they cross, `step` apart.
-void transpose(const std::array<Singles, kVectors>& columns, RowOfB* rows, size_t step) {
+// From the columns of one part, to the four rows that they cross, `step` apart. Each has its even
+// columns first.
+void transpose(const std::array<Singles, kVectors>& columns, Singles* rows, size_t step) {
   const auto& [a, b, c, d] = columns;
   const std::array low = {__builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13),
                           __builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15)};
@@ -74,11 +70,9 @@ void transpose(const std::array<Singles, kVectors>& columns, RowOfB* rows, size_
                            __builtin_shufflevector(c, d, 2, 10, 3, 11, 6, 14, 7, 15)};
 #pragma GCC unroll 4
   for (size_t row = 0; row < kQuad; ++row) {
-    const Singles both =
-        row % 2 == 0 ? __builtin_shufflevector(low[row / 2], high[row / 2], 0, 1, 8, 9, 4, 5, 12, 13)
-                     : __builtin_shufflevector(low[row / 2], high[row / 2], 2, 3, 10, 11, 6, 7, 14, 15);
-    rows[row * step] = {__builtin_shufflevector(both, both, 0, 1, 2, 3, 0, 1, 2, 3),
-                        __builtin_shufflevector(both, both, 4, 5, 6, 7, 4, 5, 6, 7)};
+    rows[row * step] = row % 2 == 0
+                           ? __builtin_shufflevector(low[row / 2], high[row / 2], 0, 1, 8, 9, 4, 5, 12, 13)
+                           : __builtin_shufflevector(low[row / 2], high[row / 2], 2, 3, 10, 11, 6, 7, 14, 15);
   }
 }
 
@@ -88,7 +82,7 @@ void multiply_warp(const TileOperands* operands, size_t first) {
   constexpr size_t kParts = Elements::kParts;
   constexpr size_t kWidth = kQuad * kParts;
   Singles a[2 * Depth][kVectors][kParts];
-  RowOfB b[Depth * kWidth];
+  Singles b[Depth * kWidth];
 #pragma GCC unroll 16
   for (size_t index = 0; index < 2 * Depth * kVectors; ++index)
     Elements::decode(operands->a[index / kVectors] + first + index % kVectors * kSide,
@@ -104,34 +98,44 @@ void multiply_warp(const TileOperands* operands, size_t first) {
       transpose({columns[0][part], columns[1][part], columns[2][part], columns[3][part]},
                 &b[tile * kWidth + part], kParts);
   }
-  // A result may take the register of any operand, but only C's own lanes are still to be read. Two vectors
+  // A result may take the register of any operand, but only C's own lanes are still to be read. Eight rows
   // at a time keep the multipliers busy.
+#pragma GCC unroll 1
   for (size_t top = 0; top < kVectors; top += 2) {
-    Singles totals[2 * kSums];
-#pragma GCC unroll 8
-    for (size_t total = 0; total < 2 * kSums; ++total)
-      std::memcpy(&totals[total], operands->c[total % kSums] + first + (top + total / kSums) * kSide,
-                  sizeof(Singles));
+    const auto* left = reinterpret_cast<const float*>(a[0][top]);
+    // Each element is broadcast as it is loaded, which costs no shuffle. The compiler must not know better.
+    asm volatile("" : "+r"(left) : : "memory");
+    Singles totals[kSide];
+#pragma GCC unroll 4
+    for (size_t pair = 0; pair < kSide / 2; ++pair) {
+      const size_t lane = first + (top + pair / 2) * kSide;
+      Singles even;
+      Singles odd;
+      std::memcpy(&even, operands->c[pair % 2 * 2] + lane, sizeof even);
+      std::memcpy(&odd, operands->c[pair % 2 * 2 + 1] + lane, sizeof odd);
+      totals[2 * pair] = __builtin_shufflevector(even, odd, 0, 1, 2, 3, 8, 9, 10, 11);
+      totals[2 * pair + 1] = __builtin_shufflevector(even, odd, 4, 5, 6, 7, 12, 13, 14, 15);
+    }
 #pragma GCC unroll 16
     for (size_t inner = 0; inner < Depth * kWidth; ++inner) {
-      const size_t lane = inner % kWidth / kParts;
-#pragma GCC unroll 4
-      for (size_t row = 0; row < kSums; ++row) {
-        const Singles& quads = a[inner / kWidth * 2 + row % 2][top + row / 2][inner % kParts];
-        const Singles left = lane == 0   ? __builtin_shufflevector(quads, quads, 0, 0, 0, 0, 4, 4, 4, 4)
-                             : lane == 1 ? __builtin_shufflevector(quads, quads, 1, 1, 1, 1, 5, 5, 5, 5)
-                             : lane == 2 ? __builtin_shufflevector(quads, quads, 2, 2, 2, 2, 6, 6, 6, 6)
-                                         : __builtin_shufflevector(quads, quads, 3, 3, 3, 3, 7, 7, 7, 7);
-        totals[2 * row] += left * b[inner].even;
-        totals[2 * row + 1] += left * b[inner].odd;
+#pragma GCC unroll 8
+      for (size_t row = 0; row < kSide; ++row) {
+        const size_t tile = inner / kWidth * 2 + row / 2 % 2;
+        const size_t vector = (tile * kVectors + row / 4) * kParts + inner % kParts;
+        totals[row] += left[vector * kSide + row % 2 * kQuad + inner % kWidth / kParts] * b[inner];
       }
     }
 #pragma GCC unroll 8
-    for (size_t total = 0; total < 2 * kSums; ++total) {
+    for (size_t index = 0; index < kSide; ++index) {
+      const Singles& upper = totals[index / 2 * 2];
+      const Singles& lower = totals[index / 2 * 2 + 1];
+      const Singles total = index % 2 == 0
+                                ? __builtin_shufflevector(upper, lower, 0, 1, 2, 3, 8, 9, 10, 11)
+                                : __builtin_shufflevector(upper, lower, 4, 5, 6, 7, 12, 13, 14, 15);
       const Singles nans = Singles{} + canonical(std::numeric_limits<float>::quiet_NaN());
       // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself.
-      const Singles sums = totals[total] == totals[total] ? totals[total] : nans;
-      std::memcpy(operands->d[total % kSums] + first + (top + total / kSums) * kSide, &sums, sizeof sums);
+      const Singles sums = total == total ? total : nans;
+      std::memcpy(operands->d[index % kSums] + first + (top + index / kSums) * kSide, &sums, sizeof sums);
     }
   }
 }

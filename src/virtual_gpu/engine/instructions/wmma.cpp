@@ -5,7 +5,7 @@
 #include "virtual_gpu/engine/execution/access.h"
 #include "virtual_gpu/engine/instructions/alignment.h"
 #include "virtual_gpu/engine/instructions/families.h"
-#include "virtual_gpu/engine/instructions/matrix.h"
+#include "virtual_gpu/engine/instructions/packed_product.h"
 
 namespace cuwhy::engine {
 namespace {
@@ -26,12 +26,73 @@ u32 place_of(const Fragment& fragment, u32 lane, u32 index, u32 elements) {
   return (lane % kWarpSize * fragment.elements() + index) % elements;
 }
 
-// Inputs: the address, the stride in elements, and what to store.
+// Between a tile in memory, whose lines are `pitch` bytes apart, and its row-major copy.
+template <AccessKind Kind, class Bits>
+void copy_tile(const Tile& tile, u8* memory, u64 pitch, u8* copy) {
+  const auto move = [](u8* in_memory, u8* in_copy, size_t size) {
+    Kind == AccessKind::Read ? std::memcpy(in_copy, in_memory, size) : std::memcpy(in_memory, in_copy, size);
+  };
+  constexpr size_t kStep = 4;
+  const size_t rows = tile.rows;
+  const size_t columns = tile.columns;
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t first = 0; first < columns; first += kStep, copy += kStep * sizeof(Bits)) {
+      if (!tile.by_column) {
+        move(memory + row * pitch + first * sizeof(Bits), copy, kStep * sizeof(Bits));
+        continue;
+      }
+#pragma GCC unroll 4
+      for (size_t next = 0; next < kStep; ++next)
+        move(memory + (first + next) * pitch + row * sizeof(Bits), copy + next * sizeof(Bits), sizeof(Bits));
+    }
+  }
+}
+
+bool is_same_in_each_warp(const Block& block, Slot slot) {
+  const Register& held = block.registers[slot];
+  if (held.shape != kVector) return held.value.per_lane == 0;
+  bool same = true;
+  block.active().for_each([&](u32 lane) {
+    same &= block.registers.value(slot, lane) == block.registers.value(slot, lane - lane % kWarpSize);
+  });
+  return same;
+}
+
+// False if the elements must be located one by one. Nothing has moved then.
 template <AccessKind Kind>
-void move_tile(Block& block, const Op& op) {
-  const auto tile = std::bit_cast<Tile>(op.detail);
-  Fragment fragment(tile.element, Kind == AccessKind::Read ? op.outputs() : op.inputs().subspan(2));
-  if (Kind == AccessKind::Write) fragment.open_for_reading(block.registers);
+bool move_whole_tiles(Block& block, const Op& op, const Tile& tile, Fragment& fragment) {
+  const ActiveLanes& active = block.active();
+  if (!active.dense || !is_same_in_each_warp(block, op.input(0)) || !is_same_in_each_warp(block, op.input(1)))
+    return false;
+  const AccessPattern pattern = pattern_of(op, Kind);
+  const u64 lines = tile.by_column ? tile.columns : tile.rows;
+  const u64 bytes = u64{tile.rows} * tile.columns * op.size;
+  std::array<std::pair<u8*, u64>, kMostWarps> places;
+  for (u32 warp = active.first_warp; warp < active.end_warp; ++warp) {
+    const u32 lane = warp * kWarpSize;
+    const Stripes stripes{address_of(block, pattern, lane), bytes / lines,
+                          block.registers.value(op.input(1), lane) * op.size, lines};
+    if (stripes.begin % std::min(kTileAlignment, fragment.elements() * op.size) != 0 ||
+        stripes.stride % kRowAlignment != 0)
+      return false;
+    places[warp] = {locate_stripes(block, pattern, lane, stripes), stripes.stride};
+    if (places[warp].first == nullptr) return false;
+  }
+  if (Kind == AccessKind::Read) fragment.open_for_writing(block.registers);
+  constexpr std::array kCopies = {copy_tile<Kind, u8>, copy_tile<Kind, u16>, copy_tile<Kind, u32>,
+                                  copy_tile<Kind, u64>};
+  Matrix copy;
+  for (u32 warp = active.first_warp; warp < active.end_warp; ++warp) {
+    if (Kind == AccessKind::Write) fragment.read_warp(warp, copy.data(), bytes);
+    kCopies[std::countr_zero(u32{op.size})](tile, places[warp].first, places[warp].second,
+                                            reinterpret_cast<u8*>(copy.data()));
+    if (Kind == AccessKind::Read) fragment.write_warp(warp, copy.data(), bytes);
+  }
+  return true;
+}
+
+template <AccessKind Kind>
+void move_elements(Block& block, const Op& op, const Tile& tile, Fragment& fragment) {
   std::vector<u8*> places;
   block.active().for_each([&](u32 lane) {
     const u64 stride = block.registers.value(op.input(1), lane);
@@ -59,6 +120,15 @@ void move_tile(Block& block, const Op& op) {
       }
     }
   });
+}
+
+// Inputs: the address, the stride in elements, and what to store.
+template <AccessKind Kind>
+void move_tile(Block& block, const Op& op) {
+  const auto tile = std::bit_cast<Tile>(op.detail);
+  Fragment fragment(tile.element, Kind == AccessKind::Read ? op.outputs() : op.inputs().subspan(2));
+  if (Kind == AccessKind::Write) fragment.open_for_reading(block.registers);
+  if (!move_whole_tiles<Kind>(block, op, tile, fragment)) move_elements<Kind>(block, op, tile, fragment);
   if (Kind == AccessKind::Write) block.note_progress(op.space != Space::Shared);
 }
 
@@ -70,27 +140,26 @@ void multiply(Block& block, const Op& op) {
   std::array inputs = {Fragment(shape.a, op.inputs().first(a_count)),
                        Fragment(shape.b, op.inputs().subspan(a_count, b_count)),
                        Fragment(shape.c, op.inputs().subspan(a_count + b_count))};
-  const std::array<int, 3> sizes = {shape.m * shape.k, shape.k * shape.n, shape.m * shape.n};
+  const auto bytes_of = [](u32 rows, u32 columns, Element element) {
+    return size_t{rows} * columns * bits_of(element) / 8;
+  };
   Fragment result(shape.d, op.outputs());
   for (Fragment& input : inputs) input.open_for_reading(block.registers);
   result.open_for_writing(block.registers);
-  std::array<Matrix, 3> matrices{};
+  Matrix a;
+  Matrix b;
+  Matrix sum;
   for (u32 warp = block.active().first_warp; warp < block.active().end_warp; ++warp) {
-    const auto for_each_element = [&](const Fragment& fragment, u32 size, auto visit) {
-      for_each_bit(block.active().mask.warps[warp], [&](u32 bit) {
-        for (u32 index = 0; index < fragment.elements(); ++index)
-          visit(warp * kWarpSize + bit, index, place_of(fragment, bit, index, size));
-      });
-    };
-    for (size_t which = 0; which < inputs.size(); ++which) {
-      for_each_element(inputs[which], sizes[which], [&](u32 lane, u32 index, u32 place) {
-        matrices[which][place] = inputs[which].get(lane, index);
-      });
+    if (block.active().mask.warps[warp] == 0) continue;
+    inputs[0].read_warp(warp, a.data(), bytes_of(shape.m, shape.k, shape.a));
+    inputs[1].read_warp(warp, b.data(), bytes_of(shape.k, shape.n, shape.b));
+    inputs[2].read_warp(warp, sum.data(), bytes_of(shape.m, shape.n, shape.c));
+    if (shape.a == Element::F64) {
+      multiply_matrices(block.registers.unit(), shape, a, b, sum);
+    } else {
+      multiply_packed(block.registers.unit(), shape, a.data(), b.data(), sum.data());
     }
-    multiply_matrices(block.registers.unit(), shape, matrices[0], matrices[1], matrices[2]);
-    for_each_element(result, sizes[2], [&](u32 lane, u32 index, u32 place) {
-      result.set(lane, index, matrices[2][place], shape.saturates);
-    });
+    result.write_warp(warp, sum.data(), bytes_of(shape.m, shape.n, shape.d));
   }
 }
 
@@ -123,6 +192,7 @@ void lower_product(Builder& builder, MatrixProduct shape) {
   if (types.size() == 2) types.insert(types.begin() + 1, 2, Element::F16);
   require(types.size() == 4);
   std::tie(shape.d, shape.a, shape.b, shape.c) = std::tie(types[0], types[1], types[2], types[3]);
+  require(is_packed_product(shape) || std::ranges::count(types, Element::F64) == 4);
   Slots in;
   for (size_t operand = 1; operand <= 3; ++operand)
     append_fragment(builder, operand, types[operand], builder.items(operand).size(), in);
