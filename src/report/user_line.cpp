@@ -161,7 +161,13 @@ static void locate_trail(std::vector<Step>& trail, Symbols& symbols) {
 
 void locate(Finding& finding, Symbols& symbols) {
   finding.stack = symbols.resolve(finding.stack);
-  if (!finding.location && user_python_frames(finding.stack).empty()) finding.location = kernel_line(finding);
+  // A launch may be to blame for a bad address, but not for what a kernel's threads do to one another.
+  const auto in_kernel = kernel_line(finding);
+  const bool is_in_python_kernel =
+      in_kernel && in_kernel->file.ends_with(".py") && is_user_python({*in_kernel}) &&
+      (finding.code == Code::DataRace || finding.code == Code::BarrierDivergence);
+  if (!finding.location && (is_in_python_kernel || user_python_frames(finding.stack).empty()))
+    finding.location = in_kernel;
   if (!finding.location && (finding.code == Code::Leak || finding.code == Code::UninitializedRead)) {
     // A helper in a header allocates or copies for many callers.
     const std::vector<Location> frames = user_frames(finding.stack);

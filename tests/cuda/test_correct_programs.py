@@ -73,3 +73,8 @@ def test_a_selection_of_absent_gpus_is_explained(runtime):
     assert run.verdict == "incomplete"
     assert "CUDA_VISIBLE_DEVICES=5" in run.stderr
     assert "--gpus" in run.stderr
+
+
+@pytest.mark.parametrize("checks", ["memory", "all"])
+def test_wmma_gives_the_hosts_products(cases, checks):
+    cases("wmma.cu").assert_passes("products", options=["--checks", checks])

@@ -19,6 +19,11 @@ def test_a_graph_can_be_built_and_changed_by_hand(program, checks):
     program.assert_passes("edited_graph", options=["--checks", checks])
 
 
+def test_a_graphs_memory_is_gone_after_its_free_node(program):
+    finding = program.assert_blamed("used_after_its_free_node", "use-after-free")
+    assert {"allocation", "free"} <= {related["role"] for related in finding["related"]}
+
+
 def test_a_graphs_memory_is_freed_once_for_each_launch(program):
     program.assert_blamed("graph_that_allocates", "invalid-free", options=["--checks", "all,leaks"])
     program.assert_passes("captured_allocation_is_freed_after_each_launch", **ALL)

@@ -1,4 +1,4 @@
-"""What came with architecture 9.0, and what only its machine code's metadata tells."""
+"""What came with architecture 9.0."""
 
 import subprocess
 
@@ -22,7 +22,6 @@ def program(cases):
         ("bulk_store_without_wait", "data-race", "copy may still be reading"),
         ("product_without_wait", "data-race", "product may still be reading"),
         ("no_proxy_fence", "data-race", "with no proxy fence after their store"),
-        ("too_many_registers", "invalid-launch", "with a block of"),
     ],
 )
 def test_a_fault_has_its_line(program, name, code, words):
@@ -48,6 +47,8 @@ def test_a_dependent_launch_must_wait_for_the_kernel_before_it(program, checks):
     options = ["--gpu-arch", "9.0", "--checks", checks]
     finding = program.assert_found("dependent_launch", "stream-race", options=options)
     assert "cudaGridDependencySynchronize" in finding["help"][0]
+    for name in ("dependent_warp_without_wait", "dependent_after_earlier_event"):
+        program.assert_found(name, "stream-race", options=options)
     program.assert_passes("dependent_on_another", options=options)
 
 

@@ -129,3 +129,9 @@ def test_races_are_not_looked_for_by_default(program):
 @pytest.mark.parametrize("name", ["cub", "thrust"])
 def test_cub_and_thrust_are_clean(cases, name):
     cases("libraries.cu").assert_passes(name, **ALL)
+
+
+@pytest.mark.parametrize("name", ["last_block_skips_a_sync", "last_block_goes_elsewhere"])
+def test_a_block_that_departs_from_the_others_is_judged_anew(program, name):
+    for finding in findings_of(program, name, "data-race"):
+        assert finding["threads"]["block"] == [299, 0, 0]

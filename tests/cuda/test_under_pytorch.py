@@ -50,6 +50,16 @@ def test_a_fault_in_triton_points_at_its_python_line(run_case, environment):
     run_case(environment, "triton_kernel", "fixed").assert_clean()
 
 
+def test_a_race_in_triton_has_the_kernels_two_lines(run_case):
+    race = ["--checks", "race"]
+    finding = run_case("torch-release", "triton_race", options=race).first
+    (other,) = (related for related in finding["related"] if related["role"] == "other-thread")
+    assert [place(other["location"]), place(finding["location"])] == [
+        line_of(PROGRAMS / "triton_kernels.py", f"# {side} side") for side in ("first", "second")
+    ]
+    run_case("torch-release", "triton_race", "fixed", options=race).assert_clean()
+
+
 @pytest.mark.parametrize("environment", BOTH_BUILDS)
 def test_torch_compile_gives_the_cpus_gradients_with_its_workers_up(run_case, environment):
     run = run_case(environment, "compiled_by_workers", workers=2)

@@ -72,3 +72,10 @@ def test_separately_compiled_files_are_linked_in_a_debug_build(cases, root):
 def test_a_static_runtime_in_a_file_without_kernels(cases, toolkit, name):
     program = cases("host_only.cpp", "--no-device-link", cudart="static")
     program.assert_passes(name, env={"CUDA_HOME": toolkit, "LD_LIBRARY_PATH": toolkit / "lib"})
+
+
+@pytest.mark.parametrize(("code", "confidence"), [("compute_80,sm_80", "proved"), ("compute_80", "likely")])
+def test_a_block_must_have_room_for_its_registers(cases, code, confidence):
+    finding = cases("registers.cu", f"-code={code}").assert_blamed("too_many_registers", "invalid-launch")
+    assert finding["causes"][0]["confidence"] == confidence
+    cases("registers.cu", f"-code={code}", "-maxrregcount=64").assert_passes("largest_block")

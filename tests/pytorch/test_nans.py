@@ -23,7 +23,10 @@ def test_a_nan_is_traced_to_the_operator_that_made_it(torch_run, mode):
     # PyTorch 1 does not tell the forward line.
     backward = "    loss.backward()" if mode[0] == "torch-1.10" else "in_the_backward_pass"
     assert stories.pop(backward).startswith("`div` made the NaN")
+    assert re.match(r"`mul_?` overflowed; `sub_?` made a NaN", stories.pop("in_place_in_a_large_tensor"))
+    assert re.match(r"`\w+` overflowed; `sub` made a NaN", stories.pop("in_a_product_of_small_factors"))
     assert stories == {
+        "at_the_end_of_a_large_result": "`div` made the NaN",
         "after_a_harmless_one": "`sqrt` made the NaN",
         "through_copies_and_products": "`log` made the NaN",
         "from_a_constant_in_the_kernel": "`pow` made the NaN",

@@ -71,6 +71,7 @@ note_host_work = declare(
 note_written = declare("note_written", None, c_uint64, c_uint64)
 fill_fresh = declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)
 find_torch_abi = declare("find_torch_abi", c_bool, c_void_p)
+watch_float_flags = declare("watch_float_flags", None)
 view_on_host = declare("view_on_host", py_object, c_void_p, library=_library_with_gil)
 move_to_device = declare(
     "move_to_device", py_object, c_void_p, c_int, c_int, c_bool, c_char_p, c_uint64, library=_library_with_gil

@@ -108,8 +108,11 @@ Result<Fatbin> read_fatbin(Bytes bytes) {
         header.header_size > rest.size() || header.padded_size > rest.size() - header.header_size) {
       return error("image {} runs past the end of the fat binary", fatbin.images.size() + 1);
     }
-    const auto image = describe_image(header, rest.subspan(header.header_size, header.padded_size));
+    auto image = describe_image(header, rest.subspan(header.header_size, header.padded_size));
     if (!image) return image.error();
+    const std::string_view with_options(reinterpret_cast<const char*>(rest.data()), header.header_size);
+    image->limits_registers = with_options.find("maxrregcount") != std::string_view::npos ||
+                              with_options.find("maxntid") != std::string_view::npos;
     fatbin.images.push_back(*image);
     rest = rest.subspan(header.header_size + header.padded_size);
   }

@@ -28,6 +28,7 @@ struct Image {
   Reach reach{};
   u16 format_major = 0;  // Of PTX, its ISA version.
   u16 format_minor = 0;
+  bool limits_registers = false;  // By the options that its header keeps for ptxas.
 
   // Whether a GPU of this architecture can run it, or compile it.
   bool serves(int gpu) const;

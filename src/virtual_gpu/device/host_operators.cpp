@@ -1,11 +1,9 @@
 #include "virtual_gpu/device/host_operators.h"
 
 #include <fmt/core.h>
-#include <cstring>
 
 #include <utility>
 
-#include "core/support/thread_pool.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/capture.h"
 #include "virtual_gpu/device/dry_call.h"
@@ -13,30 +11,11 @@
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/device/scheduler.h"
+#include "virtual_gpu/device/work/host_team.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
-#include "virtual_gpu/device/work/special_floats.h"
 #include "virtual_gpu/device/work/written.h"
 
 namespace cuwhy::device {
-namespace {
-
-// Visits every piece, on several threads if there are many. True if any visit was.
-template <class Visit>
-bool any_piece(std::span<const u8> values, Visit visit) {
-  constexpr u64 kPiece = 128 << 10;
-  constexpr u64 kPiecesWorthAThread = 8;
-  if (values.size() <= kPiece) return visit(values);
-  std::atomic<u64> next = 0;
-  std::atomic<bool> found = false;
-  run_on_workers(values.size() / (kPiece * kPiecesWorthAThread), [&] {
-    for (u64 start = 0; (start = next.fetch_add(kPiece)) < values.size();) {
-      if (visit(values.subspan(start, std::min(kPiece, values.size() - start)))) found = true;
-    }
-  });
-  return found;
-}
-
-}  // namespace
 
 memory::Extent settled_extent(u64 address) {
   if (in_forked_child()) return {};
@@ -70,7 +49,8 @@ void note_host_work(const HostWork& work) {
   Executing executing(*stream);
   executing.work = {.host_operator = work.name,
                     .values = work.from_host ? Values::FromHost : Values::Computed,
-                    .may_write_nan = work.may_write_nan};
+                    .may_write_nan = work.may_write_nan && !flags_stayed_clear()};
+  ignore_float_flags();
   std::vector<Axis> axes;
   for (const u64* at = work.tensors; at < work.tensors + work.length; at += 5 + 2 * axes.size()) {
     axes.resize(at[4]);
@@ -88,6 +68,14 @@ void note_host_work(const HostWork& work) {
   name_modules_of_new_origins();
 }
 
+void watch_next_operator() {
+  std::unique_lock lock(machine().mutex);
+  // No flag tells of a NaN that is only passed on.
+  if (follows_any_nan()) return;
+  lock.unlock();
+  watch_float_flags();
+}
+
 Status take_pending_error() {
   const Status status = std::exchange(this_thread().last_error, Status::Success);
   recall_refusal(status);
@@ -100,18 +88,8 @@ void note_written_by_host(u64 address, u64 size) {
   note_written(address, size, {});
 }
 
-// Each piece is searched while it is in the cache.
 bool fill_fresh(u64 address, std::span<const u8> values, Elements elements) {
-  u8* target = machine().memory.extent_at(address).bytes_at(address, 0);
-  return any_piece(values, [&](std::span<const u8> piece) {
-    std::memcpy(target + (piece.data() - values.data()), piece.data(), piece.size());
-    return !is_finite(piece, elements);
-  });
-}
-
-bool holds_non_finite(std::span<const u8> values, Elements elements) {
-  return elements != Elements::NoFloats &&
-         any_piece(values, [elements](std::span<const u8> piece) { return !is_finite(piece, elements); });
+  return copy_and_search(machine().memory.extent_at(address).bytes_at(address, 0), values, elements);
 }
 
 bool take_over(u64 address, std::span<u8> values, std::shared_ptr<void> lender) {

@@ -41,6 +41,8 @@ struct HostWork {
 };
 
 void note_host_work(const HostWork& work);
+// The operator that has just started is plain arithmetic: see `watch_float_flags`.
+void watch_next_operator();
 // The error that the program's next launch would find and clear, of a call whose result it did not check.
 Status take_pending_error();
 
@@ -48,7 +50,6 @@ Status take_pending_error();
 void note_written_by_host(u64 address, u64 size);
 // Fills an allocation that no work has used yet, and tells whether the values hold a NaN or an infinity.
 bool fill_fresh(u64 address, std::span<const u8> values, Elements elements);
-bool holds_non_finite(std::span<const u8> values, Elements elements);
 // As `AddressSpace::take_over`. Fails under the checks that have seen the allocation's own bytes already.
 bool take_over(u64 address, std::span<u8> values, std::shared_ptr<void> lender);
 // Whether there is room, and no error waits for this thread's next call.

@@ -84,6 +84,16 @@ bool is_device_runtime(std::string_view text) {
          index->function_numbers.contains("__cudaCDP2LaunchDevice");
 }
 
+const binary::Image* best_machine_code(const binary::Fatbin& fatbin) {
+  const binary::Image* best = nullptr;
+  for (const binary::Image& each : fatbin.images) {
+    if (each.kind == binary::Image::Kind::MachineCode && each.serves(profile().arch) &&
+        (best == nullptr || each.arch > best->arch))
+      best = &each;
+  }
+  return best;
+}
+
 }  // namespace
 
 Ptx ptx_in(binary::Bytes image) {
@@ -140,6 +150,8 @@ ImageOutline outline_at(const void* image) {
                     : newest != 0   ? newest
                                     : arch,
           .is_built_apart = best != nullptr && newest != 0 && newest != best->arch,
+          .leaves_registers_open = best != nullptr && !best->limits_registers && inputs.empty() &&
+                                   best_machine_code(*fatbin) == nullptr,
           .unusable = {unusable.begin(), unusable.end()}};
 }
 
@@ -148,12 +160,7 @@ u32 registers_of(const void* image, std::string_view kernel) {
   if (!bytes) return 0;
   const Result<binary::Fatbin> fatbin = binary::read_fatbin(*bytes);
   if (!fatbin) return 0;
-  const binary::Image* best = nullptr;
-  for (const binary::Image& each : fatbin->images) {
-    if (each.kind == binary::Image::Kind::MachineCode && each.serves(profile().arch) &&
-        (best == nullptr || each.arch > best->arch))
-      best = &each;
-  }
+  const binary::Image* best = best_machine_code(*fatbin);
   if (best == nullptr) return 0;
   const auto contents = binary::unpack(*best);
   if (!contents) return 0;

@@ -30,7 +30,8 @@ struct ImageOutline {
   bool has_ptx = true;
   int target = 0;               // Of the code that this GPU would use, as 10 x major + minor.
   bool is_built_apart = false;  // A real GPU would use machine code of another architecture than the PTX's.
-  std::vector<int> unusable;    // The architectures that it was built for, if this GPU can run none of them.
+  bool leaves_registers_open = false;  // A GPU would compile its PTX, with no option that limits them.
+  std::vector<int> unusable;  // The architectures that it was built for, if this GPU can run none of them.
 };
 
 ImageOutline outline_at(const void* image);

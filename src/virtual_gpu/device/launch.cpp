@@ -15,6 +15,7 @@
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/scanning.h"
+#include "virtual_gpu/engine/compiler/register_pressure.h"
 
 namespace cuwhy::device {
 namespace {
@@ -62,7 +63,11 @@ Status load(Symbol::OnDevice** out, const void* function) {
 u32 registers_for(const Symbol& symbol, Symbol::OnDevice& loaded) {
   // Dry calls are many, and their kernels are PyTorch's own.
   if (!loaded.kernel->program || symbol.library->image() == nullptr) return 0;
-  if (!loaded.registers) loaded.registers = registers_of(symbol.library->image(), symbol.name);
+  if (!loaded.registers) {
+    loaded.registers = symbol.library->outline().leaves_registers_open
+                           ? engine::least_registers(*loaded.kernel)
+                           : registers_of(symbol.library->image(), symbol.name);
+  }
   return *loaded.registers;
 }
 
@@ -93,7 +98,8 @@ Status launch(const LaunchRequest& asked) {
                             .most_cluster_blocks = most_cluster_blocks(loaded->allows_large_clusters),
                             .registers = engine::volume(request.block) > kThreadsThatAlwaysFit
                                              ? registers_for(*symbol, *loaded)
-                                             : 0};
+                                             : 0,
+                            .registers_are_least = symbol->library->outline().leaves_registers_open};
   const Status refusal =
       stream ? check_launch(request, kernel, limits, stream->device) : Status::InvalidResourceHandle;
   if (failed(refusal) && has_no_result) await_question();

@@ -21,6 +21,7 @@ struct Breach {
   std::string why;
   u64 value = 0;
   std::string help;
+  bool is_estimate = false;
 };
 
 std::string spelled(const Dimensions& size) { return fmt::format("({},{},{})", size[0], size[1], size[2]); }
@@ -71,16 +72,19 @@ std::optional<Breach> check_threads(const Dimensions& block, const engine::Kerne
       .help = "use smaller blocks, and more of them"};
 }
 
-std::optional<Breach> check_registers(const Dimensions& block, u32 registers) {
+std::optional<Breach> check_registers(const Dimensions& block, const KernelLimits& limits) {
+  const u32 registers = limits.registers;
   if (volume(block) <= threads_that_fit(registers)) return std::nullopt;
-  return Breach{
-      .status = Status::LaunchOutOfResources,
-      .what = fmt::format("with a block of {}", spelled(block)),
-      .why = fmt::format("its machine code takes {} registers a thread, so at most {} threads fit in a block",
-                         registers, threads_that_fit(registers)),
-      .value = volume(block),
-      .help =
-          fmt::format("use smaller blocks, or declare the kernel with __launch_bounds__({})", volume(block))};
+  return Breach{.status = Status::LaunchOutOfResources,
+                .what = fmt::format("with a block of {}", spelled(block)),
+                .why = fmt::format(
+                    "{} {} registers a thread, so at most {} threads fit in a block",
+                    limits.registers_are_least ? "one of its loops needs over" : "its machine code takes",
+                    registers, threads_that_fit(registers)),
+                .value = volume(block),
+                .help = fmt::format("use smaller blocks, or declare the kernel with __launch_bounds__({})",
+                                    volume(block)),
+                .is_estimate = limits.registers_are_least};
 }
 
 std::optional<Breach> check_cluster(const LaunchRequest& request, const engine::Kernel& kernel,
@@ -147,7 +151,8 @@ std::optional<Breach> check_stream(int stream_device) {
 }
 
 Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breach& breach) {
-  const bool is_guess = breach.cause == CauseId::EmptyInput || breach.cause == CauseId::Int32Overflow;
+  const bool is_guess =
+      breach.is_estimate || breach.cause == CauseId::EmptyInput || breach.cause == CauseId::Int32Overflow;
   return refuse(breach.status,
                 {.code = Code::InvalidLaunch,
                  .message = fmt::format("{} {} {}", kernel_title(kernel.name), verb, breach.what),
@@ -200,7 +205,7 @@ Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, 
   if (!breach)
     breach = check_axes("block", request.block, kLargestBlock, "use smaller blocks, and more of them");
   if (!breach) breach = check_threads(request.block, kernel);
-  if (!breach) breach = check_registers(request.block, limits.registers);
+  if (!breach) breach = check_registers(request.block, limits);
   if (!breach) breach = check_cluster(request, kernel, limits.most_cluster_blocks);
   if (!breach) breach = check_shared(request.dynamic_shared_bytes, kernel, limits.most_dynamic_shared);
   if (!breach) breach = check_residency(request, kernel);

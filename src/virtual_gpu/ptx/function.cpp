@@ -58,6 +58,7 @@ class FunctionParser {
       in_.accept(',');
     }
     if (name == ".maxntid") function_.max_block = values;
+    if (name == ".maxnreg") function_.has_register_limit = true;
     if (name == ".reqntid") function_.required_block = values;
     if (name == ".reqnctapercluster") function_.required_cluster = values;
   }
@@ -89,6 +90,8 @@ class FunctionParser {
 
   // `inlined_at` names only the direct caller's place; the latest `.loc` of that place has the rest.
   void location() {
+    // Triton's LLVM counts on from the user's line for each line of the assembly.
+    const bool is_counted_on = in_.in_inline_assembly();
     const Place here = place();
     u32 caller = Position::kNone;
     while (in_.accept(',')) {
@@ -102,7 +105,7 @@ class FunctionParser {
       }
     }
     // Line 0 marks code that the compiler made up; it stays with the line before it.
-    if (std::get<1>(here) != 0) position_ = add_position(here, caller);
+    if (std::get<1>(here) != 0 && !is_counted_on) position_ = add_position(here, caller);
   }
 
   u32 add_position(const Place& where, u32 caller) {

@@ -48,6 +48,8 @@ void Scanner::count_item() {
 bool Scanner::skip_comment() {
   if (ahead() != '/') return false;
   if (ahead(1) == '/') {
+    if (text_.substr(at_).starts_with("// begin inline asm")) in_inline_assembly_ = true;
+    if (text_.substr(at_).starts_with("// end inline asm")) in_inline_assembly_ = false;
     skip_line();
   } else if (ahead(1) == '*') {
     const size_t end = text_.find("*/", at_ + 2);

@@ -38,6 +38,8 @@ class Scanner {
   // Moves past the brace that closes the one just read.
   void skip_braces();
 
+  // By the comments that LLVM puts around it.
+  bool in_inline_assembly() const { return in_inline_assembly_; }
   size_t offset() const { return at_; }
   std::string_view since(size_t start) const { return text_.substr(start, at_ - start); }
   [[noreturn]] void fail(std::string_view expected) const;
@@ -57,6 +59,7 @@ class Scanner {
 
   std::string_view text_;
   size_t at_ = 0;
+  bool in_inline_assembly_ = false;
   u32 items_ = 0;
   u32 most_items_;
 };

@@ -25,6 +25,12 @@ def triton_kernel():
     assert out.tolist() == list(range(0, 200, 2))
 
 
+def triton_race():
+    from triton_kernels import shift_down
+
+    shift_down[(1,)](torch.zeros(640).cuda(), FIXED)
+
+
 def triton_product():
     from triton_kernels import multiply
 

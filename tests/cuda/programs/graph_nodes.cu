@@ -61,6 +61,25 @@ CASE(captured_allocation_is_freed_after_each_launch) {
   }
 }
 
+CASE(used_after_its_free_node) {
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t instance;
+  int* data;
+  OK(cudaStreamCreate(&stream));
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  OK(cudaMallocAsync(&data, sizeof(int), stream));
+  OK(cudaMemsetAsync(data, 0, sizeof(int), stream));
+  if (!fixed) OK(cudaFreeAsync(data, stream));
+  OK(cudaStreamEndCapture(stream, &graph));
+  OK(cudaGraphInstantiate(&instance, graph));
+  for (int round = 0; round < 2; ++round) {
+    OK(cudaGraphLaunch(instance, stream));
+    add<<<1, 1, 0, stream>>>(data, 1);  // used_after_its_free_node
+    if (fixed) OK(cudaFreeAsync(data, stream));
+  }
+}
+
 __global__ void count_up(int* turns, int* marks, int limit, cudaGraphConditionalHandle goes_on) {
   marks[*turns] = 1;  // loop_node
   cudaGraphSetConditional(goes_on, ++*turns < limit);

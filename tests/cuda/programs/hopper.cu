@@ -155,9 +155,15 @@ __global__ void consume(const int* weights, const int* data, int* out, bool awai
   out[threadIdx.x] = weight * data[threadIdx.x];
 }
 
-enum Between { kNothing, kKernel, kEvent, kGraph };
+__global__ void consume_in_two_warps(const int* weights, const int* data, int* out, bool meets) {
+  if (threadIdx.x == 0) cudaGridDependencySynchronize();
+  if (meets) __syncthreads();
+  if (threadIdx.x >= 32) out[threadIdx.x - 32] = weights[0] * data[threadIdx.x - 32];
+}
 
-void run_dependent(bool awaits, Between between) {
+enum Between { kNothing, kKernel, kEvent, kEarlierEvent, kGraph };
+
+void run_dependent(bool awaits, Between between, unsigned warps = 1) {
   int *weights = zeros(64), *data = zeros(32), *out = zeros(32);
   cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
   overlap.val.programmaticStreamSerializationAllowed = 1;
@@ -165,14 +171,15 @@ void run_dependent(bool awaits, Between between) {
   cudaEvent_t event;
   OK(cudaStreamCreate(&stream));
   OK(cudaEventCreate(&event));
-  const cudaLaunchConfig_t config{1, 32, 0, stream, &overlap, 1};
+  const cudaLaunchConfig_t config{1, 32 * warps, 0, stream, &overlap, 1};
   produce<<<1, 32, 0, stream>>>(weights);
-  produce<<<1, 32, 0, stream>>>(data);
   OK(cudaEventRecord(event, stream));
+  produce<<<1, 32, 0, stream>>>(data);
+  if (between != kEarlierEvent) OK(cudaEventRecord(event, stream));
   if (between == kKernel) produce<<<1, 32, 0, stream>>>(weights + 32);
-  if (between == kEvent) OK(cudaStreamWaitEvent(stream, event));
+  if (between == kEvent || between == kEarlierEvent) OK(cudaStreamWaitEvent(stream, event));
   if (between == kGraph) OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  OK(cudaLaunchKernelEx(&config, consume, weights, data, out, awaits));
+  OK(cudaLaunchKernelEx(&config, warps == 1 ? consume : consume_in_two_warps, weights, data, out, awaits));
   if (between != kGraph) return;
   cudaGraph_t graph;
   cudaGraphExec_t instance;
@@ -182,6 +189,8 @@ void run_dependent(bool awaits, Between between) {
 }
 
 CASE(dependent_launch) { run_dependent(fixed, kNothing); }
+CASE(dependent_warp_without_wait) { run_dependent(fixed, kNothing, 2); }
+CASE(dependent_after_earlier_event) { run_dependent(false, fixed ? kEvent : kEarlierEvent); }
 CASE(dependent_on_another) {
   for (const Between between : {kKernel, kEvent, kGraph}) run_dependent(false, between);
 }
@@ -194,25 +203,4 @@ CASE(pairs_of_integers) {
   unsigned* out = zeros<unsigned>(3);
   packed<<<1, 1>>>(out, 0x0005ffff, 0x00030002);
   REQUIRE(download(out, 3) == std::vector<unsigned>{0x00080001, 0x00030002, 0x00030000});
-}
-
-__global__ void many_sums(const float* in, float* out, int rounds) {
-  float sums[96];
-#pragma unroll
-  for (int i = 0; i < 96; ++i) sums[i] = in[i] + threadIdx.x;
-  for (int round = 0; round < rounds; ++round) {
-#pragma unroll
-    for (int i = 0; i < 96; ++i) sums[i] = sums[i] * sums[(i + 1) % 96] + 1;
-  }
-#pragma unroll
-  for (int i = 1; i < 96; ++i) sums[0] += sums[i];
-  out[threadIdx.x] = sums[0];
-}
-
-CASE(too_many_registers) {
-  cudaFuncAttributes attributes;
-  OK(cudaFuncGetAttributes(&attributes, many_sums));
-  REQUIRE(attributes.numRegs >= 96);
-  const int threads = attributes.maxThreadsPerBlock + (fixed ? 0 : 1);
-  many_sums<<<1, threads>>>(zeros<float>(96), zeros<float>(1024), 1);  // too_many_registers
 }

@@ -325,3 +325,21 @@ __global__ void add_through_table(int** table, int stride) {
 }
 
 CASE(through_table) { add_through_table<<<2, 1>>>(upload(std::vector{zeros(2)}), fixed ? 1 : 0); }
+
+// All blocks but the last are alike. That one departs from them after its first accesses.
+__global__ void late_departure(int* out, const int* partners, bool skips_sync) {
+  __shared__ int tile[64];
+  const bool is_last = blockIdx.x == gridDim.x - 1;
+  tile[threadIdx.x] = threadIdx.x;
+  __syncwarp();
+  const int neighbour = tile[threadIdx.x ^ 1];
+  if (!is_last || !skips_sync) __syncwarp();
+  tile[threadIdx.x ^ partners[is_last]] = neighbour;
+  __syncthreads();
+  out[blockIdx.x * blockDim.x + threadIdx.x] = tile[threadIdx.x];
+}
+
+CASE(last_block_skips_a_sync) { late_departure<<<300, 64>>>(zeros(300 * 64), zeros(2), !fixed); }
+CASE(last_block_goes_elsewhere) {
+  late_departure<<<300, 64>>>(zeros(300 * 64), upload<int>({0, fixed ? 2 : 32}), false);
+}

@@ -14,3 +14,12 @@ def double_values(x, out, count, block: tl.constexpr):
 def multiply(a, b, out, size: tl.constexpr):
     at = tl.arange(0, size)[:, None] * size + tl.arange(0, size)[None, :]
     tl.store(out + at, tl.dot(tl.load(a + at), tl.load(b + at)))
+
+
+@triton.jit
+def shift_down(x, meets: tl.constexpr):
+    at = tl.arange(0, 512)
+    values = tl.load(x + at + 128)  # first side
+    if meets:
+        tl.debug_barrier()
+    tl.store(x + at, values)  # second side

@@ -61,4 +61,31 @@ def in_the_backward_pass():
     F.binary_cross_entropy((weight.detach() - weight.grad).sigmoid(), ones(3))
 
 
+def large(last):
+    """Another thread than the first computes its last element."""
+    values = ones(1 << 20)
+    values[-1] = last
+    return values
+
+
+@case
+def at_the_end_of_a_large_result():
+    quotients = large(0) / large(0)  # at_the_end_of_a_large_result
+    F.binary_cross_entropy(quotients[-4:].sigmoid(), ones(4))
+
+
+@case
+def in_place_in_a_large_tensor():
+    values = large(1e30)
+    values.mul_(1e30)  # in_place_in_a_large_tensor
+    F.binary_cross_entropy(values.sub_(values.clone())[-4:].sigmoid(), ones(4))
+
+
+@case
+def in_a_product_of_small_factors():
+    column = large(1e30)[-512:, None].clone()
+    products = column @ column.t()  # in_a_product_of_small_factors
+    F.binary_cross_entropy((products - products)[-1, -4:].sigmoid(), ones(4))
+
+
 run_each(CASES)

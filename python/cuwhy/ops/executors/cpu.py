@@ -15,7 +15,7 @@ from cuwhy.native import core
 from cuwhy.native.facts import error_text, fact
 from cuwhy.ops import errors, memory
 from cuwhy.ops.call import Arguments, OpCall, tensors_in
-from cuwhy.ops.executors import arithmetic, casts, coverage, devices, dry, generators, work
+from cuwhy.ops.executors import arithmetic, casts, coverage, devices, dry, float_flags, generators, work
 from cuwhy.ops.executors.forecast import NO_FORECAST, Forecast, StaysOnCpu, conform
 from cuwhy.ops.executors.implementations.table import find, implementation_of
 from cuwhy.ops.executors.openmp import teams
@@ -47,6 +47,7 @@ class HostOperator:
         self._dry_calls = dry.DryCalls(schema) if dry.can_run(schema, is_dense) else None
         self._may_use_cudnn = schema.base_name in coverage.CUDNN_SERVES
         self._work = work.Work(schema)
+        self._flags_may_tell = float_flags.may_tell(schema)
         self._updates_self = (
             schema.declared_written == ["self"] and schema.keeps_shape and not schema.takes_lists
         )
@@ -68,6 +69,8 @@ class HostOperator:
             raise errors.accelerator_error(-digest, fact("error.pending"))
         forecast = self.forecast(call, device, None if views is None else digest)
         compute = self.computation(arguments)
+        if self._flags_may_tell and float_flags.tell_of(arguments):
+            core.watch_float_flags()
         try:
             if views is not None:
                 result = compute(self.for_cpu(views, device) if self._uses_device else views, forecast)

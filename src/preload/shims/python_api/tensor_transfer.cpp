@@ -1,5 +1,6 @@
 // Moves plain tensors between the host and the device, for python/cuwhy/compat/transfer.py. For anything
 // unusual these give None, and Python takes the long way, which also words the errors.
+#include <algorithm>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,8 @@
 #include "preload/shims/python_api/operands.h"
 #include "preload/shims/python_api/torch_abi.h"
 #include "virtual_gpu/device/host_operators.h"
+#include "virtual_gpu/device/work/host_team.h"
+#include "virtual_gpu/device/work/special_floats.h"
 
 namespace cuwhy {
 namespace {
@@ -20,6 +23,15 @@ torch::Abi abi;
 thread_local std::vector<u64> viewed;
 thread_local std::vector<u64> operands;
 thread_local std::vector<i64> viewed_layouts;
+
+struct Values {
+  u64 address;
+  u64 size;
+  i32 type;
+};
+// Those of `viewed` and `operands` that are no indices.
+thread_local std::vector<Values> viewed_values;
+thread_local std::vector<Values> operand_values;
 
 struct Layout {
   explicit Layout(Tensor& tensor) {
@@ -82,6 +94,7 @@ Tensor* view_on_host(Tensor tensor) {
   Tensor* view = nullptr;
   if (data != nullptr) {
     layout.describe(viewed, layout.data, device::Use::Read);
+    if (layout.type != torch::kLong) viewed_values.push_back({address, layout.bytes().size(), layout.type});
     constexpr i64 kWidestVector = 16;
     viewed_layouts.insert(viewed_layouts.end(),
                           {layout.type, layout.storage_offset % kWidestVector, layout.axes});
@@ -102,11 +115,33 @@ bool hand_over(Tensor& tensor, const Layout& layout, u64 address) {
                            std::shared_ptr<Tensor>(keeper, abi.delete_tensor_object));
 }
 
+// A weight's gradient is often much larger than what it is summed from, and that is then quicker to search.
+bool is_finite_by_operands(const Layout& result, device::Elements elements, const char* maker) {
+  constexpr std::array<std::string_view, 3> kSumsOfProducts = {"mm", "bmm", "embedding_dense_backward"};
+  constexpr u64 kLeastSaving = 2;
+  if (maker == nullptr || std::ranges::count(kSumsOfProducts, maker) == 0) return false;
+  u64 bytes = 0;
+  for (const Values& operand : operand_values) bytes += operand.size;
+  const auto is_moderate = [&](const Values& operand) {
+    const u8* data =
+        device::address_space().extent_at(operand.address).bytes_at(operand.address, operand.size);
+    return operand.type == result.type && data != nullptr &&
+           device::are_moderate({data, operand.size}, elements);
+  };
+  return bytes != 0 && bytes * kLeastSaving < result.bytes().size() &&
+         std::ranges::all_of(operand_values, is_moderate);
+}
+
+bool is_finite(const Layout& result, device::Elements elements, const char* maker) {
+  return device::flags_stayed_clear() || is_finite_by_operands(result, elements, maker) ||
+         !device::holds_non_finite(result.bytes(), elements);
+}
+
 Tensor* move_to_device(Tensor tensor, int gpu, device::Elements elements, bool gives_up_storage,
                        const char* maker, u64 stream) {
   const Layout layout(tensor);
   Tensor* moved = nullptr;
-  if (!layout.is_in_storage() || !layout.is_dense() || device::holds_non_finite(layout.bytes(), elements) ||
+  if (!layout.is_in_storage() || !layout.is_dense() || !is_finite(layout, elements, maker) ||
       !device::can_allocate_quietly(gpu, layout.bytes().size()) ||
       abi.empty_strided(layout.axes, layout.sizes, layout.strides, layout.type, torch::kCuda, gpu, &moved) !=
           0) {
@@ -143,8 +178,11 @@ void* for_python(Make make) {
 }  // namespace
 
 u64 settle_operands() {
+  device::ignore_float_flags();
   operands.swap(viewed);
   viewed.clear();
+  operand_values.swap(viewed_values);
+  viewed_values.clear();
   const u64 digest = std::hash<std::string_view>()(
       {reinterpret_cast<const char*>(viewed_layouts.data()), viewed_layouts.size() * sizeof(i64)});
   viewed_layouts.clear();
@@ -154,8 +192,11 @@ u64 settle_operands() {
 CUWHY_PYTHON_API bool cuwhy_find_torch_abi(void* library) noexcept {
   const std::optional<torch::Abi> found = torch::Abi::find(library);
   if (found) abi = *found;
+  device::use_team(abi.parallel_for);
   return found.has_value();
 }
+
+CUWHY_PYTHON_API void cuwhy_watch_float_flags() noexcept { device::watch_next_operator(); }
 
 CUWHY_PYTHON_API void* cuwhy_view_on_host(void* tensor) noexcept {
   return for_python([&] { return view_on_host({tensor}); });

@@ -27,6 +27,7 @@ std::optional<Abi> Abi::find(void* library) {
   look_up(abi.build_value, RTLD_DEFAULT, "Py_BuildValue");
   look_up(abi.release_gil, RTLD_DEFAULT, "PyEval_SaveThread");
   look_up(abi.take_gil, RTLD_DEFAULT, "PyEval_RestoreThread");
+  abi.parallel_for = reinterpret_cast<decltype(abi.parallel_for)>(dlsym(library, "torch_parallel_for"));
   return complete ? std::optional(abi) : std::nullopt;
 }
 

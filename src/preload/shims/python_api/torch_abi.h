@@ -15,6 +15,7 @@ struct Tensor {
 
 inline constexpr i32 kCpu = 0;
 inline constexpr i32 kCuda = 1;
+inline constexpr i32 kLong = 4;
 
 struct Abi {
   // Looks in this library and in those that it needs. Nothing for a release that lacks a function.
@@ -35,6 +36,8 @@ struct Abi {
   i32 (*reinterpret_tensor)(Tensor*, i64 axes, const i64* sizes, const i64* strides, i64 offset,
                             Tensor** made);
   i32 (*delete_tensor_object)(Tensor*);
+  // Of torch/csrc/stable/c/shim.h. Null before PyTorch 2.10.
+  i32 (*parallel_for)(i64 begin, i64 end, i64 grain, void (*visit)(i64, i64, void*), void* context);
 
   // These are outside that interface: THPVariable_Wrap, and CPython's own.
   void* (*to_python)(const Tensor*);

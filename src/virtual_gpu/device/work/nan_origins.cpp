@@ -14,6 +14,7 @@
 #include "report/wording/facts.h"
 #include "report/wording/non_finite.h"
 #include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/work/host_team.h"
 #include "virtual_gpu/device/work/special_floats.h"
 #include "virtual_gpu/device/work/writers.h"
 
@@ -55,6 +56,13 @@ Worst worst_of(const Touch& touch, std::optional<Elements> otherwise = {}) {
   constexpr u64 kWord = 4;
   const u64 begin = touch.bytes.begin() - (elements == Elements::Unknown ? touch.bytes.begin() % kWord : 0);
   return worst_in({touch.extent.data + begin, touch.bytes.end() - begin}, elements);
+}
+
+Worst worst_written(const Work& work, const Touch& touch) {
+  const std::span<const u8> bytes(touch.extent.data + touch.bytes.begin(),
+                                  touch.extent.data + touch.bytes.end());
+  return work.host_operator != nullptr && !holds_non_finite(bytes, touch.elements) ? Worst{}
+                                                                                   : worst_of(touch);
 }
 
 bool is_overwritten(const Touch& touch, const Work& work) {
@@ -174,7 +182,7 @@ void follow_nans(const Work& work) {
     const u64 allocation = touch.extent.address;
     if (!before && work.values == Values::Moved && !holdings.contains(allocation)) continue;
     const Worst made =
-        touch.bytes.end() != 0 ? worst_of(touch) : Worst{before ? before->value : Special::None};
+        touch.bytes.end() != 0 ? worst_written(work, touch) : Worst{before ? before->value : Special::None};
     if (made.value == Special::None) {
       if (touch.bytes.covers({0, touch.extent.size})) forget_nans(allocation);
       continue;
@@ -183,6 +191,8 @@ void follow_nans(const Work& work) {
     if (origin || before) holdings[allocation] = {origin ? origin : before, made.elements};
   }
 }
+
+bool follows_any_nan() { return !holdings.empty(); }
 
 void forget_nans(u64 allocation) {
   if (!holdings.empty()) holdings.erase(allocation);

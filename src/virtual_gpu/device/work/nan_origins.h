@@ -10,6 +10,7 @@
 namespace cuwhy::device {
 
 void follow_nans(const Work& work);
+bool follows_any_nan();
 void forget_nans(u64 allocation);
 // It asks Python, so none of our locks may be held.
 void name_modules_of_new_origins();

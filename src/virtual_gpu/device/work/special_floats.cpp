@@ -87,6 +87,12 @@ Worst worst_in_untyped(std::span<const u8> bytes) {
 
 }  // namespace
 
+bool are_moderate(std::span<const u8> bytes, Elements elements) {
+  constexpr u32 kExponent = 127 + 40;
+  if (elements == Elements::Single) return !any<u32, Format<u32, kExponent << 23>::is_special>(bytes);
+  return elements == Elements::Bfloat && !any<u16, Format<u16, kExponent << 7>::is_special>(bytes);
+}
+
 Worst worst_in(std::span<const u8> bytes, Elements elements) {
   switch (elements) {
     case Elements::Half:

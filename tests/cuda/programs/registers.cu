@@ -1,0 +1,25 @@
+// A kernel whose registers do not allow every block.
+#include "cases.h"
+
+__global__ void many_sums(const float* in, float* out, int rounds) {
+  float sums[96];
+#pragma unroll
+  for (int i = 0; i < 96; ++i) sums[i] = in[i] + threadIdx.x;
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (int i = 0; i < 96; ++i) sums[i] = sums[i] * sums[(i + 1) % 96] + 1;
+  }
+#pragma unroll
+  for (int i = 1; i < 96; ++i) sums[0] += sums[i];
+  out[threadIdx.x] = sums[0];
+}
+
+CASE(too_many_registers) {
+  cudaFuncAttributes attributes;
+  OK(cudaFuncGetAttributes(&attributes, many_sums));
+  REQUIRE(attributes.numRegs >= 80);
+  const int threads = attributes.maxThreadsPerBlock + (fixed ? 0 : 1);
+  many_sums<<<1, threads>>>(zeros<float>(96), zeros<float>(1024), 1);  // too_many_registers
+}
+
+CASE(largest_block) { many_sums<<<1, 1024>>>(zeros<float>(96), zeros<float>(1024), 1); }
