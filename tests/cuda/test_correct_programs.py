@@ -78,3 +78,7 @@ def test_a_selection_of_absent_gpus_is_explained(runtime):
 @pytest.mark.parametrize("checks", ["memory", "all"])
 def test_wmma_gives_the_hosts_products(cases, checks):
     cases("wmma.cu").assert_passes("products", options=["--checks", checks])
+
+
+def test_wmma_needs_the_whole_warp(cases):
+    cases("wmma.cu").assert_found("half_a_warp", "hang")

@@ -62,12 +62,6 @@ def test_a_recursion_that_may_not_fit_is_named_as_unchecked(program):
     assert entry["name"] == "the stack of kernel `recurse`"
 
 
-def test_a_launch_from_a_kernel_is_named_as_unsupported(cases):
-    run = cases("nested_launch.cu", "-rdc=true").run()
-    (entry,) = run.report["unchecked"]
-    assert (run.status, "dynamic parallelism" in entry["reason"]) == (125, True), run.stderr
-
-
 def test_leaks_are_summed_by_line_and_only_on_request(program):
     finding = program.assert_blamed("leak", "leak", options=["--checks", "leaks"])
     assert finding["message"].startswith("300 bytes in 3 allocations")

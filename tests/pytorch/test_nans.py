@@ -48,6 +48,10 @@ def test_the_check_reports_those_that_have_an_effect(torch_run, outcomes_of, env
     assert told.pop("in_the_backward_pass").endswith("in the backward pass")
     assert "in the optimiser's step" in told.pop("in_the_optimiser")
     assert told.pop("in_a_loss").startswith("`log` made the NaN")
+    assert told.pop("downwards_in_the_optimiser").endswith("passed 65504 in the optimiser's step")
+    assert told.pop("minus_infinity_as_a_factor").startswith("the infinity was first seen in an input of")
+    assert told.pop("from_an_infinite_scalar").endswith("from an input that holds an infinity")
     assert told == {}
+    assert not any("masked" in line for each in run.findings for line in each.get("help", []))
     (log,) = (each for each in run.findings if each["message"].startswith("`log`"))
     assert log["causes"][0]["message"].startswith("`log` was given a negative value, and the NaN reached")

@@ -66,7 +66,7 @@ host_address = declare("host_address", c_void_p, c_uint64, c_uint64)
 raise_fault = declare("raise_fault", None, c_int, c_int)
 checked_host_address = declare("checked_host_address", c_void_p, c_char_p, c_bool, c_uint64, c_uint64)
 note_host_work = declare(
-    "note_host_work", None, c_char_p, c_int, c_uint64, c_void_p, c_uint64, c_int, c_bool, c_bool, c_bool
+    "note_host_work", None, c_char_p, c_int, c_uint64, c_void_p, c_uint64, c_int, *[c_bool] * 4
 )
 note_written = declare("note_written", None, c_uint64, c_uint64)
 fill_fresh = declare("fill_fresh", c_bool, c_uint64, c_void_p, c_uint64, c_int)

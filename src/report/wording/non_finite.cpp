@@ -43,6 +43,9 @@ void tell_of_infinity(const NonFiniteStep& made, Finding& story) {
   const std::string type = made.type.empty() ? "" : " in " + made.type;
   if (made.is_from_host) {
     story.message = "an infinity was in the data that was copied to the device";
+  } else if (made.was_given_infinity) {
+    story.message =
+        fmt::format("the infinity was first seen in an input of {}{}", maker_of(made.step), place_of(made));
   } else if (has_pole(made.step) && (made.type != "float16" || !is_power(made.step))) {
     story.message = fmt::format("{} made the first infinity{}{}", maker_of(made.step), type, place_of(made));
   } else if (made.type != "float16") {
@@ -86,7 +89,7 @@ const Domain* domain_left_by(const NonFiniteStep& made) {
 std::vector<std::string> help_for_nan(const NonFiniteStep& made) {
   const std::string name = short_name(made.step);
   if (made.was_given_nan) return {};
-  if (name.ends_with("softmax") && made.was_given_infinity)
+  if (name.ends_with("softmax") && made.was_given_mask)
     return {"a row that is masked whole gives NaN: leave one place unmasked"};
   if ((name.starts_with("nll_loss") || name == "cross_entropy_loss") && !made.was_given_infinity)
     return {"the mean is 0 / 0 if all of a batch's labels are ignored"};

@@ -12,6 +12,7 @@ struct NonFiniteStep {
   bool is_backward = false;
   bool was_given_nan = false;
   bool was_given_infinity = false;
+  bool was_given_mask = false;  // Minus infinity, and nothing worse.
 };
 
 // A finding with a message, a trail and help. `infinity` is the one that a NaN was made from, or null. Its

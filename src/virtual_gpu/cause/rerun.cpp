@@ -19,6 +19,7 @@ Rerun::Rerun(engine::LaunchConfig config, u64 block)
   config_.print = config_.print_error = nullptr;
   config_.block_started = nullptr;
   config_.early_observer = nullptr;
+  config_.device_runtime = nullptr;
 }
 
 Rerun::End Rerun::run(engine::Listener& observer, const std::optional<Patch>& patch) {

@@ -73,8 +73,8 @@ std::string_view race_help(const Hazard& hazard, bool is_triton) {
       return "an atomic for one block (`atomicAdd_block`) is not atomic for the others";
     if (is_triton)
       return "programs run in any order: use atomics, another buffer for the output, or a second launch";
-    return "blocks run in any order: use atomics, a second launch, or `__threadfence()` before raising a "
-           "flag";
+    return "blocks run in any order: use atomics, a second launch, or a flag that is raised only after each "
+           "thread that wrote has passed `__threadfence()`";
   }
   if (site.position == other.position && site.access == AccessKind::Write &&
       other.access == AccessKind::Write) {

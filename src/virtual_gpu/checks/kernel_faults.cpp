@@ -142,23 +142,11 @@ Finding describe_error(const LaunchConfig& config, const Fault& fault, std::opti
   }
 }
 
-bool calls_device_runtime(const Fault& fault) {
-  constexpr std::array kStarts = {"`__cudaCDP", "`cudaLaunchDevice", "`cudaGetParameterBuffer"};
-  return std::ranges::any_of(kStarts,
-                             [&](const char* start) { return fault.text.find(start) != std::string::npos; });
-}
-
 }  // namespace
 
 std::variant<Finding, Unchecked> describe_fault(const engine::Launch& launch) {
   const LaunchConfig& config = launch.config();
   const Fault& fault = *launch.fault();
-  if (fault.kind == Fault::Kind::Unsupported && calls_device_runtime(fault)) {
-    return Unchecked{
-        .name = actor_of(config),
-        .reason = "cuwhy cannot execute CUDA calls and launches from a kernel (dynamic parallelism)",
-        .help = "to check the kernels that it launches, launch them from the host"};
-  }
   if (fault.kind == Fault::Kind::Unsupported) {
     return Unchecked{.name = actor_of(config),
                      .reason = fmt::format("cuwhy cannot execute {}", fault.text),

@@ -8,6 +8,7 @@
 #include "virtual_gpu/device/allocators.h"
 #include "virtual_gpu/device/capture.h"
 #include "virtual_gpu/device/dry_call.h"
+#include "virtual_gpu/device/graph_memory.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/leaks.h"
 #include "virtual_gpu/device/like_hardware.h"
@@ -24,55 +25,13 @@ namespace {
 
 using memory::Kind;
 
-// Memory that a graph's replays use keeps its address until the graph is gone, even if the program frees it.
-struct GraphHold {
-  ~GraphHold();
-
-  memory::Extent extent;
-  SharedStack freed_at;   // Null while the program has it.
-  bool has_node = false;  // Then only that gives it to the program, at each launch.
-  bool is_gone = false;   // A free has been executed since, and not just captured.
-};
-
 struct Books {
   std::unordered_map<u64, std::shared_ptr<Pool>> pool_of;
-  std::unordered_map<u64, std::weak_ptr<GraphHold>> holds;
-  std::array<u64, memory::kMostDevices> freed_but_held{};
   std::array<Handle, memory::kMostDevices> default_pools{};
   std::array<Handle, memory::kMostDevices> current_pools{};
 };
 
 auto& books = *new Books;
-
-GraphHold::~GraphHold() {
-  books.holds.erase(extent.address);
-  if (!freed_at) return;
-  if (extent.kind == Kind::Device) books.freed_but_held.at(extent.device) -= extent.size;
-  machine().memory.free(extent.address, freed_at);
-}
-
-std::shared_ptr<GraphHold> existing_hold(u64 address) {
-  const auto found = books.holds.find(address);
-  return found != books.holds.end() ? found->second.lock() : nullptr;
-}
-
-std::shared_ptr<GraphHold> hold_for(Graph& graph, const memory::Extent& extent) {
-  std::shared_ptr<GraphHold> hold = existing_hold(extent.address);
-  if (!hold) {
-    books.holds[extent.address] = hold = std::make_shared<GraphHold>();
-    hold->extent = extent;
-  }
-  graph.resources.push_back(hold);
-  return hold;
-}
-
-std::shared_ptr<GraphHold> graph_hold(const memory::Extent& extent) {
-  Capture* capture = active_capture();
-  // PyTorch's own allocator gives a graph a pool on the capturing GPU alone.
-  if (capture == nullptr || (extent.device != capture->streams.front()->device && is_from_torch_allocator()))
-    return existing_hold(extent.address);
-  return hold_for(*capture->graph, extent);
-}
 
 Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
   if (out == nullptr) return refuse_argument("was given a null pointer for its result");
@@ -95,7 +54,7 @@ Status allocate_on(int device, u64* out, Kind kind, u64 size, u64 available) {
   if (kind == Kind::Device) note_dry_allocation(extent->address, size);
   if (kind == Kind::Device && is_scanning()) note_scanned_allocation(*extent);
   if (written_memory() != nullptr) written_memory()->allocated(*extent, at);
-  if (kind == Kind::Device) graph_hold(*extent);
+  if (kind == Kind::Device) hold_if_capturing(*extent);
   expect_free(*extent, at);
   *out = extent->address;
   return Status::Success;
@@ -113,43 +72,9 @@ Status release(u64 address, std::initializer_list<Kind> kinds) {
   forget_allocation(address);
   note_free(address);
   if (extent.kind == Kind::Device && is_scanning()) note_scanned_free(extent);
-  const auto hold = graph_hold(extent);
-  if (!hold) return machine().memory.free(address, current_stack()) ? Status::Success : bad_free(address);
-  if (hold->freed_at) {
-    report({.code = Code::InvalidFree,
-            .message = fmt::format("{} was given memory that was freed already", this_thread().call),
-            .related = {{.role = "free", .stack = *hold->freed_at}}});
-    return Status::InvalidValue;
-  }
-  hold->freed_at = current_stack();
-  hold->is_gone = hold->has_node && active_capture() == nullptr;
-  if (extent.kind == Kind::Device) books.freed_but_held.at(extent.device) += extent.size;
-  return Status::Success;
-}
-
-// Each launch of a graph allocates at the same address, and may free it again.
-Status submit_graph_allocation(Stream& stream, u64 address) {
-  return submit(stream, [address] {
-    const auto hold = existing_hold(address);
-    if (!hold) return Status::Success;
-    hold->has_node = true;
-    hold->is_gone = false;
-    if (!hold->freed_at) return Status::Success;
-    hold->freed_at = nullptr;
-    books.freed_but_held.at(hold->extent.device) -= hold->extent.size;
-    expect_free(hold->extent, current_stack());
-    return Status::Success;
-  });
-}
-
-Status submit_graph_free(Stream& stream, u64 address) {
-  return submit(stream, [address] {
-    check_free_in(Executing::current()->stream, address);
-    const auto hold = existing_hold(address);
-    if (!hold) return Status::Success;
-    hold->is_gone = hold->has_node;
-    return hold->freed_at ? Status::Success : release(address, {Kind::Device});
-  });
+  hold_if_capturing(extent);
+  if (is_held(address)) return free_held(address, active_capture() != nullptr);
+  return machine().memory.free(address, current_stack()) ? Status::Success : bad_free(address);
 }
 
 }  // namespace
@@ -172,7 +97,7 @@ Handle& current_pool(int device) {
 }
 
 u64 free_bytes(int device) {
-  const u64 used = machine().memory.bytes_in_use(device) - books.freed_but_held.at(device);
+  const u64 used = machine().memory.bytes_in_use(device) - bytes_freed_but_held(device);
   return profile().memory - std::min(used, profile().memory);
 }
 
@@ -214,8 +139,9 @@ Status allocate_in_stream(u64* out, u64 size, Handle pool, Handle stream) {
   source->used += mapped_size(size);
   source->most_used = std::max(source->most_used, source->used);
   source->most_reserved = std::max(source->most_reserved, source->used);
-  return ordered_by->capture && !is_from_torch_allocator() ? submit_graph_allocation(*ordered_by, *out)
-                                                           : Status::Success;
+  return ordered_by->capture && !is_from_torch_allocator()
+             ? submit_graph_allocation(*ordered_by, *ordered_by->capture->graph, *out)
+             : Status::Success;
 }
 
 Status allocate_for_graph(u64* out, int device, u64 size, Handle graph) {
@@ -228,21 +154,7 @@ Status allocate_for_graph(u64* out, int device, u64 size, Handle graph) {
   return release(*out, {Kind::Device});
 }
 
-SharedStack free_of_graph_memory(u64 allocation) {
-  const auto hold = books.holds.empty() ? nullptr : existing_hold(allocation);
-  return hold && hold->is_gone ? hold->freed_at : nullptr;
-}
-
-Status add_allocation_work(Handle stream, u64 address) {
-  return submit_graph_allocation(*find_stream(stream), address);
-}
-
-Status add_free_work(Handle stream, Handle graph, u64 address) {
-  const auto hold = existing_hold(address);
-  if (!hold) return refuse_argument("was given memory that no graph has allocated");
-  hold_for(*graphs().find(graph), hold->extent);
-  return submit_graph_free(*find_stream(stream), address);
-}
+Status release_device_memory(u64 address) { return release(address, {Kind::Device}); }
 
 Status register_host_memory(u64 address, u64 size) {
   CUWHY_TRY(check_capture_mode());
@@ -314,7 +226,7 @@ Status reset_device() {
   for (const memory::Allocation& allocation : machine().memory.live_allocations()) {
     const bool of_module =
         allocation.kind == Kind::Variable || allocation.kind == Kind::Constant || !allocation.name.empty();
-    if (allocation.device != device || of_module || books.holds.contains(allocation.address)) continue;
+    if (allocation.device != device || of_module || is_held(allocation.address)) continue;
     // It belongs to no context.
     if (allocation.kind == Kind::Reserved) continue;
     release(allocation.address, {allocation.kind});

@@ -28,11 +28,8 @@ Status allocate_pitched(u64* out, u64* pitch, u64 width, u64 rows);
 Status allocate_in_stream(u64* out, u64 size, Handle pool, Handle stream);
 // Memory that keeps its address for as long as the graph lives. The program does not have it yet.
 Status allocate_for_graph(u64* out, int device, u64 size, Handle graph);
-// The work of the nodes that give such memory to the program, and take it back.
-Status add_allocation_work(Handle stream, u64 address);
-Status add_free_work(Handle stream, Handle graph, u64 address);
-// Where such memory was freed; null while the program may use it.
-SharedStack free_of_graph_memory(u64 allocation);
+// At once, whatever is queued.
+Status release_device_memory(u64 address);
 Status register_host_memory(u64 address, u64 size);
 
 Status free_device_memory(u64 address);

@@ -6,6 +6,7 @@
 
 #include "virtual_gpu/device/capture.h"
 #include "virtual_gpu/device/conditional.h"
+#include "virtual_gpu/device/graph_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/work/order.h"
 
@@ -49,6 +50,13 @@ Status sort_nodes(std::vector<Node>& sorted, Graph& graph) {
     }
   }
   return Status::Success;
+}
+
+bool has_branches(const std::vector<Node>& sorted) {
+  const auto are_apart = [](const Node& one, const Node& next) {
+    return std::ranges::count(next.dependencies, one.handle) == 0;
+  };
+  return std::ranges::adjacent_find(sorted, are_apart) != sorted.end();
 }
 
 Status submit_node(const Node& node, Stream& stream) {
@@ -194,10 +202,13 @@ Status clone_graph(Handle* out, Handle graph) {
   return graphs().add(clone, out);
 }
 
-Status instantiate_graph(Handle* instance, Handle graph) {
+Status instantiate_graph(Handle* instance, Handle graph, u64 flags) {
+  constexpr u64 kAutoFreeOnLaunch = 1;
   const auto made = std::make_shared<GraphInstance>(GraphInstance{graphs().find(graph)});
   if (!made->graph) return Status::InvalidValue;
   CUWHY_TRY(sort_nodes(made->nodes, *made->graph));
+  made->frees_on_launch = (flags & kAutoFreeOnLaunch) != 0;
+  if (has_branches(made->nodes)) start_stream_check();
   return graph_instances().add(made, instance);
 }
 
@@ -230,6 +241,7 @@ Status launch_graph(Handle instance, Handle stream) {
   if (!target->capture) CUWHY_TRY(wait_for_stamp(*target, found->last_launch_done));
   end_overlap(*target);
   CUWHY_TRY(reset_conditions(*found->graph, *target));
+  if (found->frees_on_launch) CUWHY_TRY(submit_automatic_frees(*target, *found->graph));
   if (!target->capture && !blocked_by_capture(*target) && checks_streams()) {
     CUWHY_TRY(submit_in_branches(*found, *target));
   } else {

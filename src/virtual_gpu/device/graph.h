@@ -39,6 +39,7 @@ struct Graph {
   std::vector<Node> nodes;                              // In the order of their handles.
   std::vector<std::shared_ptr<void>> resources;         // Kept for as long as the graph or an instance of it.
   std::vector<std::pair<u64, u32>> condition_defaults;  // By handle, for the start of each launch.
+  std::vector<u64> allocations;                         // Those that its nodes make.
 
   Node* find(Handle node);
 };
@@ -48,6 +49,7 @@ struct GraphInstance {
   std::vector<Node> nodes;       // Each after those that it depends on.
   SharedStamp last_launch_done;  // Its launches run one after another, whatever their streams.
   std::vector<SharedStream> branches;
+  bool frees_on_launch = false;
 };
 
 HandleTable<Graph>& graphs();
@@ -67,7 +69,8 @@ Status destroy_node(Handle node);
 Status set_dependency(Handle graph, Handle from, Handle to, bool exists);
 Status clone_graph(Handle* out, Handle graph);
 
-Status instantiate_graph(Handle* instance, Handle graph);
+// Before CUDA 12, a pointer stands in the place of `flags`. Its lowest bit, the only one that we read, is 0.
+Status instantiate_graph(Handle* instance, Handle graph, u64 flags);
 // Fails unless the graph has the instance's shape.
 Status update_instance(Handle instance, Handle graph);
 Status launch_graph(Handle instance, Handle stream);

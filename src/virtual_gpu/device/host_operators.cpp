@@ -49,7 +49,8 @@ void note_host_work(const HostWork& work) {
   Executing executing(*stream);
   executing.work = {.host_operator = work.name,
                     .values = work.from_host ? Values::FromHost : Values::Computed,
-                    .may_write_nan = work.may_write_nan && !flags_stayed_clear()};
+                    .may_write_nan = work.may_write_nan && !flags_stayed_clear(),
+                    .has_infinite_scalar = work.has_infinite_scalar};
   ignore_float_flags();
   std::vector<Axis> axes;
   for (const u64* at = work.tensors; at < work.tensors + work.length; at += 5 + 2 * axes.size()) {

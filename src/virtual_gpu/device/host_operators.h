@@ -38,6 +38,7 @@ struct HostWork {
   bool from_host;   // It copies from the host.
   bool host_waits;  // On a GPU, its call would return only when it is done.
   bool may_write_nan;
+  bool has_infinite_scalar;
 };
 
 void note_host_work(const HostWork& work);

@@ -121,6 +121,7 @@ class KernelOperation final : public Operation {
     const u64 threads = engine::volume(config_.grid) * engine::volume(config_.block);
     return {.kernel = config_.kernel->name.c_str(),
             .values = computes ? Values::Computed : Values::Moved,
+            .has_infinite_scalar = has_infinite_single(config_.parameters),
             .may_signal = config_.kernel->program->may_signal,
             .triggers_dependents = config_.kernel->program->triggers_dependents,
             .touches = touches_->gathered(threads),

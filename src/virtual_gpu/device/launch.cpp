@@ -13,9 +13,11 @@
 #include "virtual_gpu/device/kernel_operation.h"
 #include "virtual_gpu/device/launch_limits.h"
 #include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/nested_launches.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/scanning.h"
 #include "virtual_gpu/engine/compiler/register_pressure.h"
+#include "virtual_gpu/engine/program.h"
 
 namespace cuwhy::device {
 namespace {
@@ -123,29 +125,27 @@ Status launch(const LaunchRequest& asked) {
         .skipped_work = true});
   }
 
-  const u32 threads = request.block[0] * request.block[1] * request.block[2];
-  const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;
-  engine::LaunchConfig config{
-      .kernel = &kernel,
-      .grid = request.grid,
-      .block = request.block,
-      .cluster = request.cluster,
-      .dynamic_shared_bytes = static_cast<u32>(request.dynamic_shared_bytes),
-      .memory = &machine().memory,
+  engine::LaunchConfig config{.kernel = &kernel,
+                              .grid = request.grid,
+                              .block = request.block,
+                              .cluster = request.cluster,
+                              .dynamic_shared_bytes = static_cast<u32>(request.dynamic_shared_bytes),
+                              .memory = &machine().memory,
 
-      .device = stream->device,
-      .peers = current_gpu().peers | current_gpu().pool_peers,
-      .multiprocessors = profile().multiprocessors,
-      .resident_blocks = profile().multiprocessors * std::max(profile().resident_blocks(threads, shared), 1U),
-      .step_limit = session::options().step_limit,
-      .cooperative = request.cooperative,
-      // Older architectures have no instruction to wait with, and do not overlap.
-      .starts_early = request.starts_early && kernel.target >= 90,
-      .print = [](std::string_view text) { print(stdout, text); },
-      .print_error = [](std::string_view text) { print(stderr, text); }};
+                              .device = stream->device,
+                              .peers = current_gpu().peers | current_gpu().pool_peers,
+                              .multiprocessors = profile().multiprocessors,
+                              .resident_blocks = resident_in_all(kernel, request),
+                              .step_limit = session::options().step_limit,
+                              .cooperative = request.cooperative,
+                              // Older architectures have no instruction to wait with, and do not overlap.
+                              .starts_early = request.starts_early && kernel.target >= 90,
+                              .print = [](std::string_view text) { print(stdout, text); },
+                              .print_error = [](std::string_view text) { print(stderr, text); }};
   CUWHY_TRY(pack_arguments(config.parameters, kernel, request));
   if (is_scanning() && (!runs_in_scan(config.parameters) || stream->capture)) return Status::Success;
-  return submit(*stream, kernel_operation(symbol->library->shared_from_this(), std::move(config)));
+  const auto operation_for = kernel.program->calls_device_runtime ? nesting_operation : kernel_operation;
+  return submit(*stream, operation_for(symbol->library->shared_from_this(), std::move(config)));
 }
 
 Status most_cluster_blocks(int* out, const void* function) {

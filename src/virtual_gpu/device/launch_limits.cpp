@@ -179,6 +179,11 @@ u32 threads_that_fit(u32 registers) {
                        4 * kWarpSize * (kQuarter / round_up(std::min(registers, 255U) * kWarpSize, 256)));
 }
 
+u32 resident_in_all(const engine::Kernel& kernel, const LaunchRequest& request) {
+  const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;
+  return profile().multiprocessors * std::max(profile().resident_blocks(volume(request.block), shared), 1U);
+}
+
 u32 most_cluster_blocks(bool allows_large) {
   return profile().arch < 90 ? 1 : allows_large && profile().arch < 120 ? 16 : 8;
 }

@@ -18,6 +18,8 @@ struct KernelLimits {
 
 u32 most_threads(const engine::Kernel& kernel);
 u32 threads_that_fit(u32 registers);
+// How many of its blocks the GPU holds at once; one for each multiprocessor at the least.
+u32 resident_in_all(const engine::Kernel& kernel, const LaunchRequest& request);
 u32 most_cluster_blocks(bool allows_large);
 
 // For a kernel that was built only for these architectures, none of which this GPU can run.

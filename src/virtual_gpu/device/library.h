@@ -43,7 +43,7 @@ class Library : public std::enable_shared_from_this<Library> {
   // For the current device. If there is none, `wanted` is recorded as unchecked.
   Status load(engine::Module** out, const char* wanted);
   // On a device where it is loaded.
-  const engine::Module& module_on(int device) const { return *modules_.at(device); }
+  engine::Module& module_on(int device) const { return *modules_.at(device); }
   Status find_kernel(Symbol** out, const char* name);
   Status find_variable(memory::Extent* out, const char* name);
   Result<memory::Extent> variable_in(engine::Module& module, const char* name);

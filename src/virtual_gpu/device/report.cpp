@@ -37,7 +37,9 @@ void explain_for_graph(Finding& finding) {
     finding.notes.emplace_back("this is a node of a graph, whose branches run side by side as streams do");
     finding.help.emplace_back("in a graph that is built by hand, make one node depend on the other");
   }
-  if (finding.code != Code::UseAfterFree) return;
+  if (finding.code != Code::UseAfterFree ||
+      std::ranges::count(finding.causes, CauseId::StreamLifetime, &Cause::id) > 0)
+    return;
   finding.causes = {
       {.id = CauseId::StreamLifetime,
        .confidence = Confidence::Proved,

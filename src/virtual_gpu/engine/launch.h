@@ -17,6 +17,7 @@
 namespace cuwhy::engine {
 
 class Block;
+class DeviceRuntime;
 class Heap;
 
 using Dim3 = std::array<u32, 3>;
@@ -39,6 +40,7 @@ struct LaunchConfig {
   std::vector<u8> parameters;  // Laid out as `Kernel::parameters` says.
   memory::AddressSpace* memory = nullptr;
   Heap* heap = nullptr;  // For device-side `malloc`. Without one, the launch has its own.
+  DeviceRuntime* device_runtime = nullptr;
   int device = 0;
   u64 peers = 0;  // A bit for each other device whose memory this one may use.
   u32 multiprocessors = 1;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "virtual_gpu/engine/lowering/lower.h"
+#include "virtual_gpu/engine/windows.h"
 #include "virtual_gpu/ptx/parser.h"
 
 namespace cuwhy::engine {
@@ -53,6 +54,12 @@ Result<const Kernel*> Module::kernel(std::string_view name) {
   }
   if (!found->second) return found->second.error();
   return &*found->second;
+}
+
+Result<const Kernel*> Module::kernel_at(u64 address) {
+  const u64 number = (address - function_address(0)) / (function_address(1) - function_address(0));
+  if (number >= state_->index.functions.size()) return error("its address is of no kernel of this module");
+  return kernel(state_->index.functions[number].name);
 }
 
 Result<memory::Extent> Module::variable(std::string_view name) try {

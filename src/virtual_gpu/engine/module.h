@@ -48,6 +48,8 @@ class Module {
   bool has_kernel(std::string_view name) const;
   // Fails on PTX that cannot be read. An instruction that we cannot execute fails the launch that reaches it.
   Result<const Kernel*> kernel(std::string_view name);
+  // By the address that device code has for it.
+  Result<const Kernel*> kernel_at(u64 address);
   // A __device__, __constant__ or __managed__ variable.
   Result<memory::Extent> variable(std::string_view name);
 

@@ -232,6 +232,7 @@ struct Program {
   bool may_wait = false;             // It polls in a loop.
   bool may_signal = false;           // It has fences, atomics or volatile accesses.
   bool triggers_dependents = false;  // By `griddepcontrol.launch_dependents`.
+  bool calls_device_runtime = false;
   bool has_nan_constant = false;
   // What we cannot execute. Reaching one of them is a Fault::Kind::Unsupported.
   std::vector<std::string> unsupported;

@@ -80,6 +80,49 @@ CASE(used_after_its_free_node) {
   }
 }
 
+// It allocates one number, and sets it.
+cudaGraphExec_t allocating_graph(int** data, unsigned flags = 0) {
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t instance;
+  OK(cudaStreamCreate(&stream));
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  OK(cudaMallocAsync(data, sizeof(int), stream));
+  OK(cudaMemsetAsync(*data, 0, sizeof(int), stream));
+  OK(cudaStreamEndCapture(stream, &graph));
+  OK(cudaGraphInstantiateWithFlags(&instance, graph, flags));
+  return instance;
+}
+
+CASE(used_before_the_launch) {
+  int* data;
+  const cudaGraphExec_t instance = allocating_graph(&data);
+  if (fixed) OK(cudaGraphLaunch(instance, nullptr));
+  add<<<1, 1>>>(data, 1);
+}
+
+CASE(launched_again_without_a_free) {
+  int* data;
+  const cudaGraphExec_t instance =
+      allocating_graph(&data, fixed ? cudaGraphInstantiateFlagAutoFreeOnLaunch : 0);
+  for (int round = 0; round < 2; ++round) OK(cudaGraphLaunch(instance, nullptr));
+}
+
+CASE(freed_by_two_launches) {
+  int* data;
+  const cudaGraphExec_t make = allocating_graph(&data);
+  cudaGraph_t freeing;
+  cudaGraphNode_t node;
+  cudaGraphExec_t release;
+  OK(cudaGraphCreate(&freeing, 0));
+  OK(cudaGraphAddMemFreeNode(&node, freeing, nullptr, 0, data));
+  OK(cudaGraphInstantiate(&release, freeing));
+  for (int round = 0; round < 2; ++round) {
+    if (round == 0 || fixed) OK(cudaGraphLaunch(make, nullptr));
+    OK(cudaGraphLaunch(release, nullptr));
+  }
+}
+
 __global__ void count_up(int* turns, int* marks, int limit, cudaGraphConditionalHandle goes_on) {
   marks[*turns] = 1;  // loop_node
   cudaGraphSetConditional(goes_on, ++*turns < limit);

@@ -69,3 +69,11 @@ CASE(products) {
   check<signed char, int, 32, 8, 16>();
   check<double, double, 8, 8, 4>();
 }
+
+__global__ void load_in_part(const float* tile, int lanes) {
+  fragment<accumulator, 16, 16, 16, float> sum;
+  if (threadIdx.x < lanes) load_matrix_sync(sum, tile, 16, mem_row_major);
+  store_matrix_sync(const_cast<float*>(tile), sum, 16, mem_col_major);
+}
+
+CASE(half_a_warp) { load_in_part<<<1, 32>>>(zeros<float>(256), fixed ? 32 : 16); }

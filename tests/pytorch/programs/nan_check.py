@@ -39,6 +39,26 @@ def in_a_loss():
 
 
 @case
+def downwards_in_the_optimiser():
+    weight = torch.nn.Parameter(torch.full((3,), -6e4).half().cuda())
+    weight.grad = torch.full_like(weight, 6e4)
+    torch.optim.SGD([weight], 1).step()  # downwards_in_the_optimiser
+
+
+@case
+def minus_infinity_as_a_factor():
+    features = torch.tensor([[1.0, float("-inf")]]).half().cuda()
+    (features @ -torch.ones(2, 1).half().cuda()).cpu()  # minus_infinity_as_a_factor
+
+
+@case
+def from_an_infinite_scalar():
+    scores = torch.ones(3).half().cuda() * float("inf")
+    scores.cpu()
+    scores.softmax(0).cpu()  # from_an_infinite_scalar
+
+
+@case
 def masks_are_meant():
     mask = torch.full((4, 4), float("-inf"), device="cuda").triu(1)
     scores = torch.randn(4, 4).cuda()

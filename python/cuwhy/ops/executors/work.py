@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import math
 from typing import Any
 
 import torch
@@ -40,6 +41,12 @@ def describe(tensor: Tensor, use: int, words: list[int]) -> None:
     words += tensor.stride()
 
 
+def is_infinite_scalar(value: Any) -> bool:
+    if isinstance(value, Tensor) and not value.is_cuda and value.dim() == 0 and value.is_floating_point():
+        value = value.item()
+    return isinstance(value, float) and math.isinf(value)
+
+
 def send(
     name: bytes,
     words: list[int],
@@ -48,12 +55,21 @@ def send(
     from_host: bool = False,
     host_waits: bool = False,
     may_write_nan: bool = True,
+    has_infinite_scalar: bool = False,
 ) -> None:
     """Notes work in the device's current stream. `words` come from `describe`."""
     packed = array.array("Q", words)
     stream = current_stream(device.index)
     core.note_host_work(
-        name, device.index, stream, *packed.buffer_info(), reading, from_host, host_waits, may_write_nan
+        name,
+        device.index,
+        stream,
+        *packed.buffer_info(),
+        reading,
+        from_host,
+        host_waits,
+        may_write_nan,
+        has_infinite_scalar,
     )
 
 
@@ -93,13 +109,15 @@ class Work:
         if self._copies:
             self._note_copy(arguments["self"], arguments["src"], arguments.get("non_blocking", False), words)
         else:
+            may_write_nan = made_nan or bool(self._schema.declared_written)
             send(
                 self.name,
                 words,
                 device,
                 MULTIPLIED if self._multiplies else OTHER,
                 host_waits=waits,
-                may_write_nan=made_nan or bool(self._schema.declared_written),
+                may_write_nan=may_write_nan,
+                has_infinite_scalar=may_write_nan and any(map(is_infinite_scalar, arguments.values())),
             )
 
     def _note_copy(self, target: Tensor, source: Tensor, non_blocking: bool, words: list[int]) -> None:

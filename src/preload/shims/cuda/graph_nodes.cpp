@@ -8,6 +8,7 @@
 #include "virtual_gpu/device/conditional.h"
 #include "virtual_gpu/device/event.h"
 #include "virtual_gpu/device/graph.h"
+#include "virtual_gpu/device/graph_memory.h"
 #include "virtual_gpu/device/launch.h"
 
 namespace cuwhy::shims {
@@ -106,7 +107,8 @@ Status add_allocation(Handle* out, Handle graph, const Handle* after, u64 count,
   if (node->pool.location.type != abi::Location::kDevice || node->access_count > 1)
     return unsupported("for memory that is on the host, or that several GPUs share");
   CUWHY_TRY(allocate_for_graph(&node->address, node->pool.location.id, node->size, graph));
-  return Calls<NodeType::Allocation, add_allocation_work>::add(out, graph, after, count, node->address);
+  return Calls<NodeType::Allocation, add_allocation_work>::add(out, graph, after, count, graph,
+                                                               node->address);
 }
 BOTH_ARE(Context, cudaGraphAddMemAllocNode, cuGraphAddMemAllocNode, add_allocation);
 

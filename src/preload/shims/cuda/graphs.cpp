@@ -19,7 +19,7 @@ BOTH_ARE(Context, cudaGraphInstantiate, cuGraphInstantiate_v2, instantiate_graph
 BOTH_ARE(Context, cudaGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, instantiate_graph);
 
 Status instantiate_with(Handle* instance, Handle graph, abi::GraphInstantiateParameters* parameters) {
-  const Status status = instantiate_graph(instance, graph);
+  const Status status = instantiate_graph(instance, graph, parameters != nullptr ? parameters->flags : 0);
   if (parameters != nullptr) parameters->result = failed(status) ? 1 : 0;
   return status;
 }

@@ -164,10 +164,10 @@ CUWHY_PYTHON_API void* cuwhy_checked_host_address(const char* actor, bool writes
 
 CUWHY_PYTHON_API void cuwhy_note_host_work(const char* name, int device, u64 stream, const u64* tensors,
                                            u64 length, int reading, bool from_host, bool host_waits,
-                                           bool may_write_nan) noexcept {
+                                           bool may_write_nan, bool has_infinite_scalar) noexcept {
   device::note_host_work({name, stream, tensors, length, device,
                           static_cast<device::HostWork::Reading>(reading), from_host, host_waits,
-                          may_write_nan});
+                          may_write_nan, has_infinite_scalar});
 }
 
 CUWHY_PYTHON_API void cuwhy_note_written(u64 address, u64 size) noexcept {

@@ -8,7 +8,7 @@
 #include "core/session/journal.h"
 #include "preload/python_frames/annotate.h"
 #include "virtual_gpu/checks/placement.h"
-#include "virtual_gpu/device/allocation.h"
+#include "virtual_gpu/device/graph_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
 #include "virtual_gpu/device/work/pinned_sources.h"
@@ -154,7 +154,8 @@ void report_early_touch(const Work& work, const Touch& touch, const PastUse& ear
   if (!earlier.actor->triggers_dependents) finding.severity = Severity::Warning;
   finding.notes = {"a programmatic dependent launch may start before the other kernel's writes can be seen"};
   finding.help = {
-      "call `cudaGridDependencySynchronize()` (in Triton, `gdc_wait()`) before this memory is used"};
+      "call `cudaGridDependencySynchronize()` (in Triton, `gdc_wait()`) in each warp, before it uses this "
+      "memory"};
   report(std::move(finding));
 }
 
@@ -183,25 +184,6 @@ void check_allocated(const Touch& touch, const Actor& actor, const Stream& strea
                                 allocator->stream())},
           .help = {
               "record an event after cudaMallocAsync, and pass it to cudaStreamWaitEvent before this call"}});
-}
-
-// It keeps its address for the graph's next launch, so the access itself has passed.
-void check_graph_memory(const Work& work, const Touch& touch) {
-  const SharedStack freed_at = free_of_graph_memory(touch.extent.address);
-  if (!freed_at) return;
-  Finding finding{
-      .code = Code::UseAfterFree,
-      .message =
-          fmt::format("{} {} memory of a graph after it was freed", work.title(), past_verb(touch.use)),
-      .notes = {"it keeps its address, but a GPU may give its pages to another allocation"},
-      .help = {
-          "use it only between its allocation and its free: in a graph, the free must depend on this work"}};
-  if (const auto allocation = machine().memory.nearest(touch.extent.address)) {
-    finding.memory = checks::object_for(*allocation).description;
-    checks::add_history(finding, *allocation);
-  }
-  finding.related.push_back({.role = "free", .stack = *freed_at});
-  report(std::move(finding));
 }
 
 void remember(Touch touch, const std::shared_ptr<const Actor>& actor, const Stream& stream) {
@@ -244,6 +226,8 @@ Finding describe_early_free(const PastUse& use, const Stream& stream, u64 alloca
       in_python
           ? "call `tensor.record_stream(stream)` with the stream that uses it, before the last reference goes"
           : "free it in the stream that used it last, or make this one wait for that"};
+  if (const CallSite* site = this_thread().work_site; site != nullptr && site->in_graph)
+    finding.help = {"make the graph's node that frees it depend on every node that uses it"};
   if (const SharedStack stack = current_stack()) finding.stack = *stack;
   return finding;
 }

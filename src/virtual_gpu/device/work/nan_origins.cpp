@@ -85,12 +85,20 @@ std::vector<SharedOrigin> inherited(const Work& work) {
   return origins;
 }
 
-Special worst_input(const Work& work) {
-  Special worst = Special::None;
-  for (const Touch& touch : work.touches) {
+Special worst_input(const Work& work, size_t first = 0) {
+  Special worst = work.has_infinite_scalar ? Special::Infinity : Special::None;
+  for (const Touch& touch : std::span(work.touches).subspan(first)) {
     if (!is_overwritten(touch, work)) worst = std::max(worst, worst_of(touch).value);
   }
   return worst;
+}
+
+// Whether the work can turn the minus infinity that it was given into plus infinity.
+bool may_flip_sign(const Work& work) {
+  // Their first argument is only added.
+  if (work.host_operator != nullptr && is_named(work, {"addmm", "baddbmm"}))
+    return worst_input(work, 1) != Special::None;
+  return is_named(work, {"mm", "mul", "Mul", "div", "Div", "conv"});
 }
 
 wording::NonFiniteStep describe(const Work& work, Worst made) {
@@ -116,22 +124,26 @@ wording::NonFiniteStep describe(const Work& work, Worst made) {
 SharedOrigin new_origin(const Work& work, Worst made, const SharedOrigin& before) {
   if (work.values == Values::Moved || (before && before->first().is_expected)) return nullptr;
   const Special given = worst_input(work);
+  bool overflows = false;
   if (made.value != Special::Nan) {
     const bool sets_constants =
         is_named(work, {"fill", "where", "scatter", "pad", "clamp", "threshold", "put"}) &&
         work.kernel == nullptr;
     if (work.values == Values::FromHost ? made.value != Special::Infinity
                                         : given != Special::None || sets_constants) {
-      // A score may overflow beside a mask.
-      const bool overflows = given == Special::MinusInfinity && made.value == Special::Infinity &&
-                             !sets_constants && !is_named(work, {"neg", "abs", "sub", "norm", "pow"});
-      if (!overflows) return nullptr;
+      // A mask holds minus infinity. Plus infinity beside it is an overflow, or shows that it was no mask.
+      if (given != Special::MinusInfinity || made.value != Special::Infinity || sets_constants ||
+          is_named(work, {"neg", "abs", "sub", "norm", "pow"}))
+        return nullptr;
+      overflows = !may_flip_sign(work);
+      if (!overflows && before) return nullptr;
     }
   }
   const auto origin = std::make_shared<Origin>(Origin{made.value, describe(work, made)});
   if (made.value == Special::Nan) origin->infinity = before;
   origin->made.was_given_nan = given == Special::Nan && work.values != Values::FromHost;
-  origin->made.was_given_infinity = given != Special::None;
+  origin->made.was_given_infinity = given != Special::None && !overflows;
+  origin->made.was_given_mask = given == Special::MinusInfinity;
   if (this_thread().work_site == nullptr) without_module.push_back(origin);
   return origin;
 }
@@ -140,10 +152,13 @@ Finding story_of(const Origin& origin) {
   return wording::non_finite_story(origin.made, origin.infinity ? &origin.infinity->made : nullptr);
 }
 
-void report(Origin& origin, const char* effect) {
-  // Programs mean minus infinity as a logarithm of 0, and infinities in their data as bounds.
-  const bool may_be_meant =
-      origin.value == Special::MinusInfinity || (origin.value != Special::Nan && origin.made.is_from_host);
+void report(Origin& origin, const char* effect, bool is_in_weight = false) {
+  // Programs mean minus infinity as a mask or a logarithm of 0, and infinities in their data as bounds.
+  const Step& maker = origin.made.step;
+  const bool may_mean_minus =
+      !is_in_weight || (maker.operator_name + maker.kernel).find("log") != std::string::npos;
+  const bool may_be_meant = (origin.value == Special::MinusInfinity && may_mean_minus) ||
+                            (origin.value != Special::Nan && origin.made.is_from_host);
   if (may_be_meant || std::exchange(origin.first().is_reported, true)) return;
   Finding finding = story_of(origin);
   finding.stack = origin.first().made.step.stack;
@@ -216,7 +231,7 @@ std::optional<Finding> non_finite_story(u64 allocation) {
 
 void report_in_weight(u64 allocation) {
   if (const auto found = holdings.find(allocation); found != holdings.end())
-    report(*found->second.origin, "reached a weight in the optimiser's step");
+    report(*found->second.origin, "reached a weight in the optimiser's step", true);
 }
 
 void report_remaining() {

@@ -19,8 +19,9 @@ struct Moment {
   u64 number = 0;
 };
 
-// The check starts at a second stream or a dependent launch, or at once under `--checks streams`. Until then,
-// each piece of work leaves only a sample of what it touched, which costs next to nothing.
+// The check starts at a second stream, a graph with branches or a dependent launch, or at once under
+// `--checks streams`. Until then, each piece of work leaves only a sample of what it touched, which costs
+// next to nothing.
 bool checks_streams();
 void note_stream_in_use(const Stream& stream);
 void start_stream_check();

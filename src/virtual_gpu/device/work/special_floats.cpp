@@ -87,6 +87,8 @@ Worst worst_in_untyped(std::span<const u8> bytes) {
 
 }  // namespace
 
+bool has_infinite_single(std::span<const u8> bytes) { return any<u32, Single::is_infinite>(bytes); }
+
 bool are_moderate(std::span<const u8> bytes, Elements elements) {
   constexpr u32 kExponent = 127 + 40;
   if (elements == Elements::Single) return !any<u32, Format<u32, kExponent << 23>::is_special>(bytes);

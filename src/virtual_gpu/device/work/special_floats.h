@@ -18,6 +18,8 @@ struct Worst {
 Worst worst_in(std::span<const u8> bytes, Elements elements);
 // Singles or bfloats below 2^40. No sum of their products overflows.
 bool are_moderate(std::span<const u8> bytes, Elements elements);
+// Among words of any type, as a kernel's parameters are.
+bool has_infinite_single(std::span<const u8> bytes);
 inline bool is_finite(std::span<const u8> bytes, Elements elements) {
   return worst_in(bytes, elements).value == Special::None;
 }

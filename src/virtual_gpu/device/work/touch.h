@@ -36,6 +36,7 @@ struct Work {
 
   Values values = Values::Moved;
   bool may_write_nan = true;
+  bool has_infinite_scalar = false;
   bool may_signal = false;  // A kernel with fences, atomics or volatile stores, for which the host may poll.
   bool triggers_dependents = false;
   std::vector<Touch> touches;

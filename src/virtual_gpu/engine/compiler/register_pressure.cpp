@@ -13,16 +13,34 @@ constexpr u32 kMostSpilled = 16;
 // Any block has room for these.
 constexpr u32 kFewestOfInterest = 64;
 
+// Those that are never used afterwards may not be there at all.
 u32 carried_floats(const Program& program, const RegisterFacts& facts, u32 head, u32 tail) {
   SlotSet uncounted = facts.live_into(head);
+  SlotSet used_afterwards(program.register_count);
+  for (u32 block = head; block <= tail; ++block) {
+    for_each_edge(program, block, [&](u32 target) {
+      if (target > tail) used_afterwards |= facts.live_into(target);
+    });
+  }
+  SlotSet computed(program.register_count);
   u32 registers = 0;
   for (u32 block = head; block <= tail; ++block) {
     for (const Op& op : program.ops_of(program.blocks[block])) {
-      if (op.opcode != Opcode::Compute || op.invariant ||
-          (op.type != ptx::Type::F32 && op.type != ptx::Type::F64) || !uncounted.has(op.output()))
-        continue;
-      uncounted.remove(op.output());
-      registers += op.output().wide ? 2 : 1;
+      const bool is_arithmetic =
+          op.opcode == Opcode::Compute && (op.type == ptx::Type::F32 || op.type == ptx::Type::F64);
+      const bool computes =
+          op.opcode == Opcode::Move
+              ? computed.has(op.input(0))
+              : !op.invariant && (is_arithmetic || (op.effect == Effect::Matrix && op.size == 0));
+      // A second copy of a value needs no register.
+      if (op.opcode == Opcode::Move) computed.remove(op.input(0));
+      for (const Slot output : op.outputs()) {
+        const bool counts = computes && uncounted.has(output) && used_afterwards.has(output);
+        computes && !counts ? computed.add(output) : computed.remove(output);
+        if (!counts) continue;
+        uncounted.remove(output);
+        registers += output.wide ? 2 : 1;
+      }
     }
   }
   return registers;

@@ -193,6 +193,13 @@ void locate_each(Block& block, const Op& op, const AccessPattern& pattern) {
   }
 }
 
+// A flag, an mbarrier's arrival, or a copy that ends at one.
+void note_signal(Block& block, const Op& op, AccessKind kind) {
+  if (block.lanes.any_after_grid_wait(block.active().mask) && kind != AccessKind::Read &&
+      (op.ordering.strong || op.opcode == Opcode::Other))
+    block.lanes.grid_wait_is_signalled = true;
+}
+
 void tell_bytes(Block& block, const Op& op, const AccessPattern& pattern) {
   if (!pattern.address.wide) return;
   const Feeds::Manner manner{pattern.kind, op.polls};
@@ -309,6 +316,7 @@ u8* locate_planned(Block* block, const StridedAccess* access, u64 base) noexcept
 
 Targets locate(Block& block, const Op& op, const AccessPattern& pattern) {
   const Targets targets = find_targets(block, op, pattern);
+  note_signal(block, op, pattern.kind);
   if (targets.global && block.feeds.are_wanted()) tell_bytes(block, op, pattern);
   return targets;
 }
@@ -330,6 +338,7 @@ u8* locate_bytes(Block& block, const Op& op, AccessKind kind, u64 address, u32 s
   if (address % alignment != 0 || !region.contains(address, size))
     throw describe(block, op, {.size = alignment, .kind = kind}, lane, address, size, region);
   u8* const bytes = region.pointer(address, lane);
+  note_signal(block, op, kind);
   tell_bytes_of_lane(block, {address, size}, lane, {kind});
   // A checker takes aligned powers of two.
   for (u32 done = 0; block.checker() != nullptr && done < size;) {

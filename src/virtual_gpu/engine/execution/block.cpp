@@ -314,9 +314,17 @@ void Block::unblock() {
   const auto is_sync = [this](const Group& group) {
     return program_->blocks[group.block].gather == BasicBlock::Gather::SyncWarp;
   };
+  // A warp's lanes must all be at the same matrix instruction.
+  const auto is_aligned = [&](const Group& group) {
+    const auto ops = program_->ops_of(program_->blocks[group.block]);
+    const auto first = std::ranges::find_if_not(ops, &Op::is_lanewise);
+    return !is_sync(group) && first != ops.end() && first->effect == Effect::Matrix;
+  };
   LaneMask at_sync;
   LaneMask at_exchange;
-  for (const Group& group : lanes.gathering.all()) (is_sync(group) ? at_sync : at_exchange) |= group.lanes;
+  for (const Group& group : lanes.gathering.all()) {
+    if (!is_aligned(group)) (is_sync(group) ? at_sync : at_exchange) |= group.lanes;
+  }
   bool exchanges_meet = false;
   for (const Group& group : lanes.gathering.all()) {
     const Slot members = program_->blocks[group.block].members;
@@ -324,7 +332,7 @@ void Block::unblock() {
       excused_ |= group.lanes;
     } else if (is_sync(group)) {
       excused_ |= lanes_with_members_in(group.lanes, members, at_sync);
-    } else {
+    } else if (!is_aligned(group)) {
       exchanges_meet |= !lanes_with_members_in(group.lanes, members, at_exchange).empty();
     }
   }

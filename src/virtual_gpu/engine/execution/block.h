@@ -89,8 +89,7 @@ class Block {
   }
   void note_poll() {
     polled_ = true;
-    // What it sees may have been written after another warp's wait.
-    if (lanes.after_grid_wait != 0) lanes.after_grid_wait |= active().mask.warp_bits();
+    if (lanes.grid_wait_is_signalled) lanes.after_grid_wait |= active().mask.warp_bits();
   }
   // In the last time slice.
   bool changed_memory() const { return changed_memory_; }

@@ -10,6 +10,7 @@ void LaneScheduler::start(const Program& program, const LaneMask& threads) {
   program_ = &program;
   alive_ = threads;
   after_grid_wait = 0;
+  grid_wait_is_signalled = false;
   at_cluster_barrier = {};
   ready.clear();
   gathering.clear();
@@ -39,6 +40,7 @@ void LaneScheduler::arrive(u32 barrier, u32 expected, const LaneMask& lanes, u32
   busy_barriers_ |= 1U << barrier;
   state.arrived |= lanes;
   state.expected = expected;
+  state.is_after_grid_wait |= any_after_grid_wait(lanes);
   if (votes != nullptr) {
     state.counts_votes = true;
     state.votes |= lanes.without(lanes.without(*votes));
@@ -60,7 +62,9 @@ void LaneScheduler::release_if_complete(u32 number) {
     const Tally tally{static_cast<u16>(state.votes.count()), static_cast<u16>(state.arrived.count())};
     state.arrived.for_each([&](u32 lane) { tallies_[lane] = tally; });
   }
-  share_grid_wait(state.arrived);
+  if (std::exchange(state.is_after_grid_wait, false)) {
+    for (const Group& group : state.waiting.all()) after_grid_wait |= group.lanes.warp_bits();
+  }
   state.waiting.move_to(ready);
   state.arrived = state.votes = {};
   state.counts_votes = false;

@@ -83,12 +83,13 @@ class LaneScheduler {
   bool differ_in_grid_wait() const {
     return after_grid_wait != 0 && (alive_.warp_bits() & ~after_grid_wait) != 0;
   }
-  void share_grid_wait(const LaneMask& met) {
-    if (after_grid_wait != 0 && (after_grid_wait & met.warp_bits()) != 0) after_grid_wait |= met.warp_bits();
+  bool any_after_grid_wait(const LaneMask& lanes) const {
+    return after_grid_wait != 0 && (after_grid_wait & lanes.warp_bits()) != 0;
   }
 
-  u32 after_grid_wait = 0;      // The warps that come after a `griddepcontrol.wait`, their own or another's.
-  LaneMask at_cluster_barrier;  // They have arrived, in a phase that is not yet complete.
+  u32 after_grid_wait = 0;  // The warps that come after a `griddepcontrol.wait`, their own or another's.
+  bool grid_wait_is_signalled = false;  // One of them has done what a polling warp could see.
+  LaneMask at_cluster_barrier;          // They have arrived, in a phase that is not yet complete.
   GroupQueue ready;
   GroupQueue gathering;  // Waiting for other lanes of their warps.
   GroupQueue yielded;    // Spun for a while, and ready again when all others had their turn.
@@ -99,6 +100,7 @@ class LaneScheduler {
     LaneMask votes;
     u32 expected = 0;
     bool counts_votes = false;
+    bool is_after_grid_wait = false;
     GroupQueue waiting;
   };
 

@@ -18,8 +18,8 @@ void arrive(Block& block, const Op& op) {
   };
   const bool one_barrier = registers[op.input(0)].shape == kUniform;
   if (op.detail == kWaits && block.active().everyone && one_barrier &&
-      block.lanes.barrier_idle(barrier_of(0)))
-    return block.lanes.share_grid_wait(block.active().mask);
+      block.lanes.barrier_idle(barrier_of(0)) && !block.lanes.differ_in_grid_wait())
+    return;
 
   const LaneMask votes = op.detail == kVotes ? registers.where(op.input(2)) : LaneMask{};
   for (LaneMask rest = block.active().mask; !rest.empty();) {
@@ -63,6 +63,7 @@ void end_phase_if_complete(Block& block) {
 
 void arrive_in_cluster(Block& block, const Op& /*op*/) {
   block.lanes.at_cluster_barrier |= block.active().mask;
+  block.lanes.grid_wait_is_signalled |= block.lanes.any_after_grid_wait(block.active().mask);
   end_phase_if_complete(block);
   block.note_progress(false);
 }

@@ -209,7 +209,7 @@ bool lower_builtin_call(Builder& builder, std::string_view name, const std::vect
     // The handle is the address of the condition's value.
     emit_store(builder, {argument(0, Type::U64), 0, Space::Global}, Type::U32, {argument(1, Type::U32)});
   } else {
-    return false;
+    return lower_runtime_call(builder, name, arguments, results);
   }
   return true;
 }

@@ -63,6 +63,10 @@ void refuse(Builder& builder, std::string problem, size_t first_op);
 bool lower_builtin_call(Builder& builder, std::string_view name, const std::vector<u32>& arguments,
                         const std::vector<u32>& results);
 
+// The same for the device runtime.
+bool lower_runtime_call(Builder& builder, std::string_view name, const std::vector<u32>& arguments,
+                        const std::vector<u32>& results);
+
 // For families that build on loads and stores.
 Slots emit_load(Builder& builder, const Address& where, Type type, u32 count = 1, Ordering ordering = {});
 void emit_store(Builder& builder, const Address& where, Type type, const Slots& values,

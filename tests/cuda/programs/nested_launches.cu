@@ -1,0 +1,68 @@
+// Dynamic parallelism.
+#include "cases.h"
+
+__global__ void append(int* number, int digit) { *number = *number * 10 + digit; }
+
+__global__ void append_two(int* number, int digit) {
+  append<<<1, 1, 0, cudaStreamTailLaunch>>>(number, digit + 1);
+  append<<<1, 1>>>(number, digit);
+}
+
+__global__ void in_order(int* numbers) {
+  cudaStream_t stream;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  append<<<1, 1, 0, cudaStreamTailLaunch>>>(numbers, 5);
+  cudaMemsetAsync(numbers, 0, sizeof(int), stream);
+  append_two<<<1, 1, 0, stream>>>(numbers, 1);
+  append_two<<<1, 1, 0, stream>>>(numbers, 3);
+  cudaMemcpyAsync(numbers + 1, numbers, sizeof(int), cudaMemcpyDeviceToDevice, stream);
+  cudaStreamDestroy(stream);
+}
+
+CASE(order_of_children) {
+  int* numbers = upload<int>({7, 7});
+  in_order<<<1, 1>>>(numbers);
+  REQUIRE(download(numbers, 2) == std::vector{12345, 1234});
+}
+
+__global__ void count_down(int* turns, int left) {
+  ++*turns;
+  if (left > 1) count_down<<<1, 1, 0, cudaStreamTailLaunch>>>(turns, left - 1);
+}
+
+CASE(long_chain) {
+  int* turns = zeros(1);
+  count_down<<<1, 1>>>(turns, 20000);
+  REQUIRE(download(turns, 1)[0] == 20000);
+}
+
+__global__ void mark(int* row) {
+  row[threadIdx.x] = 1;  // child_overruns
+}
+
+__global__ void mark_rows(int* rows, int width) {
+  mark<<<1, width>>>(rows + 8 * (blockIdx.x * 4 + threadIdx.x));
+}
+
+CASE(child_overruns) { mark_rows<<<3, 4>>>(zeros(96), fixed ? 8 : 9); }
+CASE(child_is_refused) { mark_rows<<<1, 1>>>(zeros(2048), fixed ? 1024 : 2048); }
+
+__global__ void ask(int* status) {
+  mark<<<1, 2048>>>(status);
+  status[0] = cudaGetLastError();
+  status[1] = cudaGetLastError();
+}
+
+CASE(refusal_is_handled) {
+  int* status = zeros(2);
+  ask<<<1, 1>>>(status);
+  REQUIRE(download(status, 2) == std::vector<int>{cudaErrorInvalidConfiguration, 0});
+}
+
+__global__ void ignore(int* /*pointer*/) {}
+__global__ void pass_on(int* global) {
+  __shared__ int own;
+  ignore<<<1, 1>>>(global != nullptr ? global : &own);
+}
+
+CASE(shared_pointer_for_child) { pass_on<<<1, 1>>>(fixed ? zeros(1) : nullptr); }

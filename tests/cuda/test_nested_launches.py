@@ -1,0 +1,31 @@
+import pytest
+
+ALL = {"options": ["--checks", "all"]}
+
+
+@pytest.fixture(scope="module")
+def program(cases):
+    return cases("nested_launches.cu", "-rdc=true")
+
+
+@pytest.mark.parametrize("name", ["order_of_children", "long_chain"])
+def test_children_run_and_their_races_are_named_as_unchecked(program, name):
+    (entry,) = program.assert_passes(name, **ALL).report["unchecked"]
+    assert entry["name"].startswith("races between kernel")
+
+
+def test_a_childs_fault_has_its_line(program):
+    assert program.assert_blamed("child_overruns", "out-of-bounds")["kernel"].startswith("mark(")
+
+
+def test_a_refused_launch_is_an_error_unless_the_kernel_asks(program):
+    assert (
+        "`mark` was launched with a block of"
+        in program.assert_found("child_is_refused", "invalid-launch")["message"]
+    )
+    run = program.run("refusal_is_handled")
+    assert (run.status, run.verdict, run.first["severity"]) == (0, "clean", "note"), run.stderr
+
+
+def test_a_child_cannot_have_its_parents_shared_memory(program):
+    assert "shared memory" in program.assert_found("shared_pointer_for_child", "bad-argument")["message"]
