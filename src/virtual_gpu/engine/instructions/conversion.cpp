@@ -19,6 +19,11 @@ template <class T> T upwards(T a) { return canonical(std::ceil(a)); }
 template <class T> u32 to_small_float(T a, u32 encoding) { return encode_small_float(a, std::bit_cast<Encoding>(encoding)); }
 // clang-format on
 
+// `cvt.rna`, which every tf32 product begins with. A carry into the exponent is right, up to infinity.
+u32 to_tf32(u32 single) {
+  return (single & 0x7FFFFFFF) > 0x7F800000 ? 0x7FFFFFFF : (single + 0x1000) & 0xFFFFE000;
+}
+
 float narrowed(double a) { return canonical(static_cast<float>(a)); }
 
 template <float (*Decode)(u8)>
@@ -122,10 +127,11 @@ Encoding take_encoding(Modifiers& modifiers, Type to) {
 // `values` are the lower element and then the upper.
 Slot to_small_floats(Builder& builder, Slots values, Type to, Type from) {
   const Encoding encoding = take_encoding(builder.modifiers, to);
-  if (from == Type::F32 && is_half(to) && encoding.rounding == Rounding::Nearest && !encoding.stays_finite &&
-      !encoding.clamps_at_zero) {
+  const bool is_plain = from == Type::F32 && !encoding.stays_finite && !encoding.clamps_at_zero;
+  if (is_plain && is_half(to) && encoding.rounding == Rounding::Nearest)
     return halves_of_floats(builder, values, to, false);
-  }
+  if (is_plain && to == Type::TF32 && encoding.rounding == Rounding::NearestAway)
+    return builder.compute(&lanewise<to_tf32>, {values[0]});
   const Lanewise* function =
       typed<u32, u64, i32, i64, float, double>(from, CUWHY_LANE_BY_LANE(to_small_float));
   for (Slot& value : values)

@@ -32,30 +32,38 @@ void add_products(const MatrixProduct* shape, const double* a, const double* b, 
   }
 }
 
-// Malformed PTX may give too few registers. The rest of the matrix is then 0.
-template <class Word>
-void read_words(std::span<void* const> registers, size_t warp, void* matrix, size_t bytes) {
-  const size_t count = registers.size();
-  const size_t lanes = std::min<size_t>(kWarpSize, bytes / sizeof(Word) / count);
-  if (lanes * count * sizeof(Word) < bytes) std::memset(matrix, 0, bytes);
-  for (size_t number = 0; number < count; ++number) {
-    const Word* from = static_cast<const Word*>(registers[number]) + warp * kWarpSize;
-    Word* to = static_cast<Word*>(matrix) + number;
+// With a fixed count of registers, the compiler moves whole vectors.
+template <class Word, size_t Count>
+void read_words(void* const* registers, size_t warp, void* matrix, size_t words) {
+  constexpr size_t kStep = 4;
+  std::array<const Word*, Count> from;
+  for (size_t number = 0; number < Count; ++number)
+    from[number] = static_cast<const Word*>(registers[number]) + warp * kWarpSize;
+  Word* __restrict const to = static_cast<Word*>(matrix);
+  // Malformed PTX may give too few registers.
+  if (words > Count * kWarpSize) std::fill_n(to, words, 0);
+  for (size_t first = 0; first < kWarpSize && first * Count < words; first += kStep) {
+    std::array<std::array<Word, kStep>, Count> columns;
 #pragma GCC unroll 8
-    for (size_t lane = 0; lane < lanes; ++lane) to[lane * count] = from[lane];
+    for (size_t number = 0; number < Count; ++number)
+      std::memcpy(&columns[number], from[number] + first, sizeof columns[0]);
+#pragma GCC unroll 32
+    for (size_t index = 0; index < kStep * Count; ++index)
+      to[first * Count + index] = columns[index % Count][index / Count];
   }
 }
 
-// A matrix's size is a power of two.
-template <class Word>
-void write_words(std::span<void* const> registers, size_t warp, const void* matrix, size_t bytes) {
-  const size_t count = registers.size();
-  const size_t last = bytes / sizeof(Word) - 1;
-  for (size_t number = 0; number < count; ++number) {
-    Word* to = static_cast<Word*>(registers[number]) + warp * kWarpSize;
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < kWarpSize; ++lane)
-      to[lane] = static_cast<const Word*>(matrix)[(lane * count + number) & last];
+// `words` is a power of two.
+template <class Word, size_t Count>
+void write_words(void* const* registers, size_t warp, const void* matrix, size_t words) {
+  constexpr size_t kStep = 4;
+  for (size_t first = 0; first < kWarpSize; first += kStep) {
+    std::array<Word, kStep * Count> rows;
+    std::memcpy(&rows, static_cast<const Word*>(matrix) + (first * Count & (words - 1)), sizeof rows);
+#pragma GCC unroll 32
+    for (size_t index = 0; index < kStep * Count; ++index)
+      static_cast<Word*>(registers[index / kStep])[warp * kWarpSize + first + index % kStep] =
+          rows[index % kStep * Count + index / kStep];
   }
 }
 
@@ -88,13 +96,23 @@ void Fragment::set_bits(u32 lane, u32 index, u64 bits) const {
 }
 
 void Fragment::read_warp(u32 warp, void* matrix, size_t bytes) const {
-  const auto read = element_ == Element::F64 ? read_words<u64> : read_words<u32>;
-  read(std::span(lanes_).first(slots_.size()), warp, matrix, bytes);
+  const size_t count = std::countr_zero(slots_.size());
+  if (element_ == Element::F64)
+    return (count == 0 ? read_words<u64, 1> : read_words<u64, 2>)(lanes_.data(), warp, matrix,
+                                                                  bytes / sizeof(u64));
+  constexpr std::array kReads = {read_words<u32, 1>, read_words<u32, 2>, read_words<u32, 4>,
+                                 read_words<u32, 8>};
+  kReads[count](lanes_.data(), warp, matrix, bytes / sizeof(u32));
 }
 
 void Fragment::write_warp(u32 warp, const void* matrix, size_t bytes) const {
-  const auto write = element_ == Element::F64 ? write_words<u64> : write_words<u32>;
-  write(std::span(lanes_).first(slots_.size()), warp, matrix, bytes);
+  const size_t count = std::countr_zero(slots_.size());
+  if (element_ == Element::F64)
+    return (count == 0 ? write_words<u64, 1> : write_words<u64, 2>)(lanes_.data(), warp, matrix,
+                                                                    bytes / sizeof(u64));
+  constexpr std::array kWrites = {write_words<u32, 1>, write_words<u32, 2>, write_words<u32, 4>,
+                                  write_words<u32, 8>};
+  kWrites[count](lanes_.data(), warp, matrix, bytes / sizeof(u32));
 }
 
 double Fragment::get(u32 lane, u32 index) const { return decode_element(element_, bits(lane, index)); }
@@ -185,13 +203,15 @@ void gather_warp(Builder& builder) {
 }
 
 void append_fragment(Builder& builder, size_t operand, Element element, size_t count, Slots& slots) {
-  require(builder.items(operand).size() == count && count > 0 && count <= Fragment::kMostRegisters);
+  require(builder.items(operand).size() == count && std::has_single_bit(count) &&
+          count <= Fragment::kMostRegisters);
   for (const ptx::Operand& item : builder.items(operand))
     slots.push_back(builder.value(item, register_type(element)));
 }
 
 Slots temporary_fragment(Builder& builder, Element element) {
-  require(!builder.items(0).empty() && builder.items(0).size() <= Fragment::kMostRegisters);
+  require(std::has_single_bit(builder.items(0).size()) &&
+          builder.items(0).size() <= Fragment::kMostRegisters);
   Slots slots(builder.items(0).size());
   for (Slot& slot : slots) slot = builder.temporary(register_type(element));
   return slots;

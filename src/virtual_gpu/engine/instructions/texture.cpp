@@ -44,8 +44,8 @@ Texture texture_of(Block& block, const Op& op, u32 lane) {
 
 class Sampler {
  public:
-  Sampler(Block& block, const Op& op, u32 lane)
-      : block_(block), op_(op), lane_(lane), texture_(texture_of(block, op, lane)) {}
+  Sampler(Block& block, const Op& op, u32 lane, const Texture& texture)
+      : block_(block), op_(op), lane_(lane), texture_(texture) {}
 
   Texel sample() {
     const auto form = std::bit_cast<Form>(op_.detail);
@@ -153,8 +153,10 @@ class Sampler {
 };
 
 void sample(Block& block, const Op& op) {
+  const bool is_shared = block.registers[op.input(0)].shape == kUniform;
+  const Texture first = texture_of(block, op, block.active().first_lane());
   block.active().for_each([&](u32 lane) {
-    const Texel texel = Sampler(block, op, lane).sample();
+    const Texel texel = Sampler(block, op, lane, is_shared ? first : texture_of(block, op, lane)).sample();
     for (u32 channel = 0; channel < texel.size(); ++channel)
       block.registers.write_lane(op.output(channel), lane, texel[channel]);
   });
