@@ -60,7 +60,7 @@ endef
 
 # The sanitizers' fixed address ranges clash with the widest randomisation of recent kernels.
 test-sanitized: configure-tests
-	$(call sanitized,address,$(ADDRESS_SANITIZERS),engine_tests readers_tests)
+	$(call sanitized,address,$(ADDRESS_SANITIZERS),engine_tests device_tests readers_tests)
 	setarch -R ctest --test-dir "$(BUILD)/address" --output-on-failure
 	$(call sanitized,thread,thread,engine_tests)
 	setarch -R ctest --test-dir "$(BUILD)/thread" --output-on-failure -R engine
