@@ -38,6 +38,7 @@ def test_each_launch_gives_a_graphs_memory_one_life(program, name, code):
 
 def test_a_graphs_memory_is_freed_once_for_each_launch(program):
     program.assert_blamed("graph_that_allocates", "invalid-free", options=["--checks", "all,leaks"])
+    program.assert_passes("frees_beside_captures", options=["--checks", "all,leaks"])
     program.assert_passes("captured_allocation_is_freed_after_each_launch", **ALL)
 
 

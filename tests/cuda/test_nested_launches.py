@@ -29,3 +29,13 @@ def test_a_refused_launch_is_an_error_unless_the_kernel_asks(program):
 
 def test_a_child_cannot_have_its_parents_shared_memory(program):
     assert "shared memory" in program.assert_found("shared_pointer_for_child", "bad-argument")["message"]
+
+
+def test_a_child_needs_the_opt_in_for_large_shared_memory(program):
+    program.assert_found("child_without_opt_in", "invalid-launch")
+
+
+def test_a_parents_fault_has_its_cause(program):
+    assert (
+        program.assert_found("parent_overruns", "out-of-bounds")["causes"][0]["evidence"][0]["value"] == "4"
+    )

@@ -51,6 +51,9 @@ def test_the_check_reports_those_that_have_an_effect(torch_run, outcomes_of, env
     assert told.pop("downwards_in_the_optimiser").endswith("passed 65504 in the optimiser's step")
     assert told.pop("minus_infinity_as_a_factor").startswith("the infinity was first seen in an input of")
     assert told.pop("from_an_infinite_scalar").endswith("from an input that holds an infinity")
+    # A kernel that raises no flag of the processor's is not searched.
+    if environment == "torch-release":
+        assert told.pop("a_large_mask_as_a_factor").startswith("the infinity was first seen in an input of")
     assert told == {}
     assert not any("masked" in line for each in run.findings for line in each.get("help", []))
     (log,) = (each for each in run.findings if each["message"].startswith("`log`"))

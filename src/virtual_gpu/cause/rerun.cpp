@@ -19,7 +19,8 @@ Rerun::Rerun(engine::LaunchConfig config, u64 block)
   config_.print = config_.print_error = nullptr;
   config_.block_started = nullptr;
   config_.early_observer = nullptr;
-  config_.device_runtime = nullptr;
+  if (const engine::DeviceRuntime* real = config_.device_runtime)
+    config_.device_runtime = &unheeded_runtime_.emplace(real->module, real->error_for);
 }
 
 Rerun::End Rerun::run(engine::Listener& observer, const std::optional<Patch>& patch) {

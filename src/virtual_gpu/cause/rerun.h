@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "virtual_gpu/engine/device_runtime.h"
 #include "virtual_gpu/engine/execution/block.h"
 
 namespace cuwhy::cause {
@@ -60,6 +61,7 @@ class Rerun : private engine::Listener, private engine::MemoryObserver, private 
 
   engine::LaunchConfig config_;
   engine::MemoryObserver* launch_observer_;  // A bundle needs what the trials reach too.
+  std::optional<engine::DeviceRuntime> unheeded_runtime_;
   u64 index_;
   std::unique_ptr<engine::Block> block_;
   engine::Fault fault_;

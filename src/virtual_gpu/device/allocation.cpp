@@ -73,7 +73,7 @@ Status release(u64 address, std::initializer_list<Kind> kinds) {
   note_free(address);
   if (extent.kind == Kind::Device && is_scanning()) note_scanned_free(extent);
   hold_if_capturing(extent);
-  if (is_held(address)) return free_held(address, active_capture() != nullptr);
+  if (is_held(address)) return free_held(address);
   return machine().memory.free(address, current_stack()) ? Status::Success : bad_free(address);
 }
 
@@ -192,7 +192,9 @@ Status free_in_stream(u64 address, Handle stream) {
   if (ordered_by->capture) {
     // PyTorch keeps a graph's memory for that graph, so only others need the node.
     if (!is_from_torch_allocator()) CUWHY_TRY(submit_graph_free(*ordered_by, address));
-    return release(address, {Kind::Device});
+    if (!is_left_to_nodes(address)) return release(address, {Kind::Device});
+    hold_for(*ordered_by->capture->graph, allocation_at(address));
+    return Status::Success;
   }
   return submit(*ordered_by, [address] {
     check_free_in(Executing::current()->stream, address);

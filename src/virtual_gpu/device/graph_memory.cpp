@@ -74,9 +74,7 @@ Status free_by_node(Hold& hold) {
                  "launch the graph that allocates it once before each free"));
     return Status::Success;
   }
-  CUWHY_TRY(hold.freed_at ? Status::Success : release_device_memory(hold.extent.address));
-  if (hold.life == Hold::Life::Allocated) hold.life = Hold::Life::Freed;
-  return Status::Success;
+  return hold.freed_at ? Status::Success : release_device_memory(hold.extent.address);
 }
 
 }  // namespace
@@ -99,7 +97,7 @@ void hold_if_capturing(const memory::Extent& extent) {
 
 bool is_held(u64 allocation) { return holds.contains(allocation); }
 
-Status free_held(u64 allocation, bool is_captured) {
+Status free_held(u64 allocation) {
   const std::shared_ptr<Hold> hold = hold_of(allocation);
   if (hold->freed_at) {
     report({.code = Code::InvalidFree,
@@ -108,9 +106,15 @@ Status free_held(u64 allocation, bool is_captured) {
     return Status::InvalidValue;
   }
   hold->freed_at = current_stack();
-  if (hold->life == Hold::Life::Allocated && !is_captured) hold->life = Hold::Life::Freed;
+  if (hold->life == Hold::Life::Allocated) hold->life = Hold::Life::Freed;
   if (hold->extent.kind == memory::Kind::Device) freed_but_held.at(hold->extent.device) += hold->extent.size;
   return Status::Success;
+}
+
+bool is_left_to_nodes(u64 allocation) {
+  const auto hold = hold_of(allocation);
+  return hold && hold->life != Hold::Life::WithoutNode &&
+         (hold->life != Hold::Life::NotYetAllocated || hold->freed_at);
 }
 
 u64 bytes_freed_but_held(int device) { return freed_but_held.at(device); }

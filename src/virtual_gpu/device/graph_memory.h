@@ -11,7 +11,9 @@ void hold_for(Graph& graph, const memory::Extent& extent);
 void hold_if_capturing(const memory::Extent& extent);
 bool is_held(u64 allocation);
 // The program has freed it, and it stays only for its graphs.
-Status free_held(u64 allocation, bool is_captured);
+Status free_held(u64 allocation);
+// Whether a free that is being captured must leave it as it is, for the node to free.
+bool is_left_to_nodes(u64 allocation);
 u64 bytes_freed_but_held(int device);
 
 // The work of the nodes.

@@ -72,7 +72,7 @@ void note_host_work(const HostWork& work) {
 void watch_next_operator() {
   std::unique_lock lock(machine().mutex);
   // No flag tells of a NaN that is only passed on.
-  if (follows_any_nan()) return;
+  if (follows_passed_on_nans()) return;
   lock.unlock();
   watch_float_flags();
 }

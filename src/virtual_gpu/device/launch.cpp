@@ -74,8 +74,7 @@ u32 registers_for(const Symbol& symbol, Symbol::OnDevice& loaded) {
 }
 
 u32 most_dynamic_shared(const Symbol::OnDevice& loaded) {
-  return loaded.most_dynamic_shared.value_or(
-      kDefaultSharedBytes - std::min(loaded.kernel->static_shared_bytes, kDefaultSharedBytes));
+  return loaded.most_dynamic_shared.value_or(default_dynamic_shared(*loaded.kernel));
 }
 
 }  // namespace
@@ -193,6 +192,7 @@ Status set_function_attribute(const void* function, int attribute, int value) {
   if (attribute != kMostDynamicSharedBytes) return Status::Success;
   CUWHY_TRY(check_shared_opt_in(*loaded->kernel, value));
   loaded->most_dynamic_shared = value;
+  find_symbol(function)->library->shared_opt_ins[loaded->kernel] = value;
   return Status::Success;
 }
 

@@ -150,6 +150,20 @@ std::optional<Breach> check_stream(int stream_device) {
                 .help = "make the stream's device current first, with cudaSetDevice or a device guard"};
 }
 
+std::optional<Breach> breach_of(const LaunchRequest& request, const engine::Kernel& kernel,
+                                const KernelLimits& limits) {
+  auto breach = check_axes("grid", request.grid, kLargestGrid,
+                           "put the long axis on grid.x, or loop over it in the kernel");
+  if (!breach)
+    breach = check_axes("block", request.block, kLargestBlock, "use smaller blocks, and more of them");
+  if (!breach) breach = check_threads(request.block, kernel);
+  if (!breach) breach = check_registers(request.block, limits);
+  if (!breach) breach = check_cluster(request, kernel, limits.most_cluster_blocks);
+  if (!breach) breach = check_shared(request.dynamic_shared_bytes, kernel, limits.most_dynamic_shared);
+  if (!breach) breach = check_residency(request, kernel);
+  return breach;
+}
+
 Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breach& breach) {
   const bool is_guess =
       breach.is_estimate || breach.cause == CauseId::EmptyInput || breach.cause == CauseId::Int32Overflow;
@@ -205,17 +219,18 @@ Status refuse_architecture(const char* kernel, const std::vector<int>& built_for
 
 Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits,
                     int stream_device) {
-  auto breach = check_axes("grid", request.grid, kLargestGrid,
-                           "put the long axis on grid.x, or loop over it in the kernel");
-  if (!breach)
-    breach = check_axes("block", request.block, kLargestBlock, "use smaller blocks, and more of them");
-  if (!breach) breach = check_threads(request.block, kernel);
-  if (!breach) breach = check_registers(request.block, limits);
-  if (!breach) breach = check_cluster(request, kernel, limits.most_cluster_blocks);
-  if (!breach) breach = check_shared(request.dynamic_shared_bytes, kernel, limits.most_dynamic_shared);
-  if (!breach) breach = check_residency(request, kernel);
+  auto breach = breach_of(request, kernel, limits);
   if (!breach) breach = check_stream(stream_device);
   return breach ? refuse_launch(kernel, "was launched", *breach) : Status::Success;
+}
+
+Status launch_status(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits) {
+  const auto breach = breach_of(request, kernel, limits);
+  return breach ? breach->status : Status::Success;
+}
+
+u32 default_dynamic_shared(const engine::Kernel& kernel) {
+  return kDefaultSharedBytes - std::min(kernel.static_shared_bytes, kDefaultSharedBytes);
 }
 
 Status check_shared_opt_in(const engine::Kernel& kernel, i64 dynamic_bytes) {

@@ -27,6 +27,9 @@ Status refuse_architecture(const char* kernel, const std::vector<int>& built_for
 
 Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits,
                     int stream_device);
+// What that would give, with nothing recorded.
+Status launch_status(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits);
+u32 default_dynamic_shared(const engine::Kernel& kernel);
 Status check_shared_opt_in(const engine::Kernel& kernel, i64 dynamic_bytes);
 
 }  // namespace cuwhy::device

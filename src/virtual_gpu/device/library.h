@@ -59,6 +59,9 @@ class Library : public std::enable_shared_from_this<Library> {
   enum class Mirror : u8 { In, Out };
   void mirror_managed_variables(int device, Mirror direction);
 
+  // For launches from a kernel, which know no symbol.
+  std::map<const engine::Kernel*, u32> shared_opt_ins;
+
  private:
   const void* image_ = nullptr;
   Ptx ptx_;

@@ -7,10 +7,8 @@
 #include "virtual_gpu/device/copy.h"
 #include "virtual_gpu/device/launch_limits.h"
 #include "virtual_gpu/device/machine.h"
-#include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/work/work.h"
 #include "virtual_gpu/engine/device_runtime.h"
-#include "virtual_gpu/engine/windows.h"
 
 namespace cuwhy::device {
 namespace {
@@ -20,19 +18,8 @@ using engine::DeviceRuntime;
 
 constexpr u64 kMostRequests = 1 << 20;
 
-void check_pointers(const DeviceRuntime::Child& child) {
-  for (size_t number = 0; number < child.kernel->parameters.size(); ++number) {
-    const auto [offset, size] = child.kernel->parameters[number];
-    u64 address = 0;
-    if (size == sizeof address) std::memcpy(&address, &child.parameters[offset], size);
-    const u64 window = engine::window_of(address);
-    if (window != engine::kSharedWindow && window != engine::kLocalWindow) continue;
-    report({.code = Code::BadArgument,
-            .message = fmt::format(
-                "argument {} of {} points into the {} memory of the kernel that launched it", number,
-                kernel_title(child.kernel->name), window == engine::kSharedWindow ? "shared" : "local"),
-            .help = {"pass the value itself, or keep it in global memory"}});
-  }
+LaunchRequest request_for(const DeviceRuntime::Child& child) {
+  return {.grid = child.grid, .block = child.block, .dynamic_shared_bytes = child.dynamic_shared_bytes};
 }
 
 class NestingOperation final : public Operation {
@@ -69,8 +56,17 @@ class NestingOperation final : public Operation {
   }
 
  private:
+  KernelLimits limits_of(const engine::Kernel& kernel) const {
+    const auto opt_in = library_->shared_opt_ins.find(&kernel);
+    return {.most_dynamic_shared =
+                opt_in != library_->shared_opt_ins.end() ? opt_in->second : default_dynamic_shared(kernel)};
+  }
+
   void start_kernel(engine::LaunchConfig config) {
-    config.device_runtime = &runtime_.emplace(library_->module_on(root_.device));
+    config.device_runtime =
+        &runtime_.emplace(library_->module_on(root_.device), [this](const DeviceRuntime::Child& child) {
+          return static_cast<u32>(launch_status(request_for(child), *child.kernel, limits_of(*child.kernel)));
+        });
     kernel_ = kernel_operation(library_, std::move(config));
   }
 
@@ -102,16 +98,18 @@ class NestingOperation final : public Operation {
 
   void start(DeviceRuntime::Child& child) {
     const engine::Kernel& kernel = *child.kernel;
-    const LaunchRequest request{
-        .grid = child.grid, .block = child.block, .dynamic_shared_bytes = child.dynamic_shared_bytes};
-    const KernelLimits limits{.most_dynamic_shared =
-                                  profile().shared_per_block -
-                                  std::min(kernel.static_shared_bytes, profile().shared_per_block)};
-    if (failed(check_launch(request, kernel, limits, this_thread().device))) {
+    const LaunchRequest request = request_for(child);
+    if (failed(check_launch(request, kernel, limits_of(kernel), this_thread().device))) {
       if (!child.error_was_read) await_question();
       return;
     }
-    check_pointers(child);
+    if (child.private_argument) {
+      report({.code = Code::BadArgument,
+              .message = fmt::format(
+                  "argument {} of {} points into the local or shared memory of the kernel that launched it",
+                  *child.private_argument, kernel_title(kernel.name)),
+              .help = {"pass the value itself, or keep it in global memory"}});
+    }
     engine::LaunchConfig config = root_;
     config.kernel = &kernel;
     config.grid = child.grid;

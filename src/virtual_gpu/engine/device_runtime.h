@@ -18,7 +18,9 @@ class DeviceRuntime {
     Dim3 block{};
     u32 dynamic_shared_bytes = 0;
     std::vector<u8> parameters;
-    bool error_was_read = false;  // If the launch was refused.
+    std::optional<u32> private_argument;  // One that points into the parent's shared or local memory.
+    u32 error = 0;
+    bool error_was_read = false;
   };
   struct Copy {
     u64 to = 0;
@@ -35,9 +37,13 @@ class DeviceRuntime {
     bool is_tail = false;  // It comes after all others.
   };
 
-  explicit DeviceRuntime(Module& its_module) : module(its_module) {}
+  // The cudaError_t with which a GPU would refuse it.
+  using Judge = std::function<u32(const Child&)>;
+
+  DeviceRuntime(Module& its_module, Judge its_judge) : module(its_module), error_for(std::move(its_judge)) {}
 
   Module& module;
+  const Judge error_for;
   std::mutex mutex;                  // For the rest, while the kernel runs.
   std::vector<Request> requests;     // In the order of the calls.
   std::map<u64, Child> by_buffer;    // Those whose parameters are being written.

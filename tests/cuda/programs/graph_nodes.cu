@@ -123,6 +123,24 @@ CASE(freed_by_two_launches) {
   }
 }
 
+CASE(frees_beside_captures) {
+  int* data;
+  const cudaGraphExec_t make = allocating_graph(&data);
+  cudaStream_t working, capturing;
+  cudaGraph_t freeing;
+  cudaGraphExec_t release;
+  OK(cudaStreamCreate(&working));
+  OK(cudaStreamCreate(&capturing));
+  OK(cudaGraphLaunch(make, working));
+  OK(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeRelaxed));
+  OK(cudaFreeAsync(data, working));
+  OK(cudaFreeAsync(data, capturing));
+  OK(cudaStreamEndCapture(capturing, &freeing));
+  OK(cudaGraphInstantiate(&release, freeing));
+  OK(cudaGraphLaunch(make, working));
+  OK(cudaGraphLaunch(release, working));
+}
+
 __global__ void count_up(int* turns, int* marks, int limit, cudaGraphConditionalHandle goes_on) {
   marks[*turns] = 1;  // loop_node
   cudaGraphSetConditional(goes_on, ++*turns < limit);

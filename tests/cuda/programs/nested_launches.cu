@@ -48,7 +48,7 @@ CASE(child_overruns) { mark_rows<<<3, 4>>>(zeros(96), fixed ? 8 : 9); }
 CASE(child_is_refused) { mark_rows<<<1, 1>>>(zeros(2048), fixed ? 1024 : 2048); }
 
 __global__ void ask(int* status) {
-  mark<<<1, 2048>>>(status);
+  mark<<<dim3(1, 70000), 1>>>(status);
   status[0] = cudaGetLastError();
   status[1] = cudaGetLastError();
 }
@@ -66,3 +66,18 @@ __global__ void pass_on(int* global) {
 }
 
 CASE(shared_pointer_for_child) { pass_on<<<1, 1>>>(fixed ? zeros(1) : nullptr); }
+
+__global__ void take_seed(long long /*seed*/) {}
+__global__ void pass_seed(int shared_bytes) { take_seed<<<1, 1, shared_bytes>>>(0x9123'4567'89AB); }
+
+CASE(child_without_opt_in) {
+  if (fixed) OK(cudaFuncSetAttribute(take_seed, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536));
+  pass_seed<<<1, 1>>>(65536);
+}
+
+__global__ void launch_and_store(int* numbers, const int* place) {
+  append<<<1, 1>>>(numbers, 1);
+  numbers[*place] = 0;
+}
+
+CASE(parent_overruns) { launch_and_store<<<1, 1>>>(zeros(4), upload<int>({fixed ? 3 : 4})); }

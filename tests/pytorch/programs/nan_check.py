@@ -59,6 +59,13 @@ def from_an_infinite_scalar():
 
 
 @case
+def a_large_mask_as_a_factor():
+    values = torch.ones(200_000).cuda()
+    values[-1:].fill_(float("-inf"))
+    (values * -2.0 + 1).cpu()  # a_large_mask_as_a_factor
+
+
+@case
 def masks_are_meant():
     mask = torch.full((4, 4), float("-inf"), device="cuda").triu(1)
     scores = torch.randn(4, 4).cuda()

@@ -82,7 +82,7 @@ class RaceDetector::Walk {
         block_bits_(detector.format_.block_bits()),
         size_(detector.current_.size),
         shift_(std::countr_zero(size_)),
-        may_be_outdated_(detector.order_.has_more_than_block_barriers()) {}
+        may_be_outdated_(detector.order_.has_more_than_block_barriers() && !detector.is_catching_up_) {}
 
   void enter_lane(LineOpener<Global>& lines, u32 lane, u64 offset) {
     offset += skew_;

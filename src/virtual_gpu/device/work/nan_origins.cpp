@@ -207,7 +207,7 @@ void follow_nans(const Work& work) {
   }
 }
 
-bool follows_any_nan() { return !holdings.empty(); }
+bool follows_passed_on_nans() { return !holdings.empty() || is_checked(); }
 
 void forget_nans(u64 allocation) {
   if (!holdings.empty()) holdings.erase(allocation);

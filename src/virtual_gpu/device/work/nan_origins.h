@@ -10,7 +10,8 @@
 namespace cuwhy::device {
 
 void follow_nans(const Work& work);
-bool follows_any_nan();
+// Whether one that work only passes on matters: it may have an origin, or need one for `--checks nan`.
+bool follows_passed_on_nans();
 void forget_nans(u64 allocation);
 // It asks Python, so none of our locks may be held.
 void name_modules_of_new_origins();

@@ -13,7 +13,6 @@ namespace {
 
 constexpr u64 kTailStream = 3;
 constexpr u64 kAnyHandle = 16;
-constexpr u32 kInvalidConfiguration = 9;
 
 // One thread's call.
 struct Call {
@@ -54,6 +53,18 @@ u64 parameter_buffer(const Call& call) {
   return buffer;
 }
 
+std::optional<u32> private_argument_of(const DeviceRuntime::Child& child, Block& parent) {
+  for (u32 number = 0; number < child.kernel->parameters.size(); ++number) {
+    const auto [offset, size] = child.kernel->parameters[number];
+    u64 address = 0;
+    if (size == sizeof address) std::memcpy(&address, &child.parameters[offset], size);
+    if ((window_of(address) == kSharedWindow || window_of(address) == kLocalWindow) &&
+        parent.memory.region_at(address, Space::Generic, AccessKind::Read).contains(address, 1))
+      return number;
+  }
+  return std::nullopt;
+}
+
 // Inputs: the buffer and the stream.
 u64 launch(const Call& call) {
   auto entry = call.runtime.by_buffer.extract(call.input(0));
@@ -64,10 +75,11 @@ u64 launch(const Call& call) {
   const u8* const bytes = config.memory->extent_at(entry.key()).data;
   child.parameters.assign(bytes, bytes + child.kernel->parameter_bytes);
   config.heap->free(entry.key());
-  const bool is_refused = volume(child.grid) == 0 || volume(child.block) - 1 >= kMostLanes;
-  if (is_refused) call.runtime.refused_by[call.thread()] = call.runtime.requests.size();
+  child.private_argument = private_argument_of(child, call.block);
+  const u32 error = child.error = call.runtime.error_for(child);
+  if (error != 0) call.runtime.refused_by[call.thread()] = call.runtime.requests.size();
   call.runtime.requests.push_back({std::move(child), call.input(1) == kTailStream});
-  return is_refused ? kInvalidConfiguration : 0;
+  return error;
 }
 
 // Inputs: the target, the source or the value, the size and the stream.
@@ -82,9 +94,10 @@ template <bool Clears>
 u64 last_error(const Call& call) {
   const auto found = call.runtime.refused_by.find(call.thread());
   if (found == call.runtime.refused_by.end()) return 0;
-  std::get<DeviceRuntime::Child>(call.runtime.requests[found->second].work).error_was_read = true;
+  auto& child = std::get<DeviceRuntime::Child>(call.runtime.requests[found->second].work);
+  child.error_was_read = true;
   if (Clears) call.runtime.refused_by.erase(found);
-  return kInvalidConfiguration;
+  return child.error;
 }
 
 }  // namespace
