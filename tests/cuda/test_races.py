@@ -131,7 +131,9 @@ def test_cub_and_thrust_are_clean(cases, name):
     cases("libraries.cu").assert_passes(name, **ALL)
 
 
-@pytest.mark.parametrize("name", ["last_block_skips_a_sync", "last_block_goes_elsewhere"])
+@pytest.mark.parametrize(
+    "name", ["last_block_skips_a_sync", "last_block_goes_elsewhere", "last_block_reads_its_counts"]
+)
 def test_a_block_that_departs_from_the_others_is_judged_anew(program, name):
     for finding in findings_of(program, name, "data-race"):
         assert finding["threads"]["block"] == [299, 0, 0]

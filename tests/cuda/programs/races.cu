@@ -343,3 +343,16 @@ CASE(last_block_skips_a_sync) { late_departure<<<300, 64>>>(zeros(300 * 64), zer
 CASE(last_block_goes_elsewhere) {
   late_departure<<<300, 64>>>(zeros(300 * 64), upload<int>({0, fixed ? 2 : 32}), false);
 }
+
+// Each block counts in bins of its own choice. Only the last one reads them too.
+__global__ void late_reader(int* out, bool meets) {
+  __shared__ int bins[64];
+  bins[threadIdx.x] = 0;
+  __syncthreads();
+  atomicAdd(&bins[(threadIdx.x * 5 + blockIdx.x) % 64], 1);
+  if (blockIdx.x != gridDim.x - 1) return;
+  if (meets) __syncthreads();
+  out[threadIdx.x] = bins[threadIdx.x];
+}
+
+CASE(last_block_reads_its_counts) { late_reader<<<300, 64>>>(zeros(64), fixed); }

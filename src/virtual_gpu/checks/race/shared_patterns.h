@@ -1,5 +1,5 @@
-// Between two barriers, most blocks use their shared memory exactly as an earlier one did. A sequence of
-// accesses that was harmless then is harmless again, and needs a history only if something new follows it.
+// Between two barriers, most blocks use their shared memory exactly as an earlier one did, or only read it,
+// or only count in it. Such accesses are harmless, and need a history only if something else follows them.
 #pragma once
 
 #include <atomic>
@@ -29,6 +29,8 @@ class SharedPatterns {
     is_lost_ = false;
     at_ = nullptr;
     skipped_.clear();
+    kinds_ = 0;
+    copies_in_use_ = copied_lanes_ = 0;
   }
   // True if the access is known to be harmless here. It then joins those that were skipped.
   bool skips(Stamp stamp, const engine::MemoryAccess& access, const engine::ActiveLanes& active,
@@ -43,11 +45,17 @@ class SharedPatterns {
  private:
   static constexpr size_t kMostVariants = 8;
 
+  bool repeats(Stamp stamp, const engine::MemoryAccess& access, const engine::ActiveLanes& active,
+               const Order& order);
   std::vector<Step*>& followers(Stamp stamp) { return at_ != nullptr ? at_->followers : first_steps_[stamp]; }
 
   std::deque<Step> steps_;
   std::unordered_map<Stamp, std::vector<Step*>> first_steps_;
   std::vector<const Step*> skipped_;
+  std::deque<Step> copies_;  // Of skipped accesses that follow no pattern.
+  size_t copies_in_use_ = 0;
+  size_t copied_lanes_ = 0;
+  u32 kinds_ = 0;  // A bit for each kind of access since the barrier.
   Step* at_ = nullptr;
   bool is_lost_ = false;
 };

@@ -88,14 +88,19 @@ bool copies_whole_vectors(Block& block, const Op& op, const Targets& targets, co
   const u32* const sizes = block.registers.lanes<u32>(op.input(2));
   // Locating the sources takes the block's pointers.
   std::array<u8*, kMostLanes> destinations;
-  bool are_whole = true;
-  block.active().for_each([&](u32 lane) {
-    are_whole &= sizes[lane] >= kVectorBytes;
-    destinations[lane] = targets.at(lane);
+  const ActiveLanes& active = block.active();
+  const auto for_each_lane = [&](auto visit) {
+    if (!active.dense) return active.for_each(visit);
+    for (u32 lane = active.first_warp * kWarpSize, end = active.end_warp * kWarpSize; lane < end; ++lane)
+      visit(lane);
+  };
+  u32 least = kVectorBytes;
+  for_each_lane([&](u32 lane) { least = std::min(least, sizes[lane]); });
+  if (least < kVectorBytes) return false;
+  for_each_lane([&destinations, to = targets](u32 lane) { destinations[lane] = to.at(lane); });
+  for_each_lane([&destinations, from = locate(block, op, source)](u32 lane) {
+    std::memcpy(destinations[lane], from.at(lane), kVectorBytes);
   });
-  if (!are_whole) return false;
-  const Targets sources = locate(block, op, source);
-  block.active().for_each([&](u32 lane) { std::memcpy(destinations[lane], sources.at(lane), kVectorBytes); });
   return true;
 }
 
