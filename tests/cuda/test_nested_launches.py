@@ -39,3 +39,9 @@ def test_a_parents_fault_has_its_cause(program):
     assert (
         program.assert_found("parent_overruns", "out-of-bounds")["causes"][0]["evidence"][0]["value"] == "4"
     )
+
+
+def test_launches_past_the_pending_limit_are_named_as_unchecked(program):
+    for words, count in (((), 1), (("fixed",), 0)):
+        unchecked = program.assert_passes("many_pending", *words).report["unchecked"]
+        assert sum("pending launches" in entry["name"] for entry in unchecked) == count

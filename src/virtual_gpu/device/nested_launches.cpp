@@ -77,6 +77,16 @@ class NestingOperation final : public Operation {
     std::ranges::stable_sort(requests, {}, &DeviceRuntime::Request::is_tail);
     waiting_.insert(waiting_.begin(), std::move_iterator(requests.begin()),
                     std::move_iterator(requests.end()));
+    constexpr size_t kPendingLaunchCount = 4;
+    if (const u64 limit = machine().gpus.at(root_.device).limits.at(kPendingLaunchCount);
+        requests.size() > limit) {
+      session::log(Unchecked{
+          .name = "the limit of pending launches in " + kernel_title(root_.kernel->name),
+          .reason = fmt::format(
+              "one kernel asked for over {}, and whether a GPU refuses some depends on timing", limit),
+          .help = "raise `cudaLimitDevRuntimePendingLaunchCount` with `cudaDeviceSetLimit`",
+          .executed = true});
+    }
     if (started_ != 0 || requests.empty()) return;
     session::log(
         Unchecked{.name = "races between " + kernel_title(root_.kernel->name) + " and what it launches",

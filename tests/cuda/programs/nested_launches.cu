@@ -81,3 +81,8 @@ __global__ void launch_and_store(int* numbers, const int* place) {
 }
 
 CASE(parent_overruns) { launch_and_store<<<1, 1>>>(zeros(4), upload<int>({fixed ? 3 : 4})); }
+
+CASE(many_pending) {
+  if (fixed) OK(cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 4096));
+  pass_on<<<3, 1024>>>(zeros(1));
+}
