@@ -3,7 +3,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/allocation.h"
 #include "virtual_gpu/device/allocators.h"
 #include "virtual_gpu/device/capture.h"
@@ -44,10 +43,7 @@ std::shared_ptr<Hold> hold_of(u64 allocation) {
 
 Finding about(const Hold& hold, Code code, std::string message, std::string help) {
   Finding finding{.code = code, .message = std::move(message), .help = {std::move(help)}};
-  if (const auto allocation = machine().memory.nearest(hold.extent.address)) {
-    finding.memory = checks::object_for(*allocation).description;
-    checks::add_history(finding, *allocation);
-  }
+  describe_allocation(finding, hold.extent.address);
   if (hold.life == Hold::Life::Freed) finding.related.push_back({.role = "free", .stack = *hold.freed_at});
   return finding;
 }

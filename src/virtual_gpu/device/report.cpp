@@ -12,6 +12,7 @@
 #include "preload/python_frames/context.h"
 #include "preload/python_frames/forward_lines.h"
 #include "report/wording/tensors.h"
+#include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/call_site.h"
 #include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/machine.h"
@@ -63,6 +64,13 @@ void add_site(Finding& finding) {
   python::Operator running = python::current_operator();
   finding.operator_name = std::move(running.name);
   finding.phase = std::move(running.phase);
+}
+
+void describe_allocation(Finding& finding, u64 address) {
+  const auto allocation = machine().memory.nearest(address);
+  if (!allocation) return;
+  finding.memory = checks::object_for(*allocation).description;
+  checks::add_history(finding, *allocation);
 }
 
 void report(Finding finding, const std::function<void(Finding&)>& once_placed) {

@@ -12,6 +12,9 @@ namespace cuwhy::device {
 // The stack of the current call, or of the one that submitted the running work.
 void add_site(Finding& finding);
 
+// Describes the allocation nearest to the address, with its history.
+void describe_allocation(Finding& finding, u64 address);
+
 // Wrong whatever the program does next.
 // `once_placed` sees the finding when it has its stack and operator.
 void report(Finding finding, const std::function<void(Finding&)>& once_placed = {});

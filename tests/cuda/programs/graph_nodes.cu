@@ -61,27 +61,8 @@ CASE(captured_allocation_is_freed_after_each_launch) {
   }
 }
 
-CASE(used_after_its_free_node) {
-  cudaStream_t stream;
-  cudaGraph_t graph;
-  cudaGraphExec_t instance;
-  int* data;
-  OK(cudaStreamCreate(&stream));
-  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  OK(cudaMallocAsync(&data, sizeof(int), stream));
-  OK(cudaMemsetAsync(data, 0, sizeof(int), stream));
-  if (!fixed) OK(cudaFreeAsync(data, stream));
-  OK(cudaStreamEndCapture(stream, &graph));
-  OK(cudaGraphInstantiate(&instance, graph));
-  for (int round = 0; round < 2; ++round) {
-    OK(cudaGraphLaunch(instance, stream));
-    add<<<1, 1, 0, stream>>>(data, 1);  // used_after_its_free_node
-    if (fixed) OK(cudaFreeAsync(data, stream));
-  }
-}
-
 // It allocates one number, and sets it.
-cudaGraphExec_t allocating_graph(int** data, unsigned flags = 0) {
+cudaGraphExec_t allocating_graph(int** data, unsigned flags = 0, bool frees = false) {
   cudaStream_t stream;
   cudaGraph_t graph;
   cudaGraphExec_t instance;
@@ -89,9 +70,20 @@ cudaGraphExec_t allocating_graph(int** data, unsigned flags = 0) {
   OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   OK(cudaMallocAsync(data, sizeof(int), stream));
   OK(cudaMemsetAsync(*data, 0, sizeof(int), stream));
+  if (frees) OK(cudaFreeAsync(*data, stream));
   OK(cudaStreamEndCapture(stream, &graph));
   OK(cudaGraphInstantiateWithFlags(&instance, graph, flags));
   return instance;
+}
+
+CASE(used_after_its_free_node) {
+  int* data;
+  const cudaGraphExec_t instance = allocating_graph(&data, 0, !fixed);
+  for (int round = 0; round < 2; ++round) {
+    OK(cudaGraphLaunch(instance, nullptr));
+    add<<<1, 1>>>(data, 1);  // used_after_its_free_node
+    if (fixed) OK(cudaFreeAsync(data, nullptr));
+  }
 }
 
 CASE(used_before_the_launch) {

@@ -7,7 +7,6 @@
 
 #include "core/session/journal.h"
 #include "preload/python_frames/annotate.h"
-#include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/graph_memory.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/stream.h"
@@ -112,10 +111,7 @@ std::optional<Conflict> find_conflict(const Work& work, const Stream& stream) {
 
 Finding about(const PastUse& earlier, u64 address, std::string message) {
   Finding finding{.code = Code::StreamRace, .message = std::move(message)};
-  if (const auto allocation = machine().memory.nearest(address)) {
-    finding.memory = checks::object_for(*allocation).description;
-    checks::add_history(finding, *allocation);
-  }
+  describe_allocation(finding, address);
   const Actor& actor = *earlier.actor;
   finding.related.push_back(
       {.role = "conflict",

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "core/session/journal.h"
-#include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/call_site.h"
 #include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/report.h"
 
 namespace cuwhy::device {
 namespace {
@@ -52,10 +52,7 @@ bool reports_change(const Source& source) {
       .notes = {"on a GPU, it may get the old values, the new ones, or a mix"},
       .help = {"record an event after it, and wait for it before writing to the buffer again"}};
   if (source.stack) finding.stack = *source.stack;
-  if (const auto allocation = machine().memory.nearest(source.extent.address)) {
-    finding.memory = checks::object_for(*allocation).description;
-    checks::add_history(finding, *allocation);
-  }
+  describe_allocation(finding, source.extent.address);
   session::log(finding);
   return true;
 }

@@ -9,7 +9,6 @@
 
 #include "core/session/journal.h"
 #include "core/session/options.h"
-#include "virtual_gpu/checks/placement.h"
 #include "virtual_gpu/device/call_site.h"
 #include "virtual_gpu/device/host_memory.h"
 #include "virtual_gpu/device/machine.h"
@@ -55,10 +54,7 @@ void report_early_use(const Watched& result, Stack access) {
       .related = {{.role = "conflict", .stack = std::move(access), .message = "the host used it"}},
       .notes = {"this work is asynchronous, so on a GPU the host may get the old values"},
       .help = {"wait for the stream, or for an event after this work, before the host uses the result"}};
-  if (const auto allocation = machine().memory.nearest(result.allocation)) {
-    finding.memory = checks::object_for(*allocation).description;
-    checks::add_history(finding, *allocation);
-  }
+  describe_allocation(finding, result.allocation);
   session::log(finding);
 }
 
