@@ -36,7 +36,7 @@ inline constexpr const char* kRules = "rules";
 inline constexpr const char* kGraphMarkers = "graph-markers";
 inline constexpr const char* kGuardPages = "guard-pages";
 
-inline constexpr u64 kRingFormat = 0x02'67'6e'69'72'79'68'77;  // "whyring" and the version, 2.
+inline constexpr u64 kRingFormat = 0x03'67'6e'69'72'79'68'77;  // "whyring" and the version, 3.
 inline constexpr size_t kLaunches = 1 << 14;
 inline constexpr size_t kLanes = 256;
 inline constexpr size_t kGraphLanes = 512;
@@ -201,6 +201,7 @@ struct Ring {
   bool exited;
   bool lost_launches;  // The recorder itself failed on some.
   Text python;         // The interpreter's path.
+  std::array<Lane, kLanes> lanes;
   Fault fault;
   BrokenRule broken_rule;     // The first that the GPU found.
   BrokenRule suspected_rule;  // The latest that the host found. It counts only if that call then faults.
@@ -208,8 +209,7 @@ struct Ring {
   GuardTally guard;
   std::array<GuardedArgument, 32> guarded_arguments;
   std::array<Context, kContexts> contexts;
-  std::array<Lane, kLanes> lanes;
-  std::array<Launch, kLaunches> ring;
+  alignas(sizeof(Launch)) std::array<Launch, kLaunches> ring;
   std::array<Batch, kBatches> batches;
   std::array<char, kTableBytes> table;
 };

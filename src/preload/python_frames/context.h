@@ -11,6 +11,10 @@ namespace cuwhy::python {
 // those of the thread that waits in backward(). Null if there are none: take the native stack then.
 SharedStack current_stack();
 
+// A number that stands for that stack and for the pass that it is in, at a fraction of the cost: it takes no
+// lock. 0 if there are no frames. It holds for as long as the process lives, once the stack has been read.
+u64 stack_digest();
+
 struct Operator {
   std::string name;   // "aten::index_select"; empty outside a PyTorch operator.
   std::string phase;  // "forward" or "backward"; empty if neither is known.
@@ -19,5 +23,7 @@ struct Operator {
 // Unwinds the native stack, which takes a millisecond or more: call it for a finding, on the thread that
 // made the faulty call, and not for every launch.
 Operator current_operator();
+// Whether this returns into a function from which `current_operator` would take a name.
+bool is_in_an_operator(u64 return_address);
 
 }  // namespace cuwhy::python

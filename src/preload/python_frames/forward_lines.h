@@ -1,16 +1,10 @@
-// Which line of the forward pass the running step of the backward pass belongs to. Autograd numbers its
-// nodes as it makes them, and an operator makes its node just before its first CUDA call.
+// Which line of the forward pass the running step of the backward pass belongs to.
 #pragma once
 
 #include "core/finding/finding.h"
+#include "preload/python_frames/autograd_nodes.h"
 
 namespace cuwhy::python {
-
-struct Autograd {
-  u64 (*next_number)() = nullptr;                // Of this thread's next node.
-  void (*current_node)(void* result) = nullptr;  // Returns a smart pointer.
-  u64 number_offset = 0;                         // In a node.
-};
 
 void follow_autograd(const Autograd& autograd);
 

@@ -52,12 +52,26 @@ std::optional<Interpreter> Interpreter::find(const Layout& layout) {
   return std::nullopt;
 }
 
-size_t Interpreter::read_frames(RawFrame* frames, size_t capacity) const {
+const void* Interpreter::innermost_frame() const {
   const void* thread = this_thread_();
-  if (thread == nullptr) return 0;
+  if (thread == nullptr) return nullptr;
   const void* frame = field(thread, layout_.thread_frame);
-  if (frame != nullptr && layout_.cframe_frame >= 0) frame = field(frame, layout_.cframe_frame);
+  return frame != nullptr && layout_.cframe_frame >= 0 ? field(frame, layout_.cframe_frame) : frame;
+}
 
+u64 Interpreter::digest_frames() const {
+  const u64 instruction_bits = layout_.instruction_unit != 0 ? ~u32{0} : ~u64{0};
+  u64 digest = 0;
+  for (const void* frame = innermost_frame(); frame != nullptr;
+       frame = field(frame, layout_.frame_previous)) {
+    const u64 instruction = field<u64>(frame, layout_.frame_instruction) & instruction_bits;
+    digest = digest_with(digest_with(digest, field<u64>(frame, layout_.frame_code)), instruction);
+  }
+  return digest;
+}
+
+size_t Interpreter::read_frames(RawFrame* frames, size_t capacity) const {
+  const void* frame = innermost_frame();
   size_t count = 0;
   for (; frame != nullptr && count < capacity; frame = field(frame, layout_.frame_previous)) {
     const char* code = field<const char*>(frame, layout_.frame_code);

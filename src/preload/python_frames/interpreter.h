@@ -40,17 +40,20 @@ class Interpreter {
 
   // The calling thread's frames, innermost first; returns how many there are, at most `capacity`.
   size_t read_frames(RawFrame* frames, size_t capacity) const;
+  // Stands for all of them, and looks at no code object. 0 if there are none.
+  u64 digest_frames() const;
   // For a frame that is still running. Nothing for the interpreter's own trampolines.
   std::optional<Location> locate(RawFrame frame) const;
   // The slot of the function that destroys code objects.
   Deallocator& code_deallocator() const;
 
  private:
+  const void* innermost_frame() const;
   std::string text_of(const void* string) const;
 
+  const void* (*this_thread_)() = nullptr;
   Layout layout_{};
   char* code_type_ = nullptr;
-  const void* (*this_thread_)() = nullptr;
   int (*line_of_)(const void*, int) = nullptr;
   int (*position_of_)(const void*, int, int*, int*, int*, int*) = nullptr;  // From Python 3.11.
   i64 (*length_of_)(const void*) = nullptr;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <charconv>
 #include <mutex>
 #include <string_view>
@@ -67,7 +68,7 @@ std::string without_overload(std::string_view joined) {
   return whole;
 }
 
-bool started_by_autograd() {
+[[gnu::cold, gnu::noinline]] bool started_by_autograd() {
   constexpr size_t kOutermost = 8;
   const std::vector<void*> addresses = return_addresses();
   const auto count = static_cast<i64>(std::min(addresses.size(), kOutermost));
@@ -84,6 +85,10 @@ void name_operators(const std::string& names) { operator_names = new std::string
 bool is_autograd_thread() {
   thread_local const bool answer = started_by_autograd();
   return answer;
+}
+
+bool is_in_an_operator(u64 return_address) {
+  return !operator_in(symbol_at(std::bit_cast<void*>(return_address))).empty();
 }
 
 Operator current_operator() {

@@ -27,10 +27,10 @@ struct Interned {
 struct Waiter {
   pthread_t thread;
   SharedStack stack;
+  u64 digest;
 };
 
 struct State {
-  Interpreter interpreter;
   std::string own_folder;
   Interpreter::Deallocator destroy_code = nullptr;
 
@@ -43,24 +43,27 @@ struct State {
 // Never destroyed: other threads may be in a CUDA call while the process exits.
 State* state = nullptr;
 std::atomic<bool> attached = false;
-std::atomic<int> waiting = 0;
-thread_local int backward_depth = 0;
+constinit Interpreter interpreter;
+std::atomic<u64> waiters_digest = 0;  // 0 if there are none.
+std::atomic<u64> codes_forgotten = 0;
+constinit thread_local int backward_depth = 0;
 
 // The caches know code by its address, which the next code object may get.
 void forget_and_destroy(void* code) {
   {
     const std::lock_guard lock(state->mutex);
-    if (state->locations.erase(code) != 0) state->stacks.clear();
+    if (state->locations.erase(code) != 0) {
+      state->stacks.clear();
+      ++codes_forgotten;
+    }
   }
   state->destroy_code(code);
 }
 
 u64 hash_of(std::span<const RawFrame> frames, const SharedStack& outer) {
   auto hash = reinterpret_cast<u64>(outer.get());
-  for (const RawFrame& frame : frames) {
-    const u64 place = reinterpret_cast<u64>(frame.code) ^ (static_cast<u64>(frame.instruction) << 44);
-    hash = (hash ^ (hash >> 29) ^ place) * 0x9e3779b97f4a7c15;
-  }
+  for (const RawFrame& frame : frames)
+    hash = digest_with(hash, reinterpret_cast<u64>(frame.code) ^ (static_cast<u64>(frame.instruction) << 44));
   return hash;
 }
 
@@ -69,7 +72,7 @@ SharedStack build_stack(std::span<const RawFrame> frames, const SharedStack& out
   for (const RawFrame& frame : frames) {
     auto [entry, is_new] = state->locations[frame.code].try_emplace(frame.instruction);
     std::optional<Location>& location = entry->second;
-    if (is_new) location = state->interpreter.locate(frame);
+    if (is_new) location = interpreter.locate(frame);
     if (location && !location->file.starts_with(state->own_folder)) stack.push_back({*location});
   }
   if (stack.empty()) return outer;
@@ -85,11 +88,18 @@ SharedStack waiting_stack() {
   return waiter == state->waiters.rend() ? nullptr : waiter->stack;
 }
 
+void digest_waiters() {
+  u64 digest = 0;
+  for (const Waiter& waiter : state->waiters)
+    digest = digest_with(digest_with(digest, waiter.thread), waiter.digest);
+  waiters_digest = digest;
+}
+
 SharedStack read_stack() {
   if (!attached.load(std::memory_order_acquire)) return nullptr;
   std::array<RawFrame, kDeepest> buffer;
-  const std::span frames(buffer.data(), state->interpreter.read_frames(buffer.data(), buffer.size()));
-  const bool works_for_waiter = waiting.load(std::memory_order_relaxed) > 0 && is_autograd_thread();
+  const std::span frames(buffer.data(), interpreter.read_frames(buffer.data(), buffer.size()));
+  const bool works_for_waiter = waiters_digest != 0 && is_autograd_thread();
 
   const std::lock_guard lock(state->mutex);
   SharedStack outer = works_for_waiter ? waiting_stack() : nullptr;
@@ -110,12 +120,20 @@ SharedStack current_stack() {
   return stack;
 }
 
+u64 stack_digest() {
+  if (!attached.load(std::memory_order_acquire)) return 0;
+  const u64 waiters = waiters_digest;
+  const u64 frames = interpreter.digest_frames() ^ (waiters != 0 && is_autograd_thread() ? waiters : 0);
+  return frames == 0 ? 0 : digest_with(frames, 2 * codes_forgotten + (is_in_backward() ? 1 : 0));
+}
+
 bool attach(const Layout& layout, std::string own_folder) {
   if (state == nullptr) {
-    const std::optional<Interpreter> interpreter = Interpreter::find(layout);
-    if (!interpreter) return false;
-    state = new State{*interpreter, std::move(own_folder), interpreter->code_deallocator()};
-    interpreter->code_deallocator() = forget_and_destroy;
+    const std::optional<Interpreter> found = Interpreter::find(layout);
+    if (!found) return false;
+    interpreter = *found;
+    state = new State{std::move(own_folder), interpreter.code_deallocator()};
+    interpreter.code_deallocator() = forget_and_destroy;
     const auto unlock = [] { state->mutex.unlock(); };
     pthread_atfork([] { state->mutex.lock(); }, unlock, unlock);
   }
@@ -130,8 +148,8 @@ void enter_backward() {
   if (state == nullptr) return;
   SharedStack stack = read_stack();
   const std::lock_guard lock(state->mutex);
-  state->waiters.push_back({pthread_self(), std::move(stack)});
-  ++waiting;
+  state->waiters.push_back({pthread_self(), std::move(stack), attached ? interpreter.digest_frames() : 0});
+  digest_waiters();
 }
 
 void leave_backward() {
@@ -143,7 +161,7 @@ void leave_backward() {
                                 [&](const Waiter& waiter) { return waiter.thread == self; });
   if (own == state->waiters.rend()) return;
   state->waiters.erase(std::next(own).base());
-  --waiting;
+  digest_waiters();
 }
 
 bool is_in_backward() { return backward_depth > 0; }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <utility>
 
+#include "preload/recorder/changes.h"
 #include "preload/recorder/per_process.h"
 
 namespace cuwhy::recorder {
@@ -53,6 +55,7 @@ class Uses {
       });
     }
     waiting_[step] = {std::move(on_host), {}, round_};
+    ++changes;
   }
 
   void copy(Range to, u64 from, Handle stream) {
@@ -70,7 +73,10 @@ class Uses {
   }
 
   StreamUse& use_of(const StreamKey& stream) {
-    if (streams_.size() > kMostStreams) streams_.clear();
+    if (streams_.size() > kMostStreams) {
+      streams_.clear();
+      ++changes;
+    }
     return streams_[stream];
   }
 
@@ -105,7 +111,7 @@ class Uses {
   }
 
   void turn_to(StreamUse& use, u64 step, u64 launches_to_finish) {
-    latest_ = step;
+    if (std::exchange(latest_, step) != step || use.step != step) ++changes;
     if (use.step == step) return;
     if (use.step < step && use.launches >= launches_to_finish) finish(use.step);
     use = {step};
@@ -130,6 +136,7 @@ class Uses {
       }
     }
     on_gpu = count;
+    ++changes;
   }
 
   std::map<u64, Waiting> waiting_;
@@ -146,14 +153,14 @@ u64 latest_loaded(Recording& recording) {
   return std::atomic_ref(recording.ring().step).load(std::memory_order_relaxed);
 }
 
-u64 step_after_touching(Recording& recording, Uses& uses, const StreamKey& stream,
-                        std::span<const u64> addresses, u64 launches) {
+Step step_after_touching(Recording& recording, Uses& uses, const StreamKey& stream,
+                         std::span<const u64> addresses, u64 launches) {
   const std::scoped_lock lock(uses.mutex);
   StreamUse& use = uses.use_of(stream);
   for (const u64 address : addresses) uses.touch(use, address);
   use.launches += launches;
   const u64 step = uses.step_of(use);
-  return step != 0 ? step : latest_loaded(recording);
+  return {step != 0 ? step : latest_loaded(recording), uses.on_gpu <= 1 && use.launches >= kLaunchesOfAStep};
 }
 
 }  // namespace
@@ -174,10 +181,10 @@ void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept try {
   return;
 }
 
-u64 step_of_work(Recording& recording, Handle context, const Work& work) {
+Step step_of_work(Recording& recording, Handle context, const Work& work) {
   auto& uses = per_process<Uses>(recording);
-  const size_t on_gpu = uses.on_gpu.load(std::memory_order_relaxed);
-  if (on_gpu == 0) return latest_loaded(recording);
+  const size_t on_gpu = uses.on_gpu;
+  if (on_gpu == 0) return {latest_loaded(recording), true};
   struct {
     std::array<u64, 64> words;
     size_t count = 0;
@@ -193,7 +200,8 @@ u64 step_of_work(Recording& recording, Handle context, const Work& work) {
 
 u64 step_of_tensor(Recording& recording, Handle context, Handle stream, u64 address) {
   return step_after_touching(recording, per_process<Uses>(recording), key_of(context, stream), {&address, 1},
-                             0);
+                             0)
+      .number;
 }
 
 bool is_a_batchs_tensor(Recording& recording, Range on_gpu) {

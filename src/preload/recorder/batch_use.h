@@ -20,8 +20,13 @@ struct Range {
 void note_loaded_batch(Recording& recording, u64 step, std::vector<Range> on_host);
 void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept;
 
+struct Step {
+  u64 number;
+  bool is_settled;  // The stream's later launches need not ask, until `changes` counts up.
+};
+
 // These give the step of the stream's batch. If no copy of one was seen, that is the latest to be loaded.
-u64 step_of_work(Recording& recording, Handle context, const Work& work);
+Step step_of_work(Recording& recording, Handle context, const Work& work);
 u64 step_of_tensor(Recording& recording, Handle context, Handle stream, u64 address);
 
 // Whether just these bytes are where a batch's tensor was copied to.

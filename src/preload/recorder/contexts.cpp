@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "preload/recorder/changes.h"
 #include "preload/recorder/per_process.h"
 
 namespace cuwhy::recorder {
@@ -87,7 +88,10 @@ std::span<KnownContext, kContexts> known_contexts(const Recording& recording) {
   return per_process<Contexts>(recording).known;
 }
 
-void doubt_contexts() { ++doubts; }
+void doubt_contexts() {
+  ++doubts;
+  ++changes;
+}
 
 Mapping map_for_gpu(void* host, size_t size) {
   constexpr unsigned kPortableAndMapped = 3;

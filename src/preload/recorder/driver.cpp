@@ -12,7 +12,7 @@ constinit DriverFunction exchange_capture_mode("cuThreadExchangeStreamCaptureMod
 
 }  // namespace
 
-void* DriverFunction::target() noexcept {
+void* DriverFunction::look_up() noexcept {
   if (looked_up_.load(std::memory_order_acquire)) return function_.load(std::memory_order_relaxed);
   if (void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL)) function_ = dlsym(driver, name_);
   dlerror();

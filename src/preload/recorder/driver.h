@@ -46,7 +46,10 @@ class DriverFunction {
 
   const char* name() const { return name_; }
   // Null if there is no driver, or it is too old to have this.
-  void* target() noexcept;
+  void* target() noexcept {
+    void* function = function_.load(std::memory_order_relaxed);
+    return function != nullptr ? function : look_up();
+  }
 
   template <class... Args>
   int operator()(Args... args) {
@@ -55,6 +58,8 @@ class DriverFunction {
   }
 
  private:
+  [[gnu::cold, gnu::noinline]] void* look_up() noexcept;
+
   const char* name_;
   std::atomic<void*> function_ = nullptr;
   std::atomic<bool> looked_up_ = false;

@@ -6,9 +6,9 @@
 
 #include "core/support/clock.h"
 #include "preload/recorder/batches.h"
+#include "preload/recorder/changes.h"
 #include "preload/recorder/guard/zone_checks.h"
 #include "preload/recorder/markers.h"
-#include "preload/recorder/objects.h"
 #include "preload/recorder/rule_tests.h"
 #include "preload/recorder/sites.h"
 
@@ -31,10 +31,20 @@ const char* collect_evidence(Recording& recording) {
   return found;
 }
 
+[[gnu::cold, gnu::noinline]] void save_evidence() noexcept try {
+  Recording* recording = Recording::if_started();
+  const char* found = recording == nullptr || recording->is_frozen() ? nullptr : collect_evidence(*recording);
+  if (found == nullptr) return;
+  spill_batches(*recording);
+  std::fprintf(stderr, "cuwhy: in process %d, %s; the report follows when the job ends\n", getpid(), found);
+} catch (const std::exception&) {
+  return;
+}
+
 }  // namespace
 
 void note_fault(const char* function, int error) noexcept {
-  Recording* recording = Recording::get();
+  Recording* recording = sticky_error(error) != nullptr ? Recording::get() : nullptr;
   if (recording == nullptr) return;
   // Another thread that is told of it may abort the process, so it waits until all is written.
   static std::mutex mutex;
@@ -42,31 +52,31 @@ void note_fault(const char* function, int error) noexcept {
   if (recording->is_frozen()) return;
   Ring& ring = recording->ring();
   ring.fault.device = current_device();
+  const auto freeze = [&] {
+    std::atomic_ref(ring.fault.error).store(error);
+    ++changes;
+  };
   try {
     copy_markers(*recording);
     collect_evidence(*recording);
     ring.fault.time = nanoseconds_now();
-    std::atomic_ref(ring.fault.error).store(error);
+    freeze();
     save_guarded_arguments(*recording);
     spill_batches(*recording);
-    ring.fault.site = current_site(*recording, Kind::Wait, function, address_of(function));
+    ring.fault.site = site_of(*recording, named_work(Kind::Wait, function, 0));
   } catch (const std::exception&) {
-    std::atomic_ref(ring.fault.error).store(error);
+    freeze();
   }
 }
 
-void look_for_evidence(Recording& recording) noexcept try {
-  const char* found = recording.is_frozen() ? nullptr : collect_evidence(recording);
-  if (found == nullptr) return;
-  spill_batches(recording);
-  std::fprintf(stderr, "cuwhy: in process %d, %s; the report follows when the job ends\n", getpid(), found);
-} catch (const std::exception&) {
-  return;
+void look_for_evidence() noexcept {
+  if (has_testimony()) [[unlikely]]
+    save_evidence();
 }
 
 int after_wait(const char* function, int result) noexcept {
   noticed(function, result);
-  if (Recording* recording = Recording::if_started()) look_for_evidence(*recording);
+  look_for_evidence();
   return result;
 }
 

@@ -6,16 +6,17 @@
 
 namespace cuwhy::recorder {
 
-void note_fault(const char* function, int error) noexcept;
+// Does nothing for an error that leaves the context alive.
+[[gnu::cold, gnu::noinline]] void note_fault(const char* function, int error) noexcept;
 
 // For the result of a runtime or driver call that may be the first to tell of a fault.
 inline int noticed(const char* function, int result) {
-  if (result != 0 && sticky_error(result) != nullptr) note_fault(function, result);
+  if (result != 0) note_fault(function, result);
   return result;
 }
 
 // Whether our own kernels have found something. It only reads host memory.
-void look_for_evidence(Recording& recording) noexcept;
+void look_for_evidence() noexcept;
 // Both, for a call that waits for the GPU or asks about it.
 int after_wait(const char* function, int result) noexcept;
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
@@ -19,6 +20,21 @@ struct Caller {
 };
 
 std::atomic<Caller*> callers = nullptr;
+std::atomic<bool> has_unloaded = false;
+
+// A binary's pages in one word, so that threads need no lock to share it: the first, and how many.
+constexpr int kPageBits = 12;
+constexpr int kCountBits = 20;
+constexpr u64 kMostPages = (u64{1} << kCountBits) - 1;
+
+u64 pages_of(const Object& object) {
+  const u64 first = object.begin >> kPageBits;
+  return first << kCountBits | std::min(((object.end - 1) >> kPageBits) - first + 1, kMostPages);
+}
+
+bool is_in(u64 pages, u64 address) {
+  return (address >> kPageBits) - (pages >> kCountBits) < (pages & kMostPages);
+}
 
 template <class Node, class Head>
 Node* push(std::atomic<Head*>& head, Node* node) {
@@ -34,7 +50,7 @@ std::pair<const Caller*, bool> caller_at(u64 address) {
   for (Caller* known = callers; known != nullptr; known = known->next) {
     if (known->unloaded || known->object.end <= object.begin || object.end <= known->object.begin) continue;
     if (known->object.begin == object.begin && known->path == object.path) return {known, false};
-    known->unloaded = true;
+    has_unloaded = known->unloaded = true;
   }
   return {push(callers, new Caller{object, object.path}), true};
 }
@@ -78,9 +94,16 @@ struct Forward::Binding {
   const Binding* next = nullptr;
 };
 
-void* Forward::known_target(u64 caller) const {
+void* Forward::sole_target(u64 caller) const noexcept {
+  return (is_in(latest_callers_[0], caller) || is_in(latest_callers_[1], caller)) && !has_unloaded &&
+                 !has_several_
+             ? sole_function_.load()
+             : nullptr;
+}
+
+const Forward::Binding* Forward::binding_of(u64 caller) const {
   for (const Binding* binding = bindings_; binding != nullptr; binding = binding->next) {
-    if (binding->caller->object.holds(caller) && !binding->caller->unloaded) return binding->function;
+    if (binding->caller->object.holds(caller) && !binding->caller->unloaded) return binding;
   }
   return nullptr;
 }
@@ -93,6 +116,8 @@ void* Forward::look_up(u64 caller, bool anywhere) noexcept try {
     // We keep its address, so it must stay.
     const char* library = object_at(address_of(function)).path;
     if (*library != '\0') dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    void* first = nullptr;
+    if (!sole_function_.compare_exchange_strong(first, function) && first != function) has_several_ = true;
     push(bindings_, new Binding{from, function});
   }
   dlerror();
@@ -101,13 +126,16 @@ void* Forward::look_up(u64 caller, bool anywhere) noexcept try {
   return dlsym(RTLD_NEXT, name_);
 }
 
-void* Forward::target(u64 caller) noexcept {
-  void* function = known_target(caller);
-  return function != nullptr ? function : look_up(caller, true);
+void* Forward::find_target(u64 caller) noexcept {
+  const Binding* binding = binding_of(caller);
+  if (binding == nullptr) return look_up(caller, true);
+  if (!has_several_ && !has_unloaded)
+    latest_callers_[1] = latest_callers_[0].exchange(pages_of(binding->caller->object));
+  return binding->function;
 }
 
 void Forward::bind(u64 caller) noexcept {
-  if (known_target(caller) == nullptr) look_up(caller, false);
+  if (binding_of(caller) == nullptr) look_up(caller, false);
 }
 
 bool note_loaded(u64 caller) noexcept try { return caller_at(caller).second; } catch (const std::exception&) {

@@ -2,11 +2,14 @@
 // versions or under other names, and a kernel exists only in the one that its binary registered it with.
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "core/support/integers.h"
 
 #define CUWHY_INTERPOSED extern "C" [[gnu::visibility("default")]]
+// Keeps the code that each launch runs on as few cache lines and pages as may be.
+#define CUWHY_EACH_LAUNCH [[gnu::hot, gnu::flatten, gnu::noinline]]
 #define CUWHY_CALLER reinterpret_cast<u64>(__builtin_return_address(0))
 
 namespace cuwhy::recorder {
@@ -21,7 +24,12 @@ class Forward {
   const char* name() const { return name_; }
 
   // `caller` is any address in the calling binary. Null if no loaded library has the function.
-  void* target(u64 caller) noexcept;
+  void* target(u64 caller) noexcept {
+    void* function = sole_target(caller);
+    return function != nullptr ? function : find_target(caller);
+  }
+  // Null unless `caller` has called lately, and all binaries reach the same function.
+  void* sole_target(u64 caller) const noexcept;
   // Chooses now, as the loader does for a binary that it is loading.
   void bind(u64 caller) noexcept;
 
@@ -34,9 +42,13 @@ class Forward {
  private:
   struct Binding;
 
-  void* known_target(u64 caller) const;
+  const Binding* binding_of(u64 caller) const;
+  [[gnu::noinline]] void* find_target(u64 caller) noexcept;
   void* look_up(u64 caller, bool anywhere) noexcept;
 
+  std::atomic<void*> sole_function_ = nullptr;
+  std::atomic<bool> has_several_ = false;
+  std::array<std::atomic<u64>, 2> latest_callers_{};  // Their pages.
   const char* name_;
   std::atomic<const Binding*> bindings_ = nullptr;
 };

@@ -41,8 +41,17 @@ struct Registry {
   std::unordered_set<std::string> names;
   std::set<std::vector<u32>> signatures;
   std::unordered_map<const void*, std::span<const u32>> signature_of;  // Only for those in `kernels`.
+  std::unordered_set<const void*> looked_up;
   u64 registered = 0;
 };
+
+// Counts up when a function that was looked up may come to mean another kernel.
+constinit std::atomic<u64> meanings = 0;
+
+void forget_meaning(Registry& known, const void* function) {
+  known.signature_of.erase(function);
+  if (known.looked_up.erase(function) != 0) ++meanings;
+}
 
 // Never destroyed: binaries unregister their kernels as the process exits.
 Registry& registry() {
@@ -68,7 +77,10 @@ Kernel with_own_name(Registry& known, const char* name, Handle module, const voi
 }
 
 void add(Registry& known, const void* function, const Kernel& kernel) {
-  known.signature_of.erase(function);
+  const auto old = known.kernels.find(function);
+  if (old == known.kernels.end() || old->second.identity != kernel.identity ||
+      old->second.module != kernel.module)
+    forget_meaning(known, function);
   if (known.kernels.insert_or_assign(function, kernel).second)
     known.modules[kernel.module].functions.push_back(function);
 }
@@ -141,7 +153,7 @@ void forget_module(Handle module) noexcept {
     if (!forgotten) return;
     for (const void* function : forgotten.mapped().functions) {
       known.kernels.erase(function);
-      known.signature_of.erase(function);
+      forget_meaning(known, function);
     }
   });
 }
@@ -171,6 +183,22 @@ Kernel runtime_kernel(const void* function) noexcept {
     if (const auto found = known.kernels.find(function); found != known.kernels.end()) kernel = found->second;
   });
   return kernel;
+}
+
+Kernel unnamed_kernel(const void* function) noexcept {
+  return {.name = nullptr, .identity = digest_with(meanings, address_of(function)), .function = function};
+}
+
+void look_up(Kernel& kernel) noexcept {
+  if (kernel.name != nullptr) return;
+  Kernel found;
+  with_registry([&](Registry& known) {
+    known.looked_up.insert(kernel.function);
+    if (const auto entry = known.kernels.find(kernel.function); entry != known.kernels.end())
+      found = entry->second;
+  });
+  found.identity = kernel.identity;
+  kernel = found;
 }
 
 Kernel driver_kernel(const void* function) noexcept {

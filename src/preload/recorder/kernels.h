@@ -9,7 +9,7 @@
 namespace cuwhy::recorder {
 
 struct Kernel {
-  const char* name = "";  // Mangled.
+  const char* name = "";  // Mangled. Null until it is looked up.
   u64 identity = 0;
   u64 owner = 0;                   // An address in the binary that registered it, if one did.
   Handle module = 0;               // For `ptx_of`.
@@ -30,6 +30,9 @@ void note_alias(const void* alias, const void* function) noexcept;
 // An address in the binary that registered the module, else `otherwise`.
 u64 owner_of(Handle module, u64 otherwise) noexcept;
 Kernel runtime_kernel(const void* function) noexcept;
+// Most launches need only an identity. `look_up` adds the rest, and leaves any other kernel as it is.
+Kernel unnamed_kernel(const void* function) noexcept;
+void look_up(Kernel& kernel) noexcept;
 Kernel driver_kernel(const void* function) noexcept;
 
 // Empty if the driver does not tell.

@@ -44,13 +44,13 @@ std::atomic<Handle>& stream_of_plan(u64 plan) {
 
 Handle fft_stream(u64, const Arguments& arguments) { return stream_of_plan(arguments.integers[0]); }
 
-[[gnu::noinline]] int call_library(Forward& real, StreamOf stream_of, u64 caller,
+CUWHY_EACH_LAUNCH int call_library(Forward& real, StreamOf stream_of, u64 caller,
                                    const Arguments& arguments) {
   const auto& r = arguments.integers;
   const auto& x = arguments.floats;
   Work work = named_work(Kind::Library, real.name(), explicit_stream(stream_of(caller, arguments), false));
   work.library_words = {r, arguments.rest.words};
-  return watch(work, [&] {
+  return watch(std::move(work), [&] {
     return real.call(caller, r[0], r[1], r[2], r[3], r[4], r[5], x[0], x[1], x[2], x[3], x[4], x[5], x[6],
                      x[7], arguments.rest);
   });

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "preload/recorder/changes.h"
 #include "preload/recorder/per_process.h"
 
 namespace cuwhy::recorder {
@@ -44,6 +45,7 @@ u16 find_lane(Recording& recording, Lanes& lanes, const StreamKey& key, u32 cont
       if (!lock || (reuse && marker_of(recording, lane) != static_cast<u32>(finished(ring.lanes[lane].last))))
         continue;
       state.key = key;
+      if (reuse) ++changes;
       ring.lanes[lane] = {.context = context};
       return lane;
     }
@@ -53,9 +55,8 @@ u16 find_lane(Recording& recording, Lanes& lanes, const StreamKey& key, u32 cont
 
 }  // namespace
 
-LaneUse::LaneUse(Recording& recording, KnownContext& context, Handle stream)
-    : ring_(recording.ring()), context_(context), stream_(stream) {
-  if (context.markers_on_gpu == 0 || ring_.markers_refused != 0) return;
+LaneUse::LaneUse(Recording& recording, KnownContext& context, Handle stream) {
+  if (context.markers_on_gpu == 0 || recording.ring().markers_refused != 0) return;
   auto& lanes = per_process<Lanes>(recording);
   const StreamKey key = key_of(context.handle, stream);
   // Most launches are on the stream of the one before.
@@ -68,33 +69,42 @@ LaneUse::LaneUse(Recording& recording, KnownContext& context, Handle stream)
     if (!lock && !is_guess) lock.lock();
     if (!lock || lanes.states[lane].key != key) continue;
     lock_ = std::move(lock);
-    lane_ = latest = lane;
+    latest = lane;
+    route_ = {&recording.ring(),
+              lock_.mutex(),
+              &context.markers.load()->markers[lane],
+              context.markers_on_gpu + lane * sizeof(u32),
+              stream,
+              lane};
     return;
   }
 }
 
-int LaneUse::mark(u64 value) {
+int LaneUse::mark(u64 value) const {
   DriverFunction& write = write_value.target() != nullptr ? write_value : write_value_v1;
-  return write(stream_, context_.markers_on_gpu + lane_ * sizeof(u32), static_cast<u32>(value), 0U);
+  return write(route_.stream, route_.marker_on_gpu, static_cast<u32>(value), 0U);
 }
 
 int LaneUse::mark_start(u64 sequence) {
-  if (lane_ == kNoLane) return 0;
-  Lane& lane = ring_.lanes[lane_];
-  volatile u32& marker = context_.markers.load()->markers[lane_];
-  if (lane.last == 0 || sequence - lane.last > kLongestGap) marker = static_cast<u32>(finished(sequence - 1));
-  const u64 previous = std::exchange(lane.last, sequence);
+  if (route_.lane == kNoLane) return 0;
+  const u64 previous = route_.ring->lanes[route_.lane].last;
+  if (previous == 0 || sequence - previous > kLongestGap)
+    *route_.marker = static_cast<u32>(finished(sequence - 1));
+  route_.ring->lanes[route_.lane].last = sequence;
   const int result = mark(started(sequence));
-  if (result == 0 || sticky_error(result) != nullptr) return result;
-  lane.last = previous;
-  lane_ = kNoLane;
-  // Any other error is this stream's, or comes from a reset that we did not see.
-  if (result == kNotSupported || result == kNotInitialized) ring_.markers_refused = result;
-  doubt_contexts();
+  if (result != 0) note_refusal(result, previous);
   return result;
 }
 
-int LaneUse::mark_end(u64 sequence) { return lane_ == kNoLane ? 0 : mark(finished(sequence)); }
+void LaneUse::note_refusal(int result, u64 previous) {
+  if (sticky_error(result) != nullptr) return;
+  route_.ring->lanes[std::exchange(route_.lane, kNoLane)].last = previous;
+  // Any other error is this stream's, or comes from a reset that we did not see.
+  if (result == kNotSupported || result == kNotInitialized) route_.ring->markers_refused = result;
+  doubt_contexts();
+}
+
+int LaneUse::mark_end(u64 sequence) const { return route_.lane == kNoLane ? 0 : mark(finished(sequence)); }
 
 void copy_markers(Recording& recording) {
   Ring& ring = recording.ring();

@@ -22,12 +22,26 @@ struct Loaded {
   std::array<std::atomic<const OwnKernels*>, kContexts> in_context{};
 };
 
+// In the order in which they were made. Every launch looks at them.
+constinit std::array<std::atomic<const Witness*>, kContexts> witnesses{};
+
+void enlist(const Witness* witness) {
+  // A child may not have inherited pinned memory.
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+    for (auto& each : witnesses) each = nullptr;
+  });
+  for (auto& each : witnesses) {
+    if (const Witness* none = nullptr; each.compare_exchange_strong(none, witness)) return;
+  }
+}
+
 int load(OwnKernels& kernels) {
   const OutsideCaptures outside;
   if (kernels.witness == nullptr) {
     void* pages = mmap(nullptr, sizeof(Witness), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
     kernels.witness = static_cast<Witness*>(pages);
+    enlist(kernels.witness);
   }
   const Mapping mapping = map_for_gpu(kernels.witness, sizeof(Witness));
   kernels.witness_on_gpu = mapping.address;
@@ -64,6 +78,14 @@ const OwnKernels* own_kernels(Recording& recording, const KnownContext& context)
 Witness* witness_of(const Recording& recording, size_t context) {
   const OwnKernels* kernels = per_process<Loaded>(recording).in_context.at(context);
   return kernels != nullptr ? kernels->witness : nullptr;
+}
+
+bool has_testimony() {
+  for (const Witness* witness : witnesses) {
+    if (witness == nullptr) break;
+    if ((ticket_in(witness->rule.ticket) | ticket_in(witness->zone.ticket)) != 0) return true;
+  }
+  return false;
 }
 
 int launch_own(Handle kernel, u32 blocks, u32 threads, Handle stream, const void* parameters) {

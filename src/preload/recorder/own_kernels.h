@@ -45,6 +45,9 @@ const OwnKernels* own_kernels(Recording& recording, const KnownContext& context)
 // Null if they were never loaded in it. Makes no call, so it also works after a fault.
 Witness* witness_of(const Recording& recording, size_t context);
 
+// Whether any of them holds a ticket.
+bool has_testimony();
+
 // Each kernel takes one structure. Returns the driver's result.
 int launch_own(Handle kernel, u32 blocks, u32 threads, Handle stream, const void* parameters);
 

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "preload/python_frames/attach.h"
+#include "preload/python_frames/autograd_nodes.h"
 #include "preload/python_frames/context.h"
-#include "preload/python_frames/forward_lines.h"
 #include "preload/recorder/batches.h"
 #include "preload/recorder/capture.h"
 #include "preload/recorder/objects.h"
@@ -58,7 +58,7 @@ CUWHY_INTERPOSED const char* cuwhy_recorder_start(const char* interpreter) noexc
 
 CUWHY_INTERPOSED void cuwhy_recorder_follow_autograd(u64 (*next_number)(), void (*current_node)(void*),
                                                      u64 number_offset) noexcept {
-  unless_it_fails([&] { python::follow_autograd({next_number, current_node, number_offset}); });
+  python::follow_nodes({next_number, current_node, number_offset});
 }
 
 // `packed` is a `RuleTest` up to its witness, then the device and the stream.

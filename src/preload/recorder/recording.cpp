@@ -15,6 +15,7 @@
 
 #include "core/session/folder.h"
 #include "core/session/rank.h"
+#include "preload/recorder/changes.h"
 
 namespace cuwhy::recorder {
 namespace {
@@ -90,6 +91,7 @@ Recording* Recording::get() noexcept {
     pthread_atfork(nullptr, nullptr, [] {
       current = nullptr;
       stage = Stage::Idle;
+      ++changes;
     });
     try {
       current = start();

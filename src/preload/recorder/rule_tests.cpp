@@ -43,7 +43,7 @@ u64 start_rule_test(Recording& recording, RuleTest test, int device, Handle stre
   const OwnKernels* kernels = own_kernels(recording, *context);
   const CaptureState capture = capture_state(stream);
   if (kernels == nullptr || capture == CaptureState::Unusable) return 0;
-  look_for_evidence(recording);
+  look_for_evidence();
   if (recording.ring().broken_rule.time != 0) return 0;
 
   const Text site = host_site(recording);

@@ -36,30 +36,40 @@ struct Axes {
 };
 
 // The kernel's own binary knows its runtime even if a tail call has hidden the caller.
-u64 binary_of(const Kernel& kernel, u64 caller) { return kernel.owner != 0 ? kernel.owner : caller; }
+[[gnu::noinline]] u64 binary_of(const void* function, u64 caller) {
+  const u64 owner = runtime_kernel(function).owner;
+  return owner != 0 ? owner : caller;
+}
+
+template <class... Args>
+int call_runtime_of(const void* function, Forward& real, u64 caller, Args... args) {
+  return real.call(real.sole_target(caller) != nullptr ? caller : binary_of(function, caller), args...);
+}
 
 bool is_per_thread(const Forward& real) { return std::string_view(real.name()).ends_with("_ptsz"); }
 
-int launch(Forward& real, u64 caller, bool cooperative, const void* function, Axes grid, Axes block,
-           void** arguments, u64 shared, Handle stream) {
-  const Work work{.kernel = runtime_kernel(function),
-                  .stream = explicit_stream(stream, is_per_thread(real)),
-                  .grid = grid.sizes,
-                  .block = block.sizes,
-                  .dynamic_shared_bytes = shared,
-                  .arguments = arguments,
-                  .cooperative = cooperative};
-  return watch(work, [&] {
-    return real.call(binary_of(work.kernel, caller), function, grid, block, arguments, shared, stream);
-  });
+CUWHY_EACH_LAUNCH int launch(Forward& real, u64 caller, bool per_thread, bool cooperative,
+                             const void* function, Axes grid, Axes block, void** arguments, u64 shared,
+                             Handle stream) {
+  return watch({.kernel = unnamed_kernel(function),
+                .stream = explicit_stream(stream, per_thread),
+                .grid = grid.sizes,
+                .block = block.sizes,
+                .dynamic_shared_bytes = shared,
+                .arguments = arguments,
+                .cooperative = cooperative},
+               [&] {
+                 return call_runtime_of(function, real, caller, function, grid, block, arguments, shared,
+                                        stream);
+               });
 }
 
 int launch_configured(Forward& real, u64 caller, const shims::abi::LaunchConfig<u64>* config,
                       const void* function, void** arguments) {
-  const Kernel kernel = runtime_kernel(function);
-  const auto call = [&] { return real.call(binary_of(kernel, caller), config, function, arguments); };
+  const auto call = [&] { return call_runtime_of(function, real, caller, config, function, arguments); };
   if (config == nullptr) return call();
-  return watch(configured_work(*config, kernel, is_per_thread(real), arguments, nullptr), call);
+  return watch(configured_work(*config, unnamed_kernel(function), is_per_thread(real), arguments, nullptr),
+               call);
 }
 
 int launch_graph(Forward& real, u64 caller, Handle graph, Handle stream) {
@@ -76,7 +86,7 @@ int after_copy(const Forward& real, int result, u64 to, u64 from, u64 size, int 
 }
 
 int get_kernel(Forward& real, u64 caller, const void** kernel, const void* function) {
-  const int result = real.call(binary_of(runtime_kernel(function), caller), kernel, function);
+  const int result = real.call(binary_of(function, caller), kernel, function);
   if (result == 0) note_alias(*kernel, function);
   return result;
 }
@@ -90,9 +100,9 @@ int found_entry(const Forward& real, u64 caller, int result, const char* name, v
 
 }  // namespace
 
-#define CUWHY_WAIT(name)                                                       \
-  CUWHY_INTERPOSED int name(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {        \
-    return after_wait(#name, real##name.call(CUWHY_CALLER, a, b, c, d, e, f)); \
+#define CUWHY_WAIT(name)                                                                  \
+  CUWHY_INTERPOSED CUWHY_EACH_LAUNCH int name(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) { \
+    return after_wait(#name, real##name.call(CUWHY_CALLER, a, b, c, d, e, f));            \
   }
 CUWHY_WAITS(CUWHY_WAIT)
 
@@ -106,10 +116,11 @@ CUWHY_COPY(cudaMemcpy_ptds, kPerThreadStream)
 CUWHY_COPY(cudaMemcpyAsync, explicit_stream(given, false))
 CUWHY_COPY(cudaMemcpyAsync_ptsz, explicit_stream(given, true))
 
-#define CUWHY_LAUNCH(name, cooperative)                                                                     \
-  CUWHY_INTERPOSED int name(const void* function, Axes grid, Axes block, void** arguments, u64 shared,      \
-                            Handle stream) {                                                                \
-    return launch(real##name, CUWHY_CALLER, cooperative, function, grid, block, arguments, shared, stream); \
+#define CUWHY_LAUNCH(name, cooperative)                                                                 \
+  CUWHY_INTERPOSED [[gnu::hot]] int name(const void* function, Axes grid, Axes block, void** arguments, \
+                                         u64 shared, Handle stream) {                                   \
+    return launch(real##name, CUWHY_CALLER, std::string_view(#name).ends_with("_ptsz"), cooperative,    \
+                  function, grid, block, arguments, shared, stream);                                    \
   }
 
 #define CUWHY_WITH_STREAM_KIND(suffix)                                                                    \

@@ -1,25 +1,23 @@
 #include "preload/recorder/sites.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <unistd.h>
 #include <unwind.h>
 
 #include <algorithm>
-#include <bit>
 #include <climits>
 #include <span>
 #include <vector>
 
+#include "preload/python_frames/autograd_nodes.h"
 #include "preload/python_frames/context.h"
-#include "preload/python_frames/forward_lines.h"
 #include "preload/recorder/objects.h"
+#include "preload/recorder/places.h"
 
 namespace cuwhy::recorder {
 namespace {
 
 constexpr size_t kDeepest = 64;
-constexpr size_t kMostKnown = 1 << 15;  // For each thread.
 
 struct ReturnAddress {
   u64 slot;  // On the stack.
@@ -28,40 +26,40 @@ struct ReturnAddress {
   bool is_in_place() const { return *pointer_to<u64>(slot) == value; }
 };
 
-// Small, since a job has thousands and meets each only once a step, when it has left the processor's caches.
-struct Known {
-  u64 identity;
-  u64 depth;
-  SharedStack python;
-  SharedStack forward;
-  std::vector<u32> slots;  // Of its return addresses, from `depth`.
-  u64 digest = 0;          // Of what they held.
-  Text site = 0;
+// The site that made each of autograd's latest nodes.
+struct Maker {
+  u32 node;  // The low half of its number, plus 1.
+  Text site;
+};
 
-  u64 digest_now() const {
-    u64 sum = 0;
-    for (const u32 slot : slots) sum = std::rotl(sum, 7) + *pointer_to<u64>(depth + slot);
-    return sum;
+constinit std::array<std::atomic<Maker>, python::kRememberedNodes> makers{};
+
+void note_maker(Text site) {
+  const auto node = python::take_new_node();
+  if (!node) return;
+  std::atomic<Maker>& maker = makers[*node % makers.size()];
+  const auto tag = static_cast<u32>(*node + 1);
+  // A number that two threads have used names no line.
+  maker.store({tag, maker.load(std::memory_order_relaxed).node == tag ? 0 : site}, std::memory_order_relaxed);
+}
+
+Text maker_of_running_node() {
+  const auto node = python::running_node();
+  if (!node) return 0;
+  const Maker maker = makers[*node % makers.size()].load(std::memory_order_relaxed);
+  return maker.node == static_cast<u32>(*node + 1) ? maker.site : 0;
+}
+
+// All that tells one site from another, but for the return addresses.
+struct Whereabouts {
+  u64 depth;
+  u64 python = python::stack_digest();
+  Text forward = python != 0 ? maker_of_running_node() : 0;
+
+  u64 key(const Work& work) const {
+    return digest_with(digest_with(digest_with(python, forward), depth), work.kernel.identity);
   }
 };
-
-struct Cache {
-  const Recording* recording;
-  std::unordered_multimap<u64, Known> known;
-};
-
-// Not a thread_local object: programs launch from static destructors, after those are gone.
-Cache& own_cache(const Recording& recording) {
-  static const pthread_key_t key = [] {
-    pthread_key_t made{};
-    pthread_key_create(&made, [](void* cache) { delete static_cast<Cache*>(cache); });
-    return made;
-  }();
-  auto* cache = static_cast<Cache*>(pthread_getspecific(key));
-  if (cache == nullptr) pthread_setspecific(key, cache = new Cache{&recording});
-  if (cache->recording != &recording || cache->known.size() >= kMostKnown) *cache = {&recording};
-  return *cache;
-}
 
 // The return addresses above `depth`, innermost first, up to the first that lies in `last`.
 std::vector<ReturnAddress> unwind(u64 depth, const Object& last) {
@@ -126,42 +124,44 @@ Text intern_site(Recording& recording, const Site& site, const std::vector<SiteF
   return whole != 0 ? whole : recording.intern(bytes.substr(0, sizeof site), true);
 }
 
-Text describe(Recording& recording, Kind kind, const char* name, const Known& place,
-              std::span<const ReturnAddress> chain) {
-  const python::Operator running = place.python ? python::current_operator() : python::Operator{};
-  const Text forward =
-      place.forward ? intern_site(recording, {Kind::Host}, frames_of(recording, place.forward, {})) : 0;
-  return intern_site(recording,
-                     {kind, recording.intern(name, true), recording.intern(running.name, true),
-                      recording.intern(running.phase, true), forward},
-                     frames_of(recording, place.python, chain));
+// Under Python, native frames only give the operator's name, so its frame and its callers' are enough.
+std::span<const ReturnAddress> around_operator(std::span<const ReturnAddress> chain) {
+  for (size_t at = chain.size(); at-- > 0;) {
+    if (python::is_in_an_operator(chain[at].value))
+      return chain.subspan(at, std::min(chain.size() - at, places::kNearSlots));
+  }
+  return chain;
 }
 
 }  // namespace
 
-[[gnu::noinline]] Text current_site(Recording& recording, Kind kind, const char* name, u64 identity) {
-  const u64 depth = address_of(__builtin_frame_address(0));
-  SharedStack python = python::current_stack();
-  SharedStack forward = python::forward_stack();
-  auto& known = own_cache(recording).known;
-  const u64 hash =
-      scramble(scramble(identity) ^ depth) ^ address_of(python.get()) ^ scramble(address_of(forward.get()));
-  for (auto [at, end] = known.equal_range(hash); at != end; ++at) {
-    const Known& place = at->second;
-    if (place.identity == identity && place.depth == depth && place.python == python &&
-        place.forward == forward && place.digest_now() == place.digest) {
-      return place.site;
-    }
-  }
-  const std::vector<ReturnAddress> chain = unwind(depth, python ? interpreter() : Object{});
-  Known place{identity, depth, python, forward};
-  place.slots.reserve(chain.size());
-  for (const ReturnAddress& address : chain) place.slots.push_back(static_cast<u32>(address.slot - depth));
-  place.digest = place.digest_now();
-  place.site = describe(recording, kind, name, place, chain);
-  return known.emplace(hash, std::move(place))->second.site;
+std::optional<Text> known_site_of(const Recording& recording, const Work& work) {
+  const Whereabouts now{address_of(&work)};
+  const std::optional<Text> site = places::find(recording, now.key(work), now.depth);
+  if (site && now.python != 0) note_maker(*site);
+  return site;
 }
 
-Text host_site(Recording& recording) { return current_site(recording, Kind::Host, "", ~u64{0}); }
+Text site_of(Recording& recording, const Work& work) {
+  if (const std::optional<Text> site = known_site_of(recording, work)) return *site;
+  const Whereabouts now{address_of(&work)};
+  const SharedStack python = python::current_stack();
+  const std::vector<ReturnAddress> chain = unwind(now.depth, python ? interpreter() : Object{});
+  const python::Operator running = python ? python::current_operator() : python::Operator{};
+  const Text site =
+      intern_site(recording,
+                  {work.kind, recording.intern(work.kernel.name, true), recording.intern(running.name, true),
+                   recording.intern(running.phase, true), now.forward},
+                  frames_of(recording, python, chain));
+  if (python) note_maker(site);
+  std::vector<u32> slots;
+  for (const ReturnAddress& address : python ? around_operator(chain) : chain)
+    slots.push_back(static_cast<u32>(address.slot - now.depth));
+  // The thread that this one works for may have changed meanwhile.
+  if (python::stack_digest() == now.python) places::add(recording, now.key(work), now.depth, slots, site);
+  return site;
+}
+
+Text host_site(Recording& recording) { return site_of(recording, named_work(Kind::Host, "", 0)); }
 
 }  // namespace cuwhy::recorder

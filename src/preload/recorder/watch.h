@@ -13,28 +13,34 @@ namespace cuwhy::recorder {
 
 class Watch {
  public:
-  explicit Watch(const Work& work) noexcept;
+  CUWHY_EACH_LAUNCH explicit Watch(Work& work) noexcept;
   Watch(const Watch&) = delete;
-  ~Watch();
+  CUWHY_EACH_LAUNCH ~Watch();
 
   // Takes the call's result, and returns it.
-  int end(int result) noexcept;
+  CUWHY_EACH_LAUNCH int end(int result) noexcept;
 
  private:
+  bool begin_as_before();
+  [[gnu::noinline]] void begin_afresh();
+  void append(Ring& ring, const Launch& entry);
+  [[gnu::noinline]] int end_afresh(int result);
   void begin(Handle handle, bool late);
   void begin_in_graph(Handle handle);
   void lose();
 
-  const Work& work_;
+  Work& work_;
   Recording* recording_ = nullptr;  // Null if the work is not recorded.
   std::optional<LaneUse> lane_;
   std::optional<GraphMarker> in_graph_;
   std::unique_ptr<ZoneChecks> zones_;
   u64 sequence_ = 0;
+  u64 changes_ = 0;  // Before anything was found out.
+  bool is_as_before_ = false;
 };
 
 template <class Call>
-int watch(const Work& work, Call call) {
+int watch(Work&& work, Call call) {
   Watch watched(work);
   return watched.end(call());
 }

@@ -8,7 +8,10 @@
 namespace cuwhy::recorder {
 
 Work named_work(Kind kind, const char* function, Handle stream) {
-  return {.kind = kind, .kernel = {.name = function, .identity = address_of(function)}, .stream = stream};
+  return {
+      .kind = kind,
+      .kernel = {.name = function, .identity = address_of(function) ^ (u64{static_cast<u32>(kind)} << 56)},
+      .stream = stream};
 }
 
 Launch launch_of(const Work& work, Text site) {
