@@ -7,12 +7,18 @@ import sys
 
 from cuwhy.boot.hooks import RECORDING, SESSION
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
+
 TABLES = tuple(kind + end for kind in (".jsonl", ".ndjson", ".json", ".csv", ".tsv") for end in ("", ".gz"))
 TABLES += (".parquet",)
 MOST = 256
 
 # The earliest stay, since a data set may also open a file for each sample.
 tables: dict[str, None] = {}
+# Each hears of every path that is opened. Python calls an audit hook even for `id()`, so we have only one.
+listeners: list[Callable[[object], None]] = []
 
 
 def note(path: object) -> None:
@@ -32,7 +38,11 @@ def list_of_workers() -> str:
 
 
 def on_event(event: str, arguments: tuple[object, ...]) -> None:
-    if event == "open" and "w" not in str(arguments[1]):
+    if event != "open":
+        return
+    for listener in listeners:
+        listener(arguments[0])
+    if "w" not in str(arguments[1]):
         # The working folder may be gone.
         try:
             known = len(tables)

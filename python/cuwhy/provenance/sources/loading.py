@@ -19,6 +19,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 import torch
 from torch import Tensor
 
+from cuwhy.boot.opened import listeners as open_listeners
 from cuwhy.compat import loader
 from cuwhy.compat.features import feature
 from cuwhy.native import journal
@@ -87,8 +88,7 @@ def note_file(path: Any) -> None:
 
 @functools.lru_cache(maxsize=None)
 def watch_files() -> None:
-    if hasattr(sys, "addaudithook"):
-        sys.addaudithook(lambda event, arguments: note_file(arguments[0]) if event == "open" else None)
+    open_listeners.append(note_file)
     # OpenCV opens its files in C.
     opencv: Any = sys.modules.get("cv2")
     if hasattr(opencv, "imread"):
