@@ -1,13 +1,15 @@
 """step.py CUWHY PYTHON: the host time that `cuwhy record` adds to a step of GPT-2, over an idle runtime.
 
 PYTHON has a release wheel of PyTorch, and transformers. One process of each kind stays alive, and they take
-turns on one core, so that a machine whose speed drifts slows all alike.
+turns on one core, so that a machine whose speed drifts slows all alike. Equal processes differ by some
+percent, by where their memory lies, so all is repeated with fresh ones.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import site
 import statistics
 import subprocess
 import sys
@@ -16,14 +18,22 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-WARM_UP, ROUNDS, STEPS_IN_A_TURN = 3, 150, 4
+REPEATS, WARM_UP, ROUNDS, STEPS_IN_A_TURN = 9, 3, 25, 4
 STEPS = (WARM_UP + ROUNDS) * STEPS_IN_A_TURN
 GOAL_PERCENT = 2.0
 KINDS = {"bare": None, "markers and batches": ["--without", "rules"], "with the rules too": []}
 
 
+def start_as_on_a_gpu() -> None:
+    """Without the Python layer of `cuwhy run`, or the bare job would pay for hooks that `record` shares."""
+    session = os.environ.pop("CUWHY_SESSION")
+    site.main()
+    os.environ["CUWHY_SESSION"] = session
+
+
 def serve_steps() -> None:
     """Prints the processor time of a step for each line that it reads."""
+    start_as_on_a_gpu()
     import torch
     from transformers import GPT2Config, GPT2LMHeadModel, logging
 
@@ -70,7 +80,7 @@ def start(
     recorder = [] if options is None else [cuwhy, "record", "--report", report, *options, "--"]
     in_front = ["sh", "-c", f'LD_PRELOAD="{idle}:$LD_PRELOAD" exec "$@"', "sh"]
     machine = [cuwhy, "run", "--like-hardware", "--ops", "kernels", "--gpu-memory", "80GiB", "--"]
-    command = [*machine, *in_front, *recorder, python, __file__, "--serve"]
+    command = [*machine, *in_front, *recorder, python, "-S", __file__, "--serve"]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
@@ -85,25 +95,32 @@ def take_turn(process: subprocess.Popen[str]) -> float:
     return statistics.median([time_step(process) for _ in range(STEPS_IN_A_TURN)][1:])
 
 
+def time_kinds(cuwhy: str, python: str, idle: str, report: str) -> tuple[float, list[float]]:
+    """The seconds of a bare step, and the percent that each other kind adds."""
+    processes = [start(cuwhy, python, idle, options, report) for options in KINDS.values()]
+    rounds = [[take_turn(each) for each in processes] for _ in range(WARM_UP + ROUNDS)][WARM_UP:]
+    for process in processes:
+        process.communicate()
+    percents = [100 * statistics.median(each[kind] / each[0] - 1 for each in rounds) for kind in (1, 2)]
+    return statistics.median(each[0] for each in rounds), percents
+
+
 def main(cuwhy: str, python: str) -> None:
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:
         idle, report = build_idle_runtime(folder, python), f"{folder}/report.json"
-        processes = [start(cuwhy, python, idle, options, report) for options in KINDS.values()]
-        rounds = [[take_turn(each) for each in processes] for _ in range(WARM_UP + ROUNDS)][WARM_UP:]
-        for process in processes:
-            process.communicate()
+        seconds, repeats = zip(
+            *(time_kinds(cuwhy, python, idle, report) for _ in range(REPEATS)), strict=True
+        )
         recorded = json.loads(Path(report).read_text())
     assert recorded["unchecked"] == [], recorded
     launches = (recorded["coverage"]["launches"] + recorded["coverage"]["library_calls"]) / STEPS
-    print(
-        f"bare: {1e3 * statistics.median(each[0] for each in rounds):.1f} ms a step, {launches:.0f} launches"
-    )
-    percents = [100 * statistics.median(each[kind] / each[0] - 1 for each in rounds) for kind in (1, 2)]
-    for title, percent in zip(list(KINDS)[1:], percents, strict=True):
-        print(f"{title}: {percent:+.1f}%")
-    print(f"the goal of {GOAL_PERCENT:.0f}% is {'met' if percents[-1] < GOAL_PERCENT else 'MISSED'}")
+    print(f"bare: {1e3 * statistics.median(seconds):.1f} ms a step, {launches:.0f} launches")
+    for title, percents in zip(list(KINDS)[1:], zip(*repeats, strict=True), strict=True):
+        print(f"{title}: {statistics.median(percents):+.1f}% ({min(percents):+.1f} to {max(percents):+.1f})")
+    is_met = statistics.median(each[-1] for each in repeats) < GOAL_PERCENT
+    print(f"the goal of {GOAL_PERCENT:.0f}% is {'met' if is_met else 'MISSED'}")
 
 
 if __name__ == "__main__":
