@@ -58,6 +58,10 @@ def test_values_at_the_edge_of_the_range_pass(recorded, torch_python):
         ("at_a_late_replay", "4", [1]),
         ("after_a_refusal", "5", [0, 1]),
         ("narrow_floats", "-1.5", [2]),
+        ("at_a_late_call", "4", [1]),
+        ("with_a_smaller_table", "3", [1]),
+        ("with_other_strides", "9", [2]),
+        ("once_given_twice", "3", [1]),
     ],
 )
 def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, case, value, position):

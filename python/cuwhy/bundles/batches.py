@@ -9,6 +9,7 @@ import collections
 import contextlib
 import itertools
 import random
+import struct
 import sys
 from collections import UserDict
 from typing import Any
@@ -99,11 +100,13 @@ class Encoder:
 def generator_states(encoder: Encoder) -> dict[str, Any]:
     version, words, gauss = random.getstate()
     states = {
-        "torch": encoder.tensor(torch.get_rng_state(), {}),
-        "python": {"version": version, "words": array.array("I", words).tobytes().hex(), "gauss": gauss},
+        "torch": encoder.tensor(torch.default_generator.get_state(), {}),
+        "python": {"version": version, "words": struct.pack(f"<{len(words)}I", *words).hex(), "gauss": gauss},
     }
     if torch.cuda.is_initialized():
-        states["cuda"] = encoder.tensor(torch.cuda.get_rng_state(), {})
+        states["cuda"] = encoder.tensor(
+            torch.cuda.default_generators[torch.cuda.current_device()].get_state(), {}
+        )
     # NumPy imports its generators on first use.
     generators = sys.modules.get("numpy.random")
     if generators is not None:

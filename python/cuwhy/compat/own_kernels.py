@@ -10,7 +10,7 @@ from typing import Any, Callable
 from cuwhy.compat import cuda, dispatcher
 from cuwhy.compat.names import MissingNameError, optional, private
 
-# Takes an operator's name and a key, before our kernel is registered. The result takes arguments by name.
+# Takes an operator's name and a key, before our kernel is registered. The result is like the operator.
 Keeper = Callable[[str, str], Callable[..., Any]]
 
 DISPATCHER = "_ZN3c1010Dispatcher13realSingletonEv"
@@ -69,9 +69,9 @@ class KernelMover:
             return functools.partial(call, getattr(dispatcher.Key, composite))
         address = self._address_of(name, key)
 
-        def call_moved(**arguments: Any) -> Any:
+        def call_moved(*args: Any, **kwargs: Any) -> Any:
             self._move(name, address)
-            return call(getattr(dispatcher.Key, SPARE_KEY), **arguments)
+            return call(getattr(dispatcher.Key, SPARE_KEY), *args, **kwargs)
 
         return call_moved
 

@@ -6,7 +6,7 @@ import ctypes
 import functools
 import os
 import sys
-from ctypes import c_bool, c_char_p, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p
 from typing import Any
 
 from cuwhy.boot.hooks import PACKAGE
@@ -33,7 +33,9 @@ enter_backward = _declare("enter_backward", None)
 leave_backward = _declare("leave_backward", None)
 follow_autograd = _declare("follow_autograd", None, c_void_p, c_void_p, c_uint64)
 # A launch may block while the GPU's queue is full, so this one lets go of the GIL.
-test_rule = _declare("test_rule", c_uint64, c_char_p, c_char_p, library=ctypes.CDLL(_PATH))
+test_rule = _declare(
+    "test_rule", c_uint64, c_char_p, c_char_p, c_int, c_uint64, c_uint64, c_uint64, library=ctypes.CDLL(_PATH)
+)
 withdraw_test = _declare("withdraw_test", None, c_uint64)
 suspect_rule = _declare("suspect_rule", None, c_char_p)
 keep_batch = _declare("keep_batch", c_uint64, c_char_p, c_void_p, c_uint64, c_uint64)

@@ -11,7 +11,7 @@ from cuwhy.compat.features import tell_of_loss
 from cuwhy.native import recorder
 from cuwhy.native.facts import error_text, fact
 from cuwhy.ops import modes
-from cuwhy.ops.call import OpCall, Pipeline, base_name, proceed
+from cuwhy.ops.call import Arguments, OpCall, Pipeline, base_name, proceed
 from cuwhy.ops.observers import on_device
 from cuwhy.ops.rules import sparse
 from cuwhy.ops.rules.requirement import Requirement
@@ -24,7 +24,7 @@ class Nesting(threading.local):
     is_tested = False  # The operators that a tested one calls would only repeat its test.
 
 
-_nesting = Nesting()
+nesting = Nesting()
 
 
 def is_gpu_fault(error: Exception) -> bool:
@@ -43,19 +43,22 @@ def start_tests(require: Requirer, call: OpCall) -> list[int]:
     return tickets
 
 
-def on_gpu(require: Requirer, call: OpCall) -> Any:
-    if _nesting.is_tested:
-        return proceed(call)
-    tickets = start_tests(require, call)
-    _nesting.is_tested = bool(tickets)
+def after_tests(tickets: list[int], run: Callable[..., Any], args: Iterable[Any], kwargs: Arguments) -> Any:
+    if not tickets:
+        return run(*args, **kwargs)
+    nesting.is_tested = True
     try:
-        return proceed(call)
+        return run(*args, **kwargs)
     except Exception as error:
         for ticket in [] if is_gpu_fault(error) else filter(None, tickets):
             recorder.withdraw_test(ticket)
         raise
     finally:
-        _nesting.is_tested = False
+        nesting.is_tested = False
+
+
+def on_gpu(require: Requirer, call: OpCall) -> Any:
+    return after_tests([] if nesting.is_tested else start_tests(require, call), proceed, [call], {})
 
 
 def by_rules(rules: list[Rule] | None, call: OpCall) -> list[Requirement]:
@@ -75,6 +78,10 @@ def pipeline_for(require: Requirer) -> Pipeline:
     return Pipeline([], functools.partial(on_gpu, require))
 
 
+def for_dense(schema: Any) -> list[Pipeline]:
+    return [pipeline_for(functools.partial(by_rules, rules_for(schema.base_name, schema.parameters)))]
+
+
 AROUND_FUNCTIONS = pipeline_for(functools.partial(by_rules, None))
 
 
@@ -89,9 +96,7 @@ def on_cuda_start(namespace: str) -> None:
     from cuwhy.compat import dispatcher, own_kernels
     from cuwhy.ops.executors.coverage import SPARSE_IN_CUSPARSE, SPARSE_KEYS
     from cuwhy.ops.intercept.dispatcher import Kernel, has_preconditions
-
-    def for_dense(schema: Any) -> list[Pipeline]:
-        return [pipeline_for(functools.partial(by_rules, rules_for(schema.base_name, schema.parameters)))]
+    from cuwhy.ops.intercept.planned import PlannedKernel
 
     keep = own_kernels.keeper()
     with dispatcher.registrar(namespace) as add:
@@ -99,7 +104,7 @@ def on_cuda_start(namespace: str) -> None:
             if not name.startswith(namespace + "::"):
                 continue
             if has_preconditions(name) and base_name(name) not in NOT_RECORDED:
-                add(name, "CUDA", Kernel(name, keep(name, "CUDA"), for_dense).run)
+                add(name, "CUDA", PlannedKernel(name, keep(name, "CUDA")).run)
             for key in SPARSE_KEYS if base_name(name) in SPARSE_IN_CUSPARSE else ():
                 if dispatcher.has_kernel(name, key):
                     add(name, key, Kernel(name, keep(name, key), lambda _: [pipeline_for(by_structure)]).run)

@@ -61,15 +61,17 @@ CUWHY_INTERPOSED void cuwhy_recorder_follow_autograd(u64 (*next_number)(), void 
   python::follow_nodes({next_number, current_node, number_offset});
 }
 
-// `packed` is a `RuleTest` up to its witness, then the device and the stream.
-CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const char* packed, const char* description) noexcept {
+// `packed` is a `RuleTest` without its addresses and ticket.
+CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const char* packed, const char* description, int device,
+                                              Handle stream, u64 values, u64 mask) noexcept {
   Recording* recording = Recording::get();
-  if (recording == nullptr || recording->is_frozen()) return 0;
+  if (recording == nullptr || recording->is_frozen() || values == 0) return 0;
   RuleTest test{};
   std::memcpy(&test, packed, sizeof test);
-  const auto device = static_cast<int>(test.witness);
-  const Handle stream = explicit_stream(test.ticket, false);
-  return unless_it_fails([&] { return start_rule_test(*recording, test, device, stream, description); });
+  test.values = values;
+  test.mask = mask;
+  return unless_it_fails(
+      [&] { return start_rule_test(*recording, test, device, explicit_stream(stream, false), description); });
 }
 
 CUWHY_INTERPOSED void cuwhy_recorder_withdraw_test(u64 ticket) noexcept {

@@ -37,6 +37,30 @@ def narrow_floats():
     torch.bernoulli(torch.tensor([0.5, 0.25, -1.5], dtype=torch.bfloat16).cuda())  # narrow_floats
 
 
+def at_a_late_call():
+    table = torch.ones(4, 2).cuda()
+    for ids in torch.arange(6).cuda().unfold(0, 2, 1):
+        table[ids]  # at_a_late_call
+
+
+def with_a_smaller_table():
+    ids = torch.tensor([0, 3]).cuda()
+    for rows in (4, 4, 3):
+        torch.ones(rows, 2).cuda().index_select(0, ids)  # with_a_smaller_table
+
+
+def with_other_strides():
+    table, ids = torch.ones(3, 3).cuda(), torch.tensor([0, 1, 0, 2, 9, 0]).cuda()
+    for each in (ids[:3], ids[::2]):
+        table.index_select(0, each)  # with_other_strides
+
+
+def once_given_twice():
+    table, ids = torch.ones(3, 3).cuda(), torch.tensor([0, 1]).cuda()
+    for rows in (ids, ids + 2):
+        table[rows, ids]  # once_given_twice
+
+
 def by_jiterator():
     """PyTorch compiles this kernel at run time."""
     large = torch.empty(1 << 23, device="cuda")

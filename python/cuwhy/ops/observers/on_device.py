@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,12 +19,20 @@ INTEGERS = {torch.int64: 0, torch.int32: 1, torch.int16: 2, torch.int8: 3, torch
 TYPES = {**INTEGERS, torch.float64: 5, torch.float32: 6, torch.float16: 7, torch.bfloat16: 8}
 MOST_DIMENSIONS = 6
 # As `RuleTest` in src/preload/recorder/rule_tests.h, for integers and for floats.
-LAYOUTS = {True: struct.Struct("3Q3q16Q"), False: struct.Struct("3Q2dq16Q")}
+LAYOUTS = {True: struct.Struct("16xQ3q14Q16x"), False: struct.Struct("16xQ2dq14Q16x")}
 UNUSED = (0,) * MOST_DIMENSIONS
 NO_BOUNDS = Bounds(0, 0)
 NO_INTEGER = 1 - 2**63
 
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+
+
+class Probe(NamedTuple):
+    """A test, but for the address of its values."""
+
+    packed: bytes
+    description: bytes
+    device: int
 
 
 def describe(requirement: Requirement, operator: str, **more: Any) -> bytes:
@@ -42,18 +50,14 @@ def describe(requirement: Requirement, operator: str, **more: Any) -> bytes:
     ).encode()
 
 
-def start_kernel(values: Tensor, bounds: Bounds, mask: Tensor | None, description: bytes) -> int:
-    if values.is_contiguous() or values.dim() > MOST_DIMENSIONS:
-        values = values.contiguous()
+def probe_of(values: Tensor, bounds: Bounds, description: bytes) -> Probe:
+    if values.is_contiguous():
         layout: Any = (1, *UNUSED, values.element_size(), *UNUSED[1:])
     else:
         rest, size = UNUSED[values.dim() :], values.element_size()
         strides = (stride * size for stride in reversed(values.stride()))
         layout = (values.dim(), *reversed(values.shape), *rest, *strides, *rest)
-    device = values.get_device()
     packed = LAYOUTS[values.dtype in INTEGERS].pack(
-        values.data_ptr(),
-        0 if mask is None else mask.data_ptr(),
         values.numel(),
         bounds.low,
         bounds.high,
@@ -62,14 +66,35 @@ def start_kernel(values: Tensor, bounds: Bounds, mask: Tensor | None, descriptio
         else bounds.ignored,
         TYPES[values.dtype],
         *layout,
-        device,
-        cuda.current_stream(device),
     )
-    ticket = recorder.test_rule(packed, description)
-    if ticket == 0 and device != torch.cuda.current_device():
-        with torch.cuda.device(device):
-            return recorder.test_rule(packed, description)
+    return Probe(packed, description, values.get_device())
+
+
+def start_probe(probe: Probe, values: int, mask: int = 0) -> int:
+    """Takes addresses, and returns a ticket."""
+    stream = cuda.current_stream(probe.device)
+    ticket = recorder.test_rule(*probe, stream, values, mask)
+    if ticket == 0 and probe.device != torch.cuda.current_device():
+        with torch.cuda.device(probe.device):
+            return recorder.test_rule(*probe, stream, values, mask)
     return ticket
+
+
+def start_kernel(values: Tensor, bounds: Bounds, mask: Tensor | None, description: bytes) -> int:
+    values = values.contiguous() if values.dim() > MOST_DIMENSIONS else values
+    return start_probe(
+        probe_of(values, bounds, description), values.data_ptr(), 0 if mask is None else mask.data_ptr()
+    )
+
+
+def repeatable_probe(requirement: Requirement, operator: str) -> Probe | None:
+    """It serves any tensor of this one's outline. None if the test needs more than the tensor as it is."""
+    values, bounds = requirement.tensor, requirement.offenders
+    if not isinstance(bounds, Bounds) or requirement.total is not None or values.dim() > MOST_DIMENSIONS:
+        return None
+    if values.dtype not in TYPES or not values.numel():
+        return None
+    return probe_of(values, bounds, describe(requirement, operator, is_float=values.dtype not in INTEGERS))
 
 
 def start_test(requirement: Requirement, operator: str) -> int:

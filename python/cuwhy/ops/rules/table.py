@@ -1,8 +1,8 @@
 """The table of rules.
 
 A rule is a function whose parameters are named as in its operators' schemas. It returns what the call
-requires, and reads no value for that. Where shapes or types are wrong it stays silent: PyTorch
-reports those.
+requires, and reads no value for that. Unless `record` leaves it out, it depends on nothing of a tensor but
+its shape, strides, type and device. Where shapes or types are wrong it stays silent: PyTorch reports those.
 """
 
 from __future__ import annotations
