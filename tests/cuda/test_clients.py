@@ -23,6 +23,18 @@ def test_an_overrun_of_one_element_has_its_python_line(cuwhy_run, cache, part, n
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("part", "client"), [("cupy-14", "cupy"), ("numba", "numba")])
+@pytest.mark.environment
+def test_registers_are_counted_under_the_clients_own_limit(cuwhy_run, cache, part, client):
+    prefix = cache / "envs" / part
+    command = (prefix / "bin/python", PROGRAMS / "many_registers.py", client)
+    env = {"CONDA_PREFIX": prefix} if (prefix / "conda-meta").exists() else {}
+    finding = cuwhy_run(*command, env=env).first
+    assert finding["code"] == "invalid-launch" and "registers a thread" in finding["causes"][0]["message"]
+    cuwhy_run(*command, 64, env=env).assert_clean()
+
+
+@pytest.mark.slow
 def test_numbas_barrier_for_a_whole_grid(cuwhy_run, torch_python):
     run = cuwhy_run(torch_python("numba"), PROGRAMS / "numba_grid_sync.py", options=["--checks", "all"])
     run.assert_clean()

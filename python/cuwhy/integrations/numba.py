@@ -10,13 +10,15 @@ from typing import Any
 from cuwhy.compat import compilers
 
 PTX_INPUT = 1
+MOST_REGISTERS = 0  # CU_JIT_MAX_REGISTERS
 
 
-def linked(modules: list[bytes]) -> bytes:
+def linked(modules: list[bytes], most_registers: int) -> bytes:
     """The virtual device's own linker joins PTX, and reports any other input."""
     driver = ctypes.CDLL("libcuda.so.1")
     state, image = ctypes.c_void_p(), ctypes.c_char_p()
-    driver.cuLinkCreate_v2(0, None, None, ctypes.byref(state))
+    option, value = ctypes.c_int(MOST_REGISTERS), ctypes.c_uint64(most_registers)
+    driver.cuLinkCreate_v2(1, ctypes.byref(option), ctypes.byref(value), ctypes.byref(state))
     for module in modules:
         driver.cuLinkAddData_v2(state, PTX_INPUT, module, ctypes.c_size_t(len(module)), None, 0, None, None)
     driver.cuLinkComplete(state, ctypes.byref(image), None)
@@ -36,7 +38,7 @@ def complete(linker: Any) -> Any:
         compilers.mark_complete(linker)
     if any(b"cudaCGSynchronize" in module for module in modules):
         modules.append(Path(__file__).with_name("grid_sync.ptx").read_bytes())
-    text = linked(modules)
+    text = linked(modules, linker.max_registers or 0)
     return sys.modules["numba.cuda.cudadrv.driver"].ObjectCode.from_cubin(text + b"\0")
 
 

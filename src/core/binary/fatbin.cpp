@@ -110,9 +110,8 @@ Result<Fatbin> read_fatbin(Bytes bytes) {
     }
     auto image = describe_image(header, rest.subspan(header.header_size, header.padded_size));
     if (!image) return image.error();
-    const std::string_view with_options(reinterpret_cast<const char*>(rest.data()), header.header_size);
-    image->limits_registers = with_options.find("maxrregcount") != std::string_view::npos ||
-                              with_options.find("maxntid") != std::string_view::npos;
+    image->register_limit =
+        register_limit_in({reinterpret_cast<const char*>(rest.data()), header.header_size});
     fatbin.images.push_back(*image);
     rest = rest.subspan(header.header_size + header.padded_size);
   }

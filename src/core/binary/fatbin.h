@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/binary/register_limit.h"
 #include "core/support/integers.h"
 #include "core/support/result.h"
 
@@ -28,7 +29,7 @@ struct Image {
   Reach reach{};
   u16 format_major = 0;  // Of PTX, its ISA version.
   u16 format_minor = 0;
-  bool limits_registers = false;  // By the options that its header keeps for ptxas.
+  u32 register_limit = kNoRegisterLimit;  // By the options that it is to be compiled with.
 
   // Whether a GPU of this architecture can run it, or compile it.
   bool serves(int gpu) const;

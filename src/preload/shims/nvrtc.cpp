@@ -1,6 +1,7 @@
 #include "preload/shims/nvrtc.h"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <link.h>
 #include <unistd.h>
@@ -9,10 +10,12 @@
 #include <cstdlib>
 #include <span>
 
+#include "core/binary/register_limit.h"
 #include "core/session/journal.h"
 #include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/native_stack.h"
 #include "virtual_gpu/device/own_files.h"
+#include "virtual_gpu/device/registers.h"
 
 namespace cuwhy::shims {
 namespace {
@@ -134,6 +137,7 @@ int compile(void* program, int count, const char* const* options) noexcept {
         i > 0 && (rewritten.back() == "-arch" || rewritten.back() == "--gpu-architecture");
     rewritten.push_back(for_ptx(options[i] == nullptr ? "" : options[i], after_flag));
   }
+  device::note_register_limit(binary::register_limit_in(fmt::format("{}", fmt::join(rewritten, " "))));
   std::vector<const char*> pointers(rewritten.size());
   std::ranges::transform(rewritten, pointers.begin(), &std::string::c_str);
   const auto compile_program =

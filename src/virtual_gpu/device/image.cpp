@@ -107,7 +107,8 @@ Ptx ptx_in(binary::Bytes image) {
   const binary::Image* best = fatbin->best_ptx(profile().arch);
   if (best == nullptr) return machine_code_only();
   auto text = binary::unpack(*best);
-  return text ? Ptx{.text = std::move(*text)} : damaged(text.error().message);
+  return text ? Ptx{.text = std::move(*text), .register_limit = best->register_limit}
+              : damaged(text.error().message);
 }
 
 Ptx linked(std::span<const std::string> modules) {
@@ -150,8 +151,8 @@ ImageOutline outline_at(const void* image) {
                     : newest != 0   ? newest
                                     : arch,
           .is_built_apart = best != nullptr && newest != 0 && newest != best->arch,
-          .leaves_registers_open = best != nullptr && !best->limits_registers && inputs.empty() &&
-                                   best_machine_code(*fatbin) == nullptr,
+          .has_machine_code = best_machine_code(*fatbin) != nullptr,
+          .register_limit = best != nullptr ? best->register_limit : binary::kNoRegisterLimit,
           .unusable = {unusable.begin(), unusable.end()}};
 }
 

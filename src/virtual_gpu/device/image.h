@@ -15,6 +15,7 @@ struct Ptx {
   Status status = Status::Success;
   std::string reason;
   std::string help;
+  u32 register_limit = binary::kNoRegisterLimit;  // Of the fat binary that it lay in.
 };
 
 // PTX text or a fat binary. A cubin is recognised, and refused.
@@ -28,9 +29,10 @@ Ptx linked(std::span<const std::string> modules);
 // What the headers of an image tell, without unpacking it.
 struct ImageOutline {
   bool has_ptx = true;
-  int target = 0;               // Of the code that this GPU would use, as 10 x major + minor.
-  bool is_built_apart = false;  // A real GPU would use machine code of another architecture than the PTX's.
-  bool leaves_registers_open = false;  // A GPU would compile its PTX, with no option that limits them.
+  int target = 0;                 // Of the code that this GPU would use, as 10 x major + minor.
+  bool is_built_apart = false;    // A real GPU would use machine code of another architecture than the PTX's.
+  bool has_machine_code = false;  // For this GPU.
+  u32 register_limit = binary::kNoRegisterLimit;  // If a GPU would compile its PTX.
   std::vector<int> unusable;  // The architectures that it was built for, if this GPU can run none of them.
 };
 

@@ -16,7 +16,6 @@
 #include "virtual_gpu/device/nested_launches.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/device/scanning.h"
-#include "virtual_gpu/engine/compiler/register_pressure.h"
 #include "virtual_gpu/engine/program.h"
 
 namespace cuwhy::device {
@@ -62,14 +61,10 @@ Status load(Symbol::OnDevice** out, const void* function) {
   return symbol->load_kernel(out);
 }
 
-u32 registers_for(const Symbol& symbol, Symbol::OnDevice& loaded) {
+Registers registers_for(const Symbol& symbol, Symbol::OnDevice& loaded) {
   // Dry calls are many, and their kernels are PyTorch's own.
-  if (!loaded.kernel->program || symbol.library->image() == nullptr) return 0;
-  if (!loaded.registers) {
-    loaded.registers = symbol.library->outline().leaves_registers_open
-                           ? engine::least_registers(*loaded.kernel)
-                           : registers_of(symbol.library->image(), symbol.name);
-  }
+  if (!loaded.kernel->program) return {};
+  if (!loaded.registers) loaded.registers = count_registers(symbol, *loaded.kernel);
   return *loaded.registers;
 }
 
@@ -99,12 +94,18 @@ Status launch(const LaunchRequest& asked) {
                             .most_cluster_blocks = most_cluster_blocks(loaded->allows_large_clusters),
                             .registers = engine::volume(request.block) > kThreadsThatAlwaysFit
                                              ? registers_for(*symbol, *loaded)
-                                             : 0,
-                            .registers_are_least = symbol->library->outline().leaves_registers_open};
+                                             : Registers{}};
   const Status refusal =
       stream ? check_launch(request, kernel, limits, stream->device) : Status::InvalidResourceHandle;
   if (failed(refusal) && has_no_result) await_question();
   if (failed(refusal) || is_dry()) return refusal;
+  if (engine::volume(request.block) > threads_that_fit(limits.registers.possible)) {
+    session::log(Unchecked{
+        .name = "the registers of " + kernel_title(kernel.name),
+        .reason = fmt::format("a GPU may refuse its block of {} threads, and no ptxas could tell",
+                              engine::volume(request.block)),
+        .help = "put a CUDA toolkit's ptxas on the PATH, or declare the kernel with __launch_bounds__"});
+  }
   if (is_scanning() && !kernel.program) {
     note_blind_work();
     return Status::Success;
@@ -164,7 +165,7 @@ Status function_attribute(int* out, int attribute, const void* function) {
   std::array<u32, kFunctionAttributes> values{};
   const bool needs_registers =
       attribute == kRegisters || (attribute == kMostThreads && most_threads(kernel) > kThreadsThatAlwaysFit);
-  const u32 registers = needs_registers ? registers_for(*find_symbol(function), *loaded) : 0;
+  const u32 registers = needs_registers ? registers_for(*find_symbol(function), *loaded).count : 0;
   values[kMostThreads] = std::min(most_threads(kernel), threads_that_fit(registers));
   values[kStaticSharedBytes] = kernel.static_shared_bytes;
   values[kLocalBytes] = kernel.local_bytes;
@@ -219,8 +220,9 @@ Status resident_blocks(int* out, const void* function, int threads, u64 dynamic_
   CUWHY_TRY(load(&loaded, function));
   if (out == nullptr || threads <= 0)
     return refuse_argument("needs a place for its result, and a block with threads");
-  const u32 registers =
-      static_cast<u32>(threads) > kThreadsThatAlwaysFit ? registers_for(*find_symbol(function), *loaded) : 0;
+  const u32 registers = static_cast<u32>(threads) > kThreadsThatAlwaysFit
+                            ? registers_for(*find_symbol(function), *loaded).count
+                            : 0;
   const bool fits =
       static_cast<u32>(threads) <= std::min(most_threads(*loaded->kernel), threads_that_fit(registers)) &&
       dynamic_shared_bytes <= most_dynamic_shared(*loaded);

@@ -73,18 +73,19 @@ std::optional<Breach> check_threads(const Dimensions& block, const engine::Kerne
 }
 
 std::optional<Breach> check_registers(const Dimensions& block, const KernelLimits& limits) {
-  const u32 registers = limits.registers;
+  constexpr std::array kBySource = {"its machine code takes", "ptxas gives it",
+                                    "one of its loops needs over"};
+  const u32 registers = limits.registers.count;
   if (volume(block) <= threads_that_fit(registers)) return std::nullopt;
   return Breach{.status = Status::LaunchOutOfResources,
                 .what = fmt::format("with a block of {}", spelled(block)),
-                .why = fmt::format(
-                    "{} {} registers a thread, so at most {} threads fit in a block",
-                    limits.registers_are_least ? "one of its loops needs over" : "its machine code takes",
-                    registers, threads_that_fit(registers)),
+                .why = fmt::format("{} {} registers a thread, so at most {} threads fit in a block",
+                                   kBySource.at(static_cast<size_t>(limits.registers.source)), registers,
+                                   threads_that_fit(registers)),
                 .value = volume(block),
                 .help = fmt::format("use smaller blocks, or declare the kernel with __launch_bounds__({})",
                                     volume(block)),
-                .is_estimate = limits.registers_are_least};
+                .is_estimate = limits.registers.source != Registers::Source::MachineCode};
 }
 
 std::optional<Breach> check_cluster(const LaunchRequest& request, const engine::Kernel& kernel,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "virtual_gpu/device/launch.h"
+#include "virtual_gpu/device/registers.h"
 #include "virtual_gpu/engine/module.h"
 
 namespace cuwhy::device {
@@ -12,8 +13,7 @@ inline constexpr u32 kThreadsThatAlwaysFit = 256;
 struct KernelLimits {
   u32 most_dynamic_shared = 0;
   u32 most_cluster_blocks = 1;
-  u32 registers = 0;                 // Of a thread; 0 if they are unknown or do not matter.
-  bool registers_are_least = false;  // Its PTX tells only that much.
+  Registers registers{};
 };
 
 u32 most_threads(const engine::Kernel& kernel);

@@ -23,6 +23,11 @@ std::string kernel_title(std::string_view mangled) {
   return fmt::format("kernel `{}`", short_function_name(demangle(mangled)));
 }
 
+Library::Library(Ptx ptx) : ptx_(std::move(ptx)) {
+  outline_ = {.target = profile().arch,
+              .register_limit = std::min(ptx_.register_limit, register_limit_at_run_time())};
+}
+
 Status Library::load(engine::Module** out, const char* wanted) {
   const int device = this_thread().device;
   if (const auto found = modules_.find(device); found != modules_.end()) {

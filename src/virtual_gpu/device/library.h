@@ -8,6 +8,7 @@
 
 #include "virtual_gpu/device/handles.h"
 #include "virtual_gpu/device/image.h"
+#include "virtual_gpu/device/registers.h"
 #include "virtual_gpu/engine/module.h"
 
 namespace cuwhy::device {
@@ -20,7 +21,7 @@ struct Symbol {
     const engine::Kernel* kernel = nullptr;
     std::optional<u32> most_dynamic_shared;  // Once the program has opted in to more.
     bool allows_large_clusters = false;
-    std::optional<u32> registers;  // Of a thread, once looked up. 0 if the binary does not say.
+    std::optional<Registers> registers;  // Once looked up.
   };
 
   Library* library = nullptr;
@@ -38,7 +39,7 @@ class Library : public std::enable_shared_from_this<Library> {
  public:
   // The image must stay in memory.
   explicit Library(const void* image) : image_(image) {}
-  explicit Library(Ptx ptx) : ptx_(std::move(ptx)) {}
+  explicit Library(Ptx ptx);
 
   // For the current device. If there is none, `wanted` is recorded as unchecked.
   Status load(engine::Module** out, const char* wanted);

@@ -31,7 +31,7 @@ struct Kernel {
   std::array<u32, 3> required_cluster{};  // From `.reqnctapercluster`, in the same way.
   int target = 0;                         // The module's `.target`, as 10 x major + minor.
   bool only_returns = false;
-  bool has_register_limit = false;  // From `.maxnreg`.
+  u32 register_limit = 0;  // From `.maxnreg`; 0 if it has none.
   std::shared_ptr<const Program> program;
   std::shared_ptr<TraceCache> traces;
 };

@@ -58,7 +58,7 @@ class FunctionParser {
       in_.accept(',');
     }
     if (name == ".maxntid") function_.max_block = values;
-    if (name == ".maxnreg") function_.has_register_limit = true;
+    if (name == ".maxnreg") function_.register_limit = values[0];
     if (name == ".reqntid") function_.required_block = values;
     if (name == ".reqnctapercluster") function_.required_cluster = values;
   }

@@ -77,7 +77,7 @@ struct Function {
   std::array<u32, 3> max_block{};
   std::array<u32, 3> required_block{};
   std::array<u32, 3> required_cluster{};
-  bool has_register_limit = false;
+  u32 register_limit = 0;
   std::vector<u32> parent_scopes;  // Scope 0 is the body.
   std::vector<Variable> variables;
   std::vector<Label> labels;

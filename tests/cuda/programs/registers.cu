@@ -14,6 +14,24 @@ __global__ void many_sums(const float* in, float* out, int rounds) {
   out[threadIdx.x] = sums[0];
 }
 
+// Its PTX alone leaves it open whether they must all be kept.
+__global__ void many_counts(const int* in, int* out, int rounds) {
+  int counts[96];
+#pragma unroll
+  for (int i = 0; i < 96; ++i) counts[i] = in[i] + threadIdx.x;
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (int i = 0; i < 96; ++i) counts[i] = counts[i] * counts[(i + 1) % 96] + 1;
+  }
+#pragma unroll
+  for (int i = 1; i < 96; ++i) counts[0] += counts[i];
+  out[threadIdx.x] = counts[0];
+}
+
+CASE(too_many_integers) {
+  many_counts<<<1, fixed ? 256 : 1024>>>(zeros<int>(96), zeros<int>(1024), 1);  // too_many_integers
+}
+
 CASE(too_many_registers) {
   cudaFuncAttributes attributes;
   OK(cudaFuncGetAttributes(&attributes, many_sums));

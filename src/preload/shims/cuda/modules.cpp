@@ -1,5 +1,6 @@
 
 #include "preload/shims/entry.h"
+#include "virtual_gpu/device/registers.h"
 #include "virtual_gpu/device/registry.h"
 
 namespace cuwhy::shims {
@@ -7,16 +8,40 @@ namespace {
 
 using namespace device;
 
-// The options that follow are for a compiler, which we do without.
+// The options are for a compiler, which we do without. Only its limits on registers matter.
+void note_options(unsigned count, const int* options, const u64* values) {
+  enum { kMostRegisters = 0, kThreadsPerBlock = 1, kLeastBlocks = 31, kMostThreads = 32 };
+  for (unsigned i = 0; i < count && options != nullptr && values != nullptr; ++i) {
+    if (options[i] == kMostRegisters && static_cast<u32>(values[i]) != 0)
+      note_register_limit(static_cast<u32>(values[i]));
+    if (options[i] == kThreadsPerBlock || options[i] == kLeastBlocks || options[i] == kMostThreads)
+      note_register_limit(binary::kRegistersThatAlwaysFit);
+  }
+}
+
 Status load_data(Handle* out, const void* image) {
   return image == nullptr ? refuse_argument("was given a null image") : load_library(out, ptx_at(image));
 }
+Status load_data_with_options(Handle* out, const void* image, unsigned count, const int* options,
+                              const u64* values) {
+  note_options(count, options, values);
+  return load_data(out, image);
+}
+Status load_library_data(Handle* out, const void* image, const int* options, const u64* values,
+                         unsigned count) {
+  return load_data_with_options(out, image, count, options, values);
+}
+Status load_file_with_options(Handle* out, const char* path, const int* options, const u64* values,
+                              unsigned count) {
+  note_options(count, options, values);
+  return load_library_file(out, path);
+}
 DRIVER_IS(Context, cuModuleLoadData, load_data);
-DRIVER_IS(Context, cuModuleLoadDataEx, load_data);
+DRIVER_IS(Context, cuModuleLoadDataEx, load_data_with_options);
 DRIVER_IS(Context, cuModuleLoadFatBinary, load_data);
-BOTH_ARE(Gpu, cudaLibraryLoadData, cuLibraryLoadData, load_data);
+BOTH_ARE(Gpu, cudaLibraryLoadData, cuLibraryLoadData, load_library_data);
 DRIVER_IS(Context, cuModuleLoad, load_library_file);
-BOTH_ARE(Gpu, cudaLibraryLoadFromFile, cuLibraryLoadFromFile, load_library_file);
+BOTH_ARE(Gpu, cudaLibraryLoadFromFile, cuLibraryLoadFromFile, load_file_with_options);
 DRIVER_IS(Cleanup, cuModuleUnload, unload_library);
 BOTH_ARE(Cleanup, cudaLibraryUnload, cuLibraryUnload, unload_library);
 
@@ -44,7 +69,8 @@ struct Link {
 
 auto& links = *new HandleTable<Link>("a linker state");
 
-DRIVER(Context, cuLinkCreate_v2, (unsigned /*count*/, void* /*options*/, void* /*values*/, Handle* link)) {
+DRIVER(Context, cuLinkCreate_v2, (unsigned count, const int* options, const u64* values, Handle* link)) {
+  note_options(count, options, values);
   return links.add(std::make_shared<Link>(), link);
 }
 
@@ -56,6 +82,7 @@ DRIVER(Context, cuLinkAddData_v2, (Handle link, int /*type*/, const u8* data, u6
     return unsupported("for a static library", "give it the library's PTX or fat binaries one by one");
   Ptx ptx = ptx_in({data, size});
   if (failed(ptx.status)) return unsupported("for this input: " + ptx.reason, ptx.help);
+  note_register_limit(ptx.register_limit);
   found->inputs.push_back(std::move(ptx.text));
   return Status::Success;
 }

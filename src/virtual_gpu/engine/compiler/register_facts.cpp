@@ -9,12 +9,12 @@ bool RegisterFacts::are_affordable(const Program& program) {
   return program.blocks.size() * program.register_count <= kMostBits;
 }
 
-RegisterFacts::RegisterFacts(const Program& program)
+RegisterFacts::RegisterFacts(const Program& program, size_t routine)
     : program_(program),
       live_into_(program.blocks.size(), SlotSet(program.register_count)),
       fixed_(program.register_count),
       varying_(program.register_count) {
-  find_live();
+  find_live(program.routines[routine]);
   find_fixed();
   find_varying();
 }
@@ -31,11 +31,10 @@ SlotSet RegisterFacts::live_at(Place place) const {
   return live;
 }
 
-void RegisterFacts::find_live() {
-  const Routine& kernel = program_.routines[0];
+void RegisterFacts::find_live(const Routine& routine) {
   for (bool changed = true; changed;) {
     changed = false;
-    for (u32 block = kernel.end; block-- > kernel.entry;) {
+    for (u32 block = routine.end; block-- > routine.entry;) {
       SlotSet live = live_at({block, program_.blocks[block].first_op});
       live.add(program_.blocks[block].members);
       changed |= live != live_into_[block];

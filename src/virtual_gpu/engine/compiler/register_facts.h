@@ -27,13 +27,13 @@ class SlotSet {
   std::vector<u64> words_;
 };
 
-// Of the kernel's own basic blocks, not those of the functions that it calls.
+// Of one routine's basic blocks, not those of the functions that it calls. The first is the kernel.
 class RegisterFacts {
  public:
   // The facts take a bit for each register in each basic block.
   static bool are_affordable(const Program& program);
 
-  explicit RegisterFacts(const Program& program);
+  explicit RegisterFacts(const Program& program, size_t routine = 0);
 
   // Those that may be read before they are written.
   const SlotSet& live_into(u32 block) const { return live_into_[block]; }
@@ -45,7 +45,7 @@ class RegisterFacts {
   bool may_vary(Slot slot) const { return slot.transient || varying_.has(slot); }
 
  private:
-  void find_live();
+  void find_live(const Routine& routine);
   void find_fixed();
   void find_varying();
 

@@ -2,6 +2,7 @@
 #include "virtual_gpu/engine/compiler/register_pressure.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "virtual_gpu/engine/compiler/register_facts.h"
 
@@ -46,14 +47,49 @@ u32 carried_floats(const Program& program, const RegisterFacts& facts, u32 head,
   return registers;
 }
 
+u32 peak_in(const Program& program, size_t routine, std::span<const u8> widths) {
+  const RegisterFacts facts(program, routine);
+  u32 peak = 0;
+  for (u32 block = program.routines[routine].entry; block < program.routines[routine].end; ++block) {
+    const BasicBlock& code = program.blocks[block];
+    SlotSet live = facts.live_at({block, code.end_op});
+    u32 count = 0;
+    for (u32 index = 0; index < widths.size(); ++index)
+      count += live.has({.index = index}) ? widths[index] : 0;
+    for (const Op& op : program.ops_of(code) | std::views::reverse) {
+      peak = std::max(peak, count);
+      for (const Slot output : op.outputs()) {
+        count -= live.has(output) ? widths[output.index] : 0;
+        live.remove(output);
+      }
+      for (const Slot input : op.inputs()) {
+        count += live.has(input) ? 0 : widths[input.index];
+        live.add(input);
+      }
+    }
+  }
+  return peak;
+}
+
 }  // namespace
+
+u32 peak_registers(const Kernel& kernel) {
+  const Program& program = *kernel.program;
+  if (!RegisterFacts::are_affordable(program)) return program.register_count;
+  // Constants and parameters take none.
+  std::vector<u8> widths(program.register_count);
+  for (const Op& op : program.ops) {
+    for (const Slot output : op.outputs()) widths[output.index] = output.wide ? 2 : 1;
+  }
+  u32 peak = 0;
+  for (size_t routine = 0; routine < program.routines.size(); ++routine)
+    peak = std::max(peak, peak_in(program, routine, widths));
+  return peak;
+}
 
 u32 least_registers(const Kernel& kernel) {
   const Program& program = *kernel.program;
-  // Under any bound, ptxas spills whatever does not fit.
-  if (kernel.has_register_limit || kernel.max_threads != 0 || kernel.required_block[0] != 0 ||
-      program.register_count * 2 <= kFewestOfInterest || !RegisterFacts::are_affordable(program))
-    return 0;
+  if (program.register_count * 2 <= kFewestOfInterest || !RegisterFacts::are_affordable(program)) return 0;
   const RegisterFacts facts(program);
   u32 most = 0;
   for (u32 tail = program.routines[0].entry; tail < program.routines[0].end; ++tail) {

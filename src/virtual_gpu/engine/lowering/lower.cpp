@@ -209,7 +209,7 @@ Result<Kernel> lower_kernel(const ptx::Index& index, Variables& variables, u32 f
       lowering.declare_kernel_parameters(kernel);
       kernel.max_threads = function->max_block[0] * function->max_block[1] * function->max_block[2];
       kernel.required_block = function->required_block;
-      kernel.has_register_limit = function->has_register_limit;
+      kernel.register_limit = function->register_limit;
       kernel.only_returns = function->instructions.size() <= 1;
     }
     lowering.lower();

@@ -1,0 +1,63 @@
+#include "virtual_gpu/device/registers.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+
+#include "core/binary/register_limit.h"
+#include "virtual_gpu/device/library.h"
+#include "virtual_gpu/device/machine.h"
+#include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/engine/compiler/register_pressure.h"
+
+namespace cuwhy::device {
+namespace {
+
+// Below this peak in the PTX, ptxas stays within the 64 that any block has room for.
+constexpr u32 kPeakOfInterest = 24;
+// Of its count over that peak.
+constexpr u32 kUsualExcess = 4;
+
+std::atomic<u32> limit_at_run_time = binary::kNoRegisterLimit;
+
+// 0 if there is no ptxas, or it refuses. A PTX name cannot hold a quote.
+u32 ask_ptxas(std::string_view ptx, std::string_view name) {
+  const int file = memfd_create("cuwhy-ptx", MFD_CLOEXEC);
+  const std::string command = fmt::format(
+      R"(PATH="$PATH:$CUDA_HOME/bin:/usr/local/cuda/bin" ptxas -v -arch=sm_{} -e '{}' -o /dev/null /proc/{}/fd/{} 2>&1)",
+      profile().arch, name, getpid(), file);
+  u32 count = 0;
+  const bool is_written = write(file, ptx.data(), ptx.size()) == static_cast<ssize_t>(ptx.size());
+  if (FILE* output = is_written ? popen(command.c_str(), "re") : nullptr) {
+    for (std::array<char, 512> line{}; std::fgets(line.data(), line.size(), output) != nullptr;)
+      std::sscanf(line.data(), "ptxas info : Used %u registers", &count);
+    pclose(output);
+  }
+  close(file);
+  return count;
+}
+
+}  // namespace
+
+Registers count_registers(const Symbol& symbol, const engine::Kernel& kernel) {
+  Library& library = *symbol.library;
+  if (library.outline().has_machine_code) return {registers_of(library.image(), symbol.name)};
+  // Under a bound on its blocks, ptxas spills whatever does not fit.
+  if (kernel.max_threads != 0 || kernel.required_block[0] != 0) return {};
+  const u32 peak = engine::peak_registers(kernel);
+  if (peak < kPeakOfInterest) return {};
+  const u32 limit = kernel.register_limit != 0 ? kernel.register_limit : library.outline().register_limit;
+  if (const u32 count = ask_ptxas(library.module_on(this_thread().device).text(), kernel.name))
+    return {std::min(count, limit), Registers::Source::Ptxas};
+  return {std::min(engine::least_registers(kernel), limit), Registers::Source::Loop,
+          std::min(peak + kUsualExcess, limit)};
+}
+
+u32 register_limit_at_run_time() { return limit_at_run_time; }
+
+void note_register_limit(u32 limit) { limit_at_run_time = std::min(limit_at_run_time.load(), limit); }
+
+}  // namespace cuwhy::device

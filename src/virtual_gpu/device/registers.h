@@ -1,0 +1,31 @@
+// How many registers a kernel's threads take on this GPU, which decides the largest block that it launches
+// with.
+#pragma once
+
+#include "core/support/integers.h"
+
+namespace cuwhy::engine {
+struct Kernel;
+}
+
+namespace cuwhy::device {
+
+struct Symbol;
+
+struct Registers {
+  enum class Source : u8 { MachineCode, Ptxas, Loop };
+
+  u32 count = 0;  // 0 if it is unknown, or any block fits.
+  Source source = Source::MachineCode;
+  u32 possible = 0;  // Without ptxas, how many it may be.
+};
+
+// It may run ptxas.
+Registers count_registers(const Symbol& symbol, const engine::Kernel& kernel);
+
+// For an option of NVRTC or of the driver's compiler. What they hand over no longer shows it, so it holds
+// for all that is loaded at run time from now on.
+void note_register_limit(u32 limit);
+u32 register_limit_at_run_time();
+
+}  // namespace cuwhy::device
