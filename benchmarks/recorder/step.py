@@ -41,7 +41,7 @@ def serve_steps() -> None:
     with torch.device("cuda"):
         model = GPT2LMHeadModel(GPT2Config())
     optimizer = torch.optim.AdamW(model.parameters())
-    batches = iter(torch.utils.data.DataLoader(torch.zeros(8 * 1024, 1024).long(), batch_size=8))
+    batches = iter(torch.utils.data.DataLoader(torch.zeros(8 * STEPS, 1024).long(), batch_size=8))
     for _ in sys.stdin:
         start = time.process_time()
         ids = next(batches).cuda()

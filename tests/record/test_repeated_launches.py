@@ -37,3 +37,15 @@ def test_a_late_backward_step_has_its_own_forward_line(fault_of, marked, place):
     finding, _ = fault_of("late_backward")
     forward = [place(each) for each in finding["related"] if each["role"] == "forward"]
     assert forward == [marked(PROGRAM.name, "forward")]
+
+
+def test_a_function_that_launched_nothing_gets_no_innocent_forward_line(fault_of):
+    finding, _ = fault_of("without_a_launch")
+    assert "forward" not in [each["role"] for each in finding["related"]]
+
+
+def test_another_threads_backward_is_not_blamed(recorded, torch_python, marked, place):
+    (finding,) = recorded(torch_python("torch-2.10"), PROGRAM, "beside_another_pass").findings
+    assert marked(PROGRAM.name, "innocent")[1] not in [each.get("line") for each in finding["stack"]]
+    forward = [place(each) for each in finding["related"] if each["role"] == "forward"]
+    assert forward == [marked(PROGRAM.name, "beside_another_pass")]

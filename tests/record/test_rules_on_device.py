@@ -76,6 +76,12 @@ def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, c
 
 
 @pytest.mark.slow
+def test_a_value_that_the_gpu_lets_pass_has_its_own_operator(recorded, torch_python):
+    run = recorded(torch_python("torch-release"), PROGRAMS / "values.py", "one_of_two_operators")
+    assert [each["operator"] for each in run.findings] == ["aten::scatter"]
+
+
+@pytest.mark.slow
 def test_without_the_rules_only_the_kernel_is_named(recorded, torch_python):
     command = [torch_python("torch-2.10"), PROGRAMS / "values.py", "after_a_refusal"]
     (finding,) = recorded(*command, options=["--without", "rules"]).findings

@@ -15,7 +15,7 @@ from cuwhy.ops.call import Arguments, OpCall, Pipeline, base_name, proceed
 from cuwhy.ops.observers import on_device
 from cuwhy.ops.rules import sparse
 from cuwhy.ops.rules.requirement import Requirement
-from cuwhy.ops.rules.table import NOT_RECORDED, RULES, Rule, rules_for
+from cuwhy.ops.rules.table import NOT_PLANNED, NOT_RECORDED, RULES, Rule, rules_for
 
 Requirer = Callable[[OpCall], Iterable[Requirement]]
 
@@ -78,10 +78,6 @@ def pipeline_for(require: Requirer) -> Pipeline:
     return Pipeline([], functools.partial(on_gpu, require))
 
 
-def for_dense(schema: Any) -> list[Pipeline]:
-    return [pipeline_for(functools.partial(by_rules, rules_for(schema.base_name, schema.parameters)))]
-
-
 AROUND_FUNCTIONS = pipeline_for(functools.partial(by_rules, None))
 
 
@@ -98,13 +94,20 @@ def on_cuda_start(namespace: str) -> None:
     from cuwhy.ops.intercept.dispatcher import Kernel, has_preconditions
     from cuwhy.ops.intercept.planned import PlannedKernel
 
+    def for_dense(schema: Any) -> list[Pipeline]:
+        return [pipeline_for(functools.partial(by_rules, rules_for(schema.base_name, schema.parameters)))]
+
     keep = own_kernels.keeper()
     with dispatcher.registrar(namespace) as add:
         for name in cuda.operator_names():
             if not name.startswith(namespace + "::"):
                 continue
             if has_preconditions(name) and base_name(name) not in NOT_RECORDED:
-                add(name, "CUDA", PlannedKernel(name, keep(name, "CUDA")).run)
+                own = keep(name, "CUDA")
+                run = Kernel(name, own, for_dense).run
+                add(
+                    name, "CUDA", run if base_name(name) in NOT_PLANNED else PlannedKernel(name, own, run).run
+                )
             for key in SPARSE_KEYS if base_name(name) in SPARSE_IN_CUSPARSE else ():
                 if dispatcher.has_kernel(name, key):
                     add(name, key, Kernel(name, keep(name, key), lambda _: [pipeline_for(by_structure)]).run)

@@ -29,4 +29,7 @@ struct Frame {
 using Stack = std::vector<Frame>;  // Innermost first.
 using SharedStack = std::shared_ptr<const Stack>;
 
+// An autograd node is noted at the next CUDA call. If a custom Function made none, that call is another's.
+bool may_be_forward_of(const Stack& forward, const Stack& backward);
+
 }  // namespace cuwhy

@@ -25,7 +25,7 @@ constexpr u64 scramble(u64 value) {
   return value ^ (value >> 31);
 }
 
-// A digest of a sequence of words, with one more.
+// A digest of a sequence of words, with one more. Start from 0 or from a digest, never from a count.
 constexpr u64 digest_with(u64 digest, u64 word) {
   return (digest ^ (digest >> 29) ^ word) * 0x9e3779b97f4a7c15;
 }

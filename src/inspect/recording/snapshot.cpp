@@ -95,9 +95,13 @@ Stack Snapshot::stack_of(Text site) const {
 
 Place Snapshot::place(Text site) const {
   const auto head = object_in<Site>(text(site));
-  return {
+  Place place{
       head.kind,      bounded(text(head.name)), bounded(text(head.operator_name)), bounded(text(head.phase)),
       stack_of(site), stack_of(head.forward)};
+  if (!may_be_forward_of(place.forward, place.stack)) place.forward.clear();
+  // It is unknown which thread's `backward()` this was.
+  if (place.stack.empty()) place.stack = place.forward;
+  return place;
 }
 
 const Launch* Snapshot::launch(u64 sequence) const {

@@ -14,12 +14,14 @@
 // The recorder has both. It adds markers only to the graphs of a program whose symbols show how it makes
 // them.
 extern "C" [[gnu::weak, gnu::visibility("default")]] int cuStreamBeginCapture_v2(cuwhy::u64 stream, int mode);
-extern "C" [[gnu::weak, gnu::visibility("default")]] cuwhy::u64 cuwhy_recorder_test_rule(
-    const void* test, const char* description);
+namespace cuwhy::recorder {
+extern "C" [[gnu::weak]] decltype(cuwhy_recorder_test_rule) cuwhy_recorder_test_rule;
+}
 
 namespace cuwhy {
 namespace {
 
+using recorder::cuwhy_recorder_test_rule;
 using recorder::Handle;
 
 constexpr int kNoGpu = 3;
@@ -82,14 +84,9 @@ class Gpu {
 
   // Of this many integers, each must be from 0 to 9.
   void test_rule(u64 address, u64 count) const {
-    const recorder::RuleTest test{.values = address,
-                                  .count = count,
-                                  .high = 9,
-                                  .type = 1,
-                                  .dimensions = 1,
-                                  .strides = {sizeof(u32)},
-                                  .ticket = stream};
-    cuwhy_recorder_test_rule(&test, "null");
+    const recorder::RuleTest test{
+        .count = count, .high = 9, .type = 1, .dimensions = 1, .strides = {sizeof(u32)}};
+    cuwhy_recorder_test_rule(&test, "null", 0, stream, address, 0);
   }
 
   Handle stream = 0;

@@ -1,6 +1,8 @@
 // Where the calling thread is in its Python program. Nothing here takes the GIL or links to libpython.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 
 #include "core/finding/finding.h"
@@ -23,7 +25,7 @@ struct Operator {
 // Unwinds the native stack, which takes a millisecond or more: call it for a finding, on the thread that
 // made the faulty call, and not for every launch.
 Operator current_operator();
-// Whether this returns into a function from which `current_operator` would take a name.
-bool is_in_an_operator(u64 return_address);
+// Among these, innermost first, the place of the operator that the program, or autograd, called.
+std::optional<size_t> outermost_operator(std::span<void* const> return_addresses);
 
 }  // namespace cuwhy::python

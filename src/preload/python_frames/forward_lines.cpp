@@ -6,6 +6,8 @@
 #include <mutex>
 #include <vector>
 
+#include "preload/python_frames/context.h"
+
 namespace cuwhy::python {
 namespace {
 
@@ -46,9 +48,11 @@ SharedStack forward_stack() {
   State* const known = state;
   const auto number = known != nullptr ? running_node() : std::nullopt;
   if (!number) return nullptr;
+  const SharedStack here = current_stack();
   const std::lock_guard lock(known->mutex);
   const Entry& entry = known->entries[*number % kRememberedNodes];
-  return entry.number == *number ? entry.stack : nullptr;
+  if (entry.number != *number || !entry.stack) return nullptr;
+  return !here || may_be_forward_of(*entry.stack, *here) ? entry.stack : nullptr;
 }
 
 void add_forward_line(Finding& finding) {

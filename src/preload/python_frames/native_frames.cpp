@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <charconv>
 #include <mutex>
 #include <string_view>
@@ -87,20 +86,21 @@ bool is_autograd_thread() {
   return answer;
 }
 
-bool is_in_an_operator(u64 return_address) {
-  return !operator_in(symbol_at(std::bit_cast<void*>(return_address))).empty();
+std::optional<size_t> outermost_operator(std::span<void* const> return_addresses) {
+  std::optional<size_t> outermost;
+  for (size_t at = 0; at < return_addresses.size(); ++at) {
+    const std::string_view symbol = symbol_at(return_addresses[at]);
+    if (symbol.starts_with("_ZN5torch8autograd6Engine")) break;
+    if (!operator_in(symbol).empty()) outermost = at;
+  }
+  return outermost;
 }
 
 Operator current_operator() {
   Operator current;
-  // The outermost operator is the one that the program, or autograd, called.
-  for (void* address : return_addresses()) {
-    const std::string_view symbol = symbol_at(address);
-    if (symbol.starts_with("_ZN5torch8autograd6Engine")) break;
-    if (const std::string_view name = operator_in(symbol); !name.empty()) {
-      current.name = without_overload(name);
-    }
-  }
+  const std::vector<void*> addresses = return_addresses();
+  if (const auto at = outermost_operator(addresses))
+    current.name = without_overload(operator_in(symbol_at(addresses[*at])));
   if (is_in_backward() || is_autograd_thread()) {
     current.phase = "backward";
   } else if (!current.name.empty()) {

@@ -28,6 +28,7 @@ struct Waiter {
   pthread_t thread;
   SharedStack stack;
   u64 digest;
+  bool is_autograds;
 };
 
 struct State {
@@ -80,12 +81,19 @@ SharedStack build_stack(std::span<const RawFrame> frames, const SharedStack& out
   return std::make_shared<const Stack>(std::move(stack));
 }
 
-// Autograd does not say whose work a thread is doing, so with several waiters it is the latest's.
+// Autograd does not say whose work a thread is doing. So there is no stack if the program's threads wait in
+// different places. One of autograd's own waits for a nested pass, and its stack goes on with its waiter's.
 SharedStack waiting_stack() {
   const pthread_t self = pthread_self();
-  const auto waiter = std::find_if(state->waiters.rbegin(), state->waiters.rend(),
-                                   [&](const Waiter& other) { return other.thread != self; });
-  return waiter == state->waiters.rend() ? nullptr : waiter->stack;
+  SharedStack latest;
+  const Waiter* first = nullptr;
+  for (const Waiter& waiter : state->waiters) {
+    if (waiter.thread != self) latest = waiter.stack;
+    if (waiter.is_autograds) continue;
+    if (first == nullptr) first = &waiter;
+    if (waiter.thread != first->thread && waiter.digest != first->digest) return nullptr;
+  }
+  return latest;
 }
 
 void digest_waiters() {
@@ -147,8 +155,10 @@ void enter_backward() {
   ++backward_depth;
   if (state == nullptr) return;
   SharedStack stack = read_stack();
+  const bool is_autograds = is_autograd_thread();
   const std::lock_guard lock(state->mutex);
-  state->waiters.push_back({pthread_self(), std::move(stack), attached ? interpreter.digest_frames() : 0});
+  state->waiters.push_back(
+      {pthread_self(), std::move(stack), attached ? interpreter.digest_frames() : 0, is_autograds});
   digest_waiters();
 }
 

@@ -186,7 +186,9 @@ Kernel runtime_kernel(const void* function) noexcept {
 }
 
 Kernel unnamed_kernel(const void* function) noexcept {
-  return {.name = nullptr, .identity = digest_with(meanings, address_of(function)), .function = function};
+  return {.name = nullptr,
+          .identity = digest_with(scramble(meanings), address_of(function)),
+          .function = function};
 }
 
 void look_up(Kernel& kernel) noexcept {

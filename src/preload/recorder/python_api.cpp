@@ -61,8 +61,7 @@ CUWHY_INTERPOSED void cuwhy_recorder_follow_autograd(u64 (*next_number)(), void 
   python::follow_nodes({next_number, current_node, number_offset});
 }
 
-// `packed` is a `RuleTest` without its addresses and ticket.
-CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const char* packed, const char* description, int device,
+CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const void* packed, const char* description, int device,
                                               Handle stream, u64 values, u64 mask) noexcept {
   Recording* recording = Recording::get();
   if (recording == nullptr || recording->is_frozen() || values == 0) return 0;

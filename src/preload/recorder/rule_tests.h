@@ -27,6 +27,10 @@ struct RuleTest {
 // Returns a ticket, or 0 if it could not be started.
 u64 start_rule_test(Recording& recording, RuleTest test, int device, Handle stream,
                     std::string_view description);
+// The same, for the Python layer and the self-test. `packed` is a `RuleTest` without its addresses and
+// ticket.
+CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const void* packed, const char* description, int device,
+                                              Handle stream, u64 values, u64 mask) noexcept;
 // Its operator has refused the call, and so never used the values.
 void withdraw_rule_test(Recording& recording, u64 ticket);
 // For a rule that the host could judge. `description` is JSON, as `BrokenRule` has it.

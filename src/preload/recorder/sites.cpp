@@ -5,6 +5,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <span>
 #include <vector>
@@ -18,6 +19,8 @@ namespace cuwhy::recorder {
 namespace {
 
 constexpr size_t kDeepest = 64;
+// An operator may lie beyond the frames of a kernel that is written in Python.
+constexpr size_t kDeepestUnderPython = 512;
 
 struct ReturnAddress {
   u64 slot;  // On the stack.
@@ -54,29 +57,29 @@ Text maker_of_running_node() {
 struct Whereabouts {
   u64 depth;
   u64 python = python::stack_digest();
-  Text forward = python != 0 ? maker_of_running_node() : 0;
+  Text forward = maker_of_running_node();
 
   u64 key(const Work& work) const {
     return digest_with(digest_with(digest_with(python, forward), depth), work.kernel.identity);
   }
 };
 
-// The return addresses above `depth`, innermost first, up to the first that lies in `last`.
-std::vector<ReturnAddress> unwind(u64 depth, const Object& last) {
+// The return addresses above `depth`, innermost first.
+std::vector<ReturnAddress> unwind(u64 depth, size_t most) {
   struct Walk {
     u64 depth;
-    const Object& last;
+    size_t most;
     std::vector<ReturnAddress> chain;
-  } walk{depth, last};
-  walk.chain.reserve(kDeepest);
+  } walk{depth, most};
+  walk.chain.reserve(most);
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* state) {
-        auto& [depth, last, chain] = *static_cast<Walk*>(state);
+        auto& [depth, most, chain] = *static_cast<Walk*>(state);
         const ReturnAddress found{_Unwind_GetCFA(context) - sizeof(u64), _Unwind_GetIP(context)};
         if (found.slot < depth) return _URC_NO_REASON;
-        if (found.value == 0 || !found.is_in_place() || last.holds(found.value)) return _URC_END_OF_STACK;
+        if (found.value == 0 || !found.is_in_place()) return _URC_END_OF_STACK;
         chain.push_back(found);
-        return chain.size() < kDeepest ? _URC_NO_REASON : _URC_END_OF_STACK;
+        return chain.size() < most ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &walk);
   return std::move(walk.chain);
@@ -126,11 +129,13 @@ Text intern_site(Recording& recording, const Site& site, const std::vector<SiteF
 
 // Under Python, native frames only give the operator's name, so its frame and its callers' are enough.
 std::span<const ReturnAddress> around_operator(std::span<const ReturnAddress> chain) {
-  for (size_t at = chain.size(); at-- > 0;) {
-    if (python::is_in_an_operator(chain[at].value))
-      return chain.subspan(at, std::min(chain.size() - at, places::kNearSlots));
-  }
-  return chain;
+  std::vector<void*> addresses;
+  for (const ReturnAddress& address : chain) addresses.push_back(std::bit_cast<void*>(address.value));
+  if (const auto at = python::outermost_operator(addresses))
+    return chain.subspan(*at, std::min(chain.size() - *at, places::kNearSlots));
+  return {chain.begin(), std::ranges::find_if(chain, [](const ReturnAddress& each) {
+            return interpreter().holds(each.value);
+          })};
 }
 
 }  // namespace
@@ -146,16 +151,17 @@ Text site_of(Recording& recording, const Work& work) {
   if (const std::optional<Text> site = known_site_of(recording, work)) return *site;
   const Whereabouts now{address_of(&work)};
   const SharedStack python = python::current_stack();
-  const std::vector<ReturnAddress> chain = unwind(now.depth, python ? interpreter() : Object{});
-  const python::Operator running = python ? python::current_operator() : python::Operator{};
+  const std::vector<ReturnAddress> chain =
+      unwind(now.depth, now.python != 0 ? kDeepestUnderPython : kDeepest);
+  const python::Operator running = now.python != 0 ? python::current_operator() : python::Operator{};
   const Text site =
       intern_site(recording,
                   {work.kind, recording.intern(work.kernel.name, true), recording.intern(running.name, true),
                    recording.intern(running.phase, true), now.forward},
-                  frames_of(recording, python, chain));
-  if (python) note_maker(site);
+                  frames_of(recording, python, now.python != 0 ? std::span<const ReturnAddress>() : chain));
+  if (now.python != 0) note_maker(site);
   std::vector<u32> slots;
-  for (const ReturnAddress& address : python ? around_operator(chain) : chain)
+  for (const ReturnAddress& address : now.python != 0 ? around_operator(chain) : chain)
     slots.push_back(static_cast<u32>(address.slot - now.depth));
   // The thread that this one works for may have changed meanwhile.
   if (python::stack_digest() == now.python) places::add(recording, now.key(work), now.depth, slots, site);

@@ -1,6 +1,7 @@
 """repeated.py CASE [fixed]: a fault after many launches like it. The line to blame has the case's name."""
 
 import sys
+import threading
 
 import torch
 import torch.nn.functional as F
@@ -43,6 +44,46 @@ def late_backward():
         total = total + F.embedding(second, weights).sum()
         first.data.copy_(ids)
         total.backward()  # late_backward
+
+
+class Permuted(torch.autograd.Function):
+    """Only its backward pass launches anything."""
+
+    @staticmethod
+    def forward(context, values, ids):
+        context.ids = ids
+        return values.view_as(values)
+
+    @staticmethod
+    def backward(context, gradient):
+        return gradient.index_select(0, context.ids), None  # without_a_launch
+
+
+def without_a_launch():
+    permuted = Permuted.apply(torch.ones(1).cuda().requires_grad_(), bad - 1)
+    table.add_(1)
+    permuted.sum().backward()
+
+
+def beside_another_pass():
+    """A second thread enters `backward()`, on the CPU, while the GPU's pass runs."""
+    started, joined, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def on_cpu():
+        started.wait()
+        doubled = torch.ones(1, requires_grad=True) * 2
+        doubled.register_hook(lambda _: (joined.set(), ended.wait(5), None)[2])
+        doubled.backward()  # innocent
+
+    threading.Thread(target=on_cpu).start()
+    ids = good.clone()
+    picked = table[0].clone().requires_grad_().gather(0, ids)  # beside_another_pass
+    picked.register_hook(lambda _: (started.set(), joined.wait(), None)[2])
+    ids.data.copy_(bad)
+    try:
+        picked.sum().backward()
+    finally:
+        ended.set()
 
 
 globals()[sys.argv[1]]()

@@ -61,6 +61,13 @@ def once_given_twice():
         table[rows, ids]  # once_given_twice
 
 
+def one_of_two_operators():
+    """Both are called from one line, and from equally deep in the stack."""
+    table, source = torch.ones(4).cuda(), torch.ones(2).cuda()
+    for name, last in [("index_copy_", 1), ("scatter", 1), ("index_copy_", 1), ("scatter", 7)]:
+        getattr(torch.Tensor, name)(table, 0, torch.tensor([0, last]).cuda(), source)
+
+
 def by_jiterator():
     """PyTorch compiles this kernel at run time."""
     large = torch.empty(1 << 23, device="cuda")

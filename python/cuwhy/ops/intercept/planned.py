@@ -6,18 +6,18 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterable, List, Tuple
 
-from torch import Tensor
+from torch import Generator, Tensor
 
 from cuwhy.compat.dynamo import untraced
 from cuwhy.compat.tensors import without_torch_function
 from cuwhy.ops import recorded_pipelines
 from cuwhy.ops.call import OpCall
-from cuwhy.ops.intercept.dispatcher import Kernel
 from cuwhy.ops.observers.on_device import Probe, repeatable_probe, start_probe
 from cuwhy.ops.rules.table import rules_for
 from cuwhy.ops.schema import NUMBERS, Schema
 
 MOST_PLANS = 1024  # For each operator.
+UNREAD = {float, complex, Generator}  # No rule depends on them, and they may differ in each call.
 
 # Each probe with the place of its tensor among the call's.
 Plan = List[Tuple[int, Probe]]
@@ -32,15 +32,17 @@ def outline_of(values: Iterable[Any], tensors: list[Tensor]) -> tuple[Any, ...]:
             value = (value.shape, value.stride(), value.dtype, value.get_device())
         elif type(value) is list:
             value = outline_of(value, tensors)
+        elif type(value) in UNREAD:
+            value = type(value)
         outline.append(value)
     return tuple(outline)
 
 
 class PlannedKernel:
-    def __init__(self, name: str, own_kernel: Callable[..., Any]) -> None:
+    def __init__(self, name: str, own_kernel: Callable[..., Any], unplanned: Callable[..., Any]) -> None:
         self._name = name
         self._own_kernel = own_kernel
-        self._unplanned = Kernel(name, own_kernel, recorded_pipelines.for_dense).run
+        self._unplanned = unplanned
         self._schema: Schema | None = None
         self._plans: dict[Any, Plan | None] = {}
 

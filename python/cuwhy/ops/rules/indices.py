@@ -101,7 +101,7 @@ def index_into_empty_dimension(self: Tensor, dim: int, index: Tensor, source: Te
     return within("index", index, 0, fact("place.dimension", dim=dim % self.dim(), shape=self.shape))
 
 
-@required_by("scatter")
+@required_by("scatter", is_planned=False)
 def scatter_index(self: Tensor, dim: int, index: Tensor) -> Requirements:
     requirements = along(self, dim, index)
     may_be_one_hot = requirements and dim == -1 and self.dtype is torch.int64 and index.shape[-1:] == (1,)

@@ -1,8 +1,7 @@
 """The table of rules.
 
 A rule is a function whose parameters are named as in its operators' schemas. It returns what the call
-requires, and reads no value for that. Unless `record` leaves it out, it depends on nothing of a tensor but
-its shape, strides, type and device. Where shapes or types are wrong it stays silent: PyTorch reports those.
+requires, and reads no value for that. Where shapes or types are wrong it stays silent: PyTorch reports those.
 """
 
 from __future__ import annotations
@@ -35,8 +34,15 @@ RULES: dict[str, list[Rule]] = {}
 # would cost several percent of the host's time.
 NOT_RECORDED: set[str] = set()
 
+# `record` plans a call once for its integers, and its tensors' shapes, strides, types and devices. These
+# operators' rules depend on more.
+NOT_PLANNED: set[str] = set()
 
-def required_by(*operators: str, is_recorded: bool = True) -> Callable[[RuleFunction], RuleFunction]:
+
+def required_by(
+    *operators: str, is_recorded: bool = True, is_planned: bool = True
+) -> Callable[[RuleFunction], RuleFunction]:
+    NOT_PLANNED.update(() if is_planned else operators)
     NOT_RECORDED.update(() if is_recorded else operators)
 
     def register(function: RuleFunction) -> RuleFunction:
