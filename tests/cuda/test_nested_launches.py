@@ -45,3 +45,9 @@ def test_launches_past_the_pending_limit_are_named_as_unchecked(program):
     for words, count in (((), 1), (("fixed",), 0)):
         unchecked = program.assert_passes("many_pending", *words).report["unchecked"]
         assert sum("pending launches" in entry["name"] for entry in unchecked) == count
+
+
+def test_a_childs_grid_must_be_whole_clusters(cases):
+    program = cases("nested_launches.cu", "-rdc=true", "-DWITH_CLUSTERS", arch="compute_90")
+    finding = program.assert_found("half_a_cluster", "invalid-launch", options=["--gpu-arch", "9.0"])
+    assert "no whole number of clusters" in finding["causes"][0]["message"]

@@ -65,7 +65,7 @@ u64 Interpreter::digest_frames() const {
   for (const void* frame = innermost_frame(); frame != nullptr;
        frame = field(frame, layout_.frame_previous)) {
     const u64 instruction = field<u64>(frame, layout_.frame_instruction) & instruction_bits;
-    digest = digest_with(digest_with(digest, field<u64>(frame, layout_.frame_code)), instruction);
+    digest = digest_with(digest, field<u64>(frame, layout_.frame_code) + digest_with(0, instruction));
   }
   return digest;
 }

@@ -55,21 +55,10 @@ Status pack_arguments(std::vector<u8>& packed, const engine::Kernel& kernel, con
   return Status::Success;
 }
 
-Status load(Symbol::OnDevice** out, const void* function) {
+Status load(LoadedKernel** out, const void* function) {
   Symbol* symbol = nullptr;
   CUWHY_TRY(find_kernel(&symbol, function));
   return symbol->load_kernel(out);
-}
-
-Registers registers_for(const Symbol& symbol, Symbol::OnDevice& loaded) {
-  // Dry calls are many, and their kernels are PyTorch's own.
-  if (!loaded.kernel->program) return {};
-  if (!loaded.registers) loaded.registers = count_registers(symbol, *loaded.kernel);
-  return *loaded.registers;
-}
-
-u32 most_dynamic_shared(const Symbol::OnDevice& loaded) {
-  return loaded.most_dynamic_shared.value_or(default_dynamic_shared(*loaded.kernel));
 }
 
 }  // namespace
@@ -78,7 +67,7 @@ Status launch(const LaunchRequest& asked) {
   LaunchRequest request = asked;
   const bool has_no_result = std::exchange(this_thread().launches_by_chevrons, false);
   Symbol* symbol = nullptr;
-  Symbol::OnDevice* loaded = nullptr;
+  LoadedKernel* loaded = nullptr;
   CUWHY_TRY(find_kernel(&symbol, request.function));
   this_thread().kernel = symbol->name;
   if (session::options().names_gpu_arch && !is_dry() && !symbol->library->outline().unusable.empty()) {
@@ -90,22 +79,11 @@ Status launch(const LaunchRequest& asked) {
   const SharedStream stream = find_stream(request.stream);
   const engine::Kernel& kernel = *loaded->kernel;
   if (request.cluster[0] == 0) request.cluster = kernel.required_cluster;
-  const KernelLimits limits{.most_dynamic_shared = most_dynamic_shared(*loaded),
-                            .most_cluster_blocks = most_cluster_blocks(loaded->allows_large_clusters),
-                            .registers = engine::volume(request.block) > kThreadsThatAlwaysFit
-                                             ? registers_for(*symbol, *loaded)
-                                             : Registers{}};
+  const KernelLimits limits = limits_for(*symbol->library, this_thread().device, *loaded, request);
   const Status refusal =
       stream ? check_launch(request, kernel, limits, stream->device) : Status::InvalidResourceHandle;
   if (failed(refusal) && has_no_result) await_question();
   if (failed(refusal) || is_dry()) return refusal;
-  if (engine::volume(request.block) > threads_that_fit(limits.registers.possible)) {
-    session::log(Unchecked{
-        .name = "the registers of " + kernel_title(kernel.name),
-        .reason = fmt::format("a GPU may refuse its block of {} threads, and no ptxas could tell",
-                              engine::volume(request.block)),
-        .help = "put a CUDA toolkit's ptxas on the PATH, or declare the kernel with __launch_bounds__"});
-  }
   if (is_scanning() && !kernel.program) {
     note_blind_work();
     return Status::Success;
@@ -149,14 +127,14 @@ Status launch(const LaunchRequest& asked) {
 }
 
 Status most_cluster_blocks(int* out, const void* function) {
-  Symbol::OnDevice* loaded = nullptr;
+  LoadedKernel* loaded = nullptr;
   CUWHY_TRY(load(&loaded, function));
   *out = static_cast<int>(most_cluster_blocks(loaded->allows_large_clusters));
   return Status::Success;
 }
 
 Status function_attribute(int* out, int attribute, const void* function) {
-  Symbol::OnDevice* loaded = nullptr;
+  LoadedKernel* loaded = nullptr;
   CUWHY_TRY(load(&loaded, function));
   if (out == nullptr || attribute < 0 || attribute >= kFunctionAttributes) {
     return refuse_argument("was given an unknown attribute, or a null pointer for its result");
@@ -165,7 +143,9 @@ Status function_attribute(int* out, int attribute, const void* function) {
   std::array<u32, kFunctionAttributes> values{};
   const bool needs_registers =
       attribute == kRegisters || (attribute == kMostThreads && most_threads(kernel) > kThreadsThatAlwaysFit);
-  const u32 registers = needs_registers ? registers_for(*find_symbol(function), *loaded).count : 0;
+  const u32 registers =
+      needs_registers ? registers_for(*find_symbol(function)->library, this_thread().device, *loaded).count
+                      : 0;
   values[kMostThreads] = std::min(most_threads(kernel), threads_that_fit(registers));
   values[kStaticSharedBytes] = kernel.static_shared_bytes;
   values[kLocalBytes] = kernel.local_bytes;
@@ -182,7 +162,7 @@ Status function_attribute(int* out, int attribute, const void* function) {
 }
 
 Status set_function_attribute(const void* function, int attribute, int value) {
-  Symbol::OnDevice* loaded = nullptr;
+  LoadedKernel* loaded = nullptr;
   CUWHY_TRY(load(&loaded, function));
   // Programs try the attributes of newer drivers, and do without them.
   if (attribute >= kFunctionAttributes) return Status::InvalidValue;
@@ -193,12 +173,11 @@ Status set_function_attribute(const void* function, int attribute, int value) {
   if (attribute != kMostDynamicSharedBytes) return Status::Success;
   CUWHY_TRY(check_shared_opt_in(*loaded->kernel, value));
   loaded->most_dynamic_shared = value;
-  find_symbol(function)->library->shared_opt_ins[loaded->kernel] = value;
   return Status::Success;
 }
 
 Status function_parameter(const void* function, u64 index, u64* offset, u64* size) {
-  Symbol::OnDevice* loaded = nullptr;
+  LoadedKernel* loaded = nullptr;
   CUWHY_TRY(load(&loaded, function));
   // Callers count a kernel's parameters by asking until this fails.
   if (index >= loaded->kernel->parameters.size()) return Status::InvalidValue;
@@ -216,13 +195,14 @@ Status function_name(const char** out, const void* function) {
 }
 
 Status resident_blocks(int* out, const void* function, int threads, u64 dynamic_shared_bytes) {
-  Symbol::OnDevice* loaded = nullptr;
+  LoadedKernel* loaded = nullptr;
   CUWHY_TRY(load(&loaded, function));
   if (out == nullptr || threads <= 0)
     return refuse_argument("needs a place for its result, and a block with threads");
-  const u32 registers = static_cast<u32>(threads) > kThreadsThatAlwaysFit
-                            ? registers_for(*find_symbol(function), *loaded).count
-                            : 0;
+  const u32 registers =
+      static_cast<u32>(threads) > kThreadsThatAlwaysFit
+          ? registers_for(*find_symbol(function)->library, this_thread().device, *loaded).count
+          : 0;
   const bool fits =
       static_cast<u32>(threads) <= std::min(most_threads(*loaded->kernel), threads_that_fit(registers)) &&
       dynamic_shared_bytes <= most_dynamic_shared(*loaded);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/session/journal.h"
 #include "core/support/text.h"
 #include "virtual_gpu/device/library.h"
 #include "virtual_gpu/device/machine.h"
@@ -181,6 +182,24 @@ Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breac
 
 }  // namespace
 
+Registers registers_for(Library& library, int device, LoadedKernel& loaded) {
+  // Dry calls are many, and their kernels are PyTorch's own.
+  if (!loaded.kernel->program) return {};
+  if (!loaded.registers) loaded.registers = count_registers(library, device, *loaded.kernel);
+  return *loaded.registers;
+}
+
+u32 most_dynamic_shared(const LoadedKernel& loaded) {
+  return loaded.most_dynamic_shared.value_or(default_dynamic_shared(*loaded.kernel));
+}
+
+KernelLimits limits_for(Library& library, int device, LoadedKernel& loaded, const LaunchRequest& request) {
+  return {.most_dynamic_shared = most_dynamic_shared(loaded),
+          .most_cluster_blocks = most_cluster_blocks(loaded.allows_large_clusters),
+          .registers = volume(request.block) > kThreadsThatAlwaysFit ? registers_for(library, device, loaded)
+                                                                     : Registers{}};
+}
+
 u32 most_threads(const engine::Kernel& kernel) {
   if (const u64 required = volume(kernel.required_block); required != 0) return required;
   return kernel.max_threads != 0 ? std::min(kernel.max_threads, kMostThreadsPerBlock) : kMostThreadsPerBlock;
@@ -222,7 +241,15 @@ Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, 
                     int stream_device) {
   auto breach = breach_of(request, kernel, limits);
   if (!breach) breach = check_stream(stream_device);
-  return breach ? refuse_launch(kernel, "was launched", *breach) : Status::Success;
+  if (breach) return refuse_launch(kernel, "was launched", *breach);
+  if (volume(request.block) > threads_that_fit(limits.registers.possible)) {
+    session::log(Unchecked{
+        .name = "the registers of " + kernel_title(kernel.name),
+        .reason = fmt::format("a GPU may refuse its block of {} threads, and no ptxas could tell",
+                              volume(request.block)),
+        .help = "put a CUDA toolkit's ptxas on the PATH, or declare the kernel with __launch_bounds__"});
+  }
+  return Status::Success;
 }
 
 Status launch_status(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "virtual_gpu/device/launch.h"
-#include "virtual_gpu/device/registers.h"
+#include "virtual_gpu/device/library.h"
 #include "virtual_gpu/engine/module.h"
 
 namespace cuwhy::device {
@@ -15,6 +15,10 @@ struct KernelLimits {
   u32 most_cluster_blocks = 1;
   Registers registers{};
 };
+
+Registers registers_for(Library& library, int device, LoadedKernel& loaded);
+u32 most_dynamic_shared(const LoadedKernel& loaded);
+KernelLimits limits_for(Library& library, int device, LoadedKernel& loaded, const LaunchRequest& request);
 
 u32 most_threads(const engine::Kernel& kernel);
 u32 threads_that_fit(u32 registers);

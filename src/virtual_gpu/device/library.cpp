@@ -106,8 +106,15 @@ void Library::mirror_managed_variables(int device, Mirror direction) {
   }
 }
 
-Status Symbol::load_kernel(OnDevice** out) {
-  OnDevice& loaded = on_device[this_thread().device];
+LoadedKernel& Library::kernel_on(int device, std::string_view name) {
+  auto& kernels = kernels_[device];
+  const auto found = kernels.find(name);
+  return found != kernels.end() ? found->second : kernels[std::string(name)];
+}
+
+Status Symbol::load_kernel(LoadedKernel** out) const {
+  LoadedKernel& loaded = library->kernel_on(this_thread().device, name);
+  auto& unread = loaded.unread;
   *out = &loaded;
   if (loaded.kernel != nullptr && loaded.kernel != unread.get()) return Status::Success;
   if (may_turn_dry() && !library->outline().has_ptx) turn_dry();

@@ -15,23 +15,23 @@ namespace cuwhy::device {
 
 class Library;
 
-// A kernel or a variable, by name.
-struct Symbol {
-  struct OnDevice {
-    const engine::Kernel* kernel = nullptr;
-    std::optional<u32> most_dynamic_shared;  // Once the program has opted in to more.
-    bool allows_large_clusters = false;
-    std::optional<Registers> registers;  // Once looked up.
-  };
-
-  Library* library = nullptr;
-  const char* name = "";
-  std::map<int, OnDevice> on_device;
+// A kernel on one device.
+struct LoadedKernel {
+  const engine::Kernel* kernel = nullptr;
   // What a dry call gets for a kernel that is not loaded: one with no limits of its own.
   std::shared_ptr<const engine::Kernel> unread;
+  std::optional<u32> most_dynamic_shared;  // Once the program has opted in to more.
+  bool allows_large_clusters = false;
+  std::optional<Registers> registers;  // Once looked up.
+};
+
+// A kernel or a variable, by name.
+struct Symbol {
+  Library* library = nullptr;
+  const char* name = "";
 
   // These record why, if they fail.
-  Status load_kernel(OnDevice** out);
+  Status load_kernel(LoadedKernel** out) const;
   Status load_variable(memory::Extent* out) const;
 };
 
@@ -60,8 +60,8 @@ class Library : public std::enable_shared_from_this<Library> {
   enum class Mirror : u8 { In, Out };
   void mirror_managed_variables(int device, Mirror direction);
 
-  // For launches from a kernel, which know no symbol.
-  std::map<const engine::Kernel*, u32> shared_opt_ins;
+  // Empty until it is loaded.
+  LoadedKernel& kernel_on(int device, std::string_view name);
 
  private:
   const void* image_ = nullptr;
@@ -69,6 +69,7 @@ class Library : public std::enable_shared_from_this<Library> {
   std::optional<ImageOutline> outline_;
   engine::Module* first_module_ = nullptr;
   std::map<int, std::unique_ptr<engine::Module>> modules_;
+  std::map<int, std::map<std::string, LoadedKernel, std::less<>>> kernels_;
   std::map<std::string, Symbol, std::less<>> looked_up_;
   std::vector<std::pair<void**, const char*>> managed_;
 };

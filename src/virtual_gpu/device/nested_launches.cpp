@@ -19,7 +19,10 @@ using engine::DeviceRuntime;
 constexpr u64 kMostRequests = 1 << 20;
 
 LaunchRequest request_for(const DeviceRuntime::Child& child) {
-  return {.grid = child.grid, .block = child.block, .dynamic_shared_bytes = child.dynamic_shared_bytes};
+  return {.grid = child.grid,
+          .block = child.block,
+          .dynamic_shared_bytes = child.dynamic_shared_bytes,
+          .cluster = child.kernel->required_cluster};
 }
 
 class NestingOperation final : public Operation {
@@ -56,16 +59,17 @@ class NestingOperation final : public Operation {
   }
 
  private:
-  KernelLimits limits_of(const engine::Kernel& kernel) const {
-    const auto opt_in = library_->shared_opt_ins.find(&kernel);
-    return {.most_dynamic_shared =
-                opt_in != library_->shared_opt_ins.end() ? opt_in->second : default_dynamic_shared(kernel)};
+  KernelLimits limits_of(const DeviceRuntime::Child& child) {
+    const std::scoped_lock lock(limits_mutex_);
+    LoadedKernel& loaded = library_->kernel_on(root_.device, child.kernel->name);
+    loaded.kernel = child.kernel;
+    return limits_for(*library_, root_.device, loaded, request_for(child));
   }
 
   void start_kernel(engine::LaunchConfig config) {
     config.device_runtime =
         &runtime_.emplace(library_->module_on(root_.device), [this](const DeviceRuntime::Child& child) {
-          return static_cast<u32>(launch_status(request_for(child), *child.kernel, limits_of(*child.kernel)));
+          return static_cast<u32>(launch_status(request_for(child), *child.kernel, limits_of(child)));
         });
     kernel_ = kernel_operation(library_, std::move(config));
   }
@@ -109,7 +113,7 @@ class NestingOperation final : public Operation {
   void start(DeviceRuntime::Child& child) {
     const engine::Kernel& kernel = *child.kernel;
     const LaunchRequest request = request_for(child);
-    if (failed(check_launch(request, kernel, limits_of(kernel), this_thread().device))) {
+    if (failed(check_launch(request, kernel, limits_of(child), this_thread().device))) {
       if (!child.error_was_read) await_question();
       return;
     }
@@ -155,6 +159,7 @@ class NestingOperation final : public Operation {
 
   const std::shared_ptr<Library> library_;
   const engine::LaunchConfig root_;
+  std::mutex limits_mutex_;  // Blocks ask from several threads.
   std::optional<DeviceRuntime> runtime_;
   SharedOperation kernel_;  // The one that is running.
   std::deque<DeviceRuntime::Request> waiting_;

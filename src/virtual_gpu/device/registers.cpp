@@ -9,7 +9,6 @@
 
 #include "core/binary/register_limit.h"
 #include "virtual_gpu/device/library.h"
-#include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/engine/compiler/register_pressure.h"
 
@@ -42,15 +41,14 @@ u32 ask_ptxas(std::string_view ptx, std::string_view name) {
 
 }  // namespace
 
-Registers count_registers(const Symbol& symbol, const engine::Kernel& kernel) {
-  Library& library = *symbol.library;
-  if (library.outline().has_machine_code) return {registers_of(library.image(), symbol.name)};
+Registers count_registers(Library& library, int device, const engine::Kernel& kernel) {
+  if (library.outline().has_machine_code) return {registers_of(library.image(), kernel.name)};
   // Under a bound on its blocks, ptxas spills whatever does not fit.
   if (kernel.max_threads != 0 || kernel.required_block[0] != 0) return {};
   const u32 peak = engine::peak_registers(kernel);
   if (peak < kPeakOfInterest) return {};
   const u32 limit = kernel.register_limit != 0 ? kernel.register_limit : library.outline().register_limit;
-  if (const u32 count = ask_ptxas(library.module_on(this_thread().device).text(), kernel.name))
+  if (const u32 count = ask_ptxas(library.module_on(device).text(), kernel.name))
     return {std::min(count, limit), Registers::Source::Ptxas};
   return {std::min(engine::least_registers(kernel), limit), Registers::Source::Loop,
           std::min(peak + kUsualExcess, limit)};

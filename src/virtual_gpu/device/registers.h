@@ -10,7 +10,7 @@ struct Kernel;
 
 namespace cuwhy::device {
 
-struct Symbol;
+class Library;
 
 struct Registers {
   enum class Source : u8 { MachineCode, Ptxas, Loop };
@@ -21,7 +21,7 @@ struct Registers {
 };
 
 // It may run ptxas.
-Registers count_registers(const Symbol& symbol, const engine::Kernel& kernel);
+Registers count_registers(Library& library, int device, const engine::Kernel& kernel);
 
 // For an option of NVRTC or of the driver's compiler. What they hand over no longer shows it, so it holds
 // for all that is loaded at run time from now on.

@@ -86,3 +86,10 @@ CASE(many_pending) {
   if (fixed) OK(cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 4096));
   pass_on<<<3, 1024>>>(zeros(1));
 }
+
+#ifdef WITH_CLUSTERS
+__global__ void __cluster_dims__(2) in_pairs(int* marks) { marks[blockIdx.x] = 1; }
+__global__ void start_pairs(int* marks, int blocks) { in_pairs<<<blocks, 1>>>(marks); }
+
+CASE(half_a_cluster) { start_pairs<<<1, 1>>>(zeros(4), fixed ? 4 : 3); }
+#endif
