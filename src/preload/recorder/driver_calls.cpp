@@ -19,7 +19,7 @@ int launch(DriverFunction& real, bool per_thread, const void* function, Dim3 gri
             arguments,
             extra...};
   work.cooperative = sizeof...(extra) == 0;
-  return watch(std::move(work), [&] {
+  return watch(work, [&] {
     return real(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared, stream, arguments,
                 extra...);
   });

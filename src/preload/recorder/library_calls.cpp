@@ -50,7 +50,7 @@ CUWHY_EACH_LAUNCH int call_library(Forward& real, StreamOf stream_of, u64 caller
   const auto& x = arguments.floats;
   Work work = named_work(Kind::Library, real.name(), explicit_stream(stream_of(caller, arguments), false));
   work.library_words = {r, arguments.rest.words};
-  return watch(std::move(work), [&] {
+  return watch(work, [&] {
     return real.call(caller, r[0], r[1], r[2], r[3], r[4], r[5], x[0], x[1], x[2], x[3], x[4], x[5], x[6],
                      x[7], arguments.rest);
   });

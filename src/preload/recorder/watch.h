@@ -40,7 +40,7 @@ class Watch {
 };
 
 template <class Call>
-int watch(Work&& work, Call call) {
+int watch(Work work, Call call) {
   Watch watched(work);
   return watched.end(call());
 }

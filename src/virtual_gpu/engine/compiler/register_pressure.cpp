@@ -2,7 +2,6 @@
 #include "virtual_gpu/engine/compiler/register_pressure.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "virtual_gpu/engine/compiler/register_facts.h"
 
@@ -56,7 +55,8 @@ u32 peak_in(const Program& program, size_t routine, std::span<const u8> widths) 
     u32 count = 0;
     for (u32 index = 0; index < widths.size(); ++index)
       count += live.has({.index = index}) ? widths[index] : 0;
-    for (const Op& op : program.ops_of(code) | std::views::reverse) {
+    for (u32 number = code.end_op; number-- > code.first_op;) {
+      const Op& op = program.ops[number];
       peak = std::max(peak, count);
       for (const Slot output : op.outputs()) {
         count -= live.has(output) ? widths[output.index] : 0;
