@@ -70,7 +70,7 @@ void note_fault(const char* function, int error) noexcept {
 }
 
 void look_for_evidence() noexcept {
-  if (has_testimony()) [[unlikely]]
+  if (has_evidence()) [[unlikely]]
     save_evidence();
 }
 

@@ -80,7 +80,7 @@ Witness* witness_of(const Recording& recording, size_t context) {
   return kernels != nullptr ? kernels->witness : nullptr;
 }
 
-bool has_testimony() {
+bool has_evidence() {
   for (const Witness* witness : witnesses) {
     if (witness == nullptr) break;
     if ((ticket_in(witness->rule.ticket) | ticket_in(witness->zone.ticket)) != 0) return true;

@@ -46,7 +46,7 @@ const OwnKernels* own_kernels(Recording& recording, const KnownContext& context)
 Witness* witness_of(const Recording& recording, size_t context);
 
 // Whether any of them holds a ticket.
-bool has_testimony();
+bool has_evidence();
 
 // Each kernel takes one structure. Returns the driver's result.
 int launch_own(Handle kernel, u32 blocks, u32 threads, Handle stream, const void* parameters);

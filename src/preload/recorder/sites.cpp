@@ -13,7 +13,7 @@
 #include "preload/python_frames/autograd_nodes.h"
 #include "preload/python_frames/context.h"
 #include "preload/recorder/objects.h"
-#include "preload/recorder/places.h"
+#include "preload/recorder/site_cache.h"
 
 namespace cuwhy::recorder {
 namespace {
@@ -54,7 +54,7 @@ Text maker_of_running_node() {
 }
 
 // All that tells one site from another, but for the return addresses.
-struct Whereabouts {
+struct SiteKey {
   u64 depth;
   u64 python = python::stack_digest();
   Text forward = maker_of_running_node();
@@ -132,7 +132,7 @@ std::span<const ReturnAddress> around_operator(std::span<const ReturnAddress> ch
   std::vector<void*> addresses;
   for (const ReturnAddress& address : chain) addresses.push_back(std::bit_cast<void*>(address.value));
   if (const auto at = python::outermost_operator(addresses))
-    return chain.subspan(*at, std::min(chain.size() - *at, places::kNearSlots));
+    return chain.subspan(*at, std::min(chain.size() - *at, site_cache::kNearSlots));
   return {chain.begin(), std::ranges::find_if(chain, [](const ReturnAddress& each) {
             return interpreter().holds(each.value);
           })};
@@ -141,15 +141,15 @@ std::span<const ReturnAddress> around_operator(std::span<const ReturnAddress> ch
 }  // namespace
 
 std::optional<Text> known_site_of(const Recording& recording, const Work& work) {
-  const Whereabouts now{address_of(&work)};
-  const std::optional<Text> site = places::find(recording, now.key(work), now.depth);
+  const SiteKey now{address_of(&work)};
+  const std::optional<Text> site = site_cache::find(recording, now.key(work), now.depth);
   if (site && now.python != 0) note_maker(*site);
   return site;
 }
 
 Text site_of(Recording& recording, const Work& work) {
   if (const std::optional<Text> site = known_site_of(recording, work)) return *site;
-  const Whereabouts now{address_of(&work)};
+  const SiteKey now{address_of(&work)};
   const SharedStack python = python::current_stack();
   const std::vector<ReturnAddress> chain =
       unwind(now.depth, now.python != 0 ? kDeepestUnderPython : kDeepest);
@@ -164,7 +164,7 @@ Text site_of(Recording& recording, const Work& work) {
   for (const ReturnAddress& address : now.python != 0 ? around_operator(chain) : chain)
     slots.push_back(static_cast<u32>(address.slot - now.depth));
   // The thread that this one works for may have changed meanwhile.
-  if (python::stack_digest() == now.python) places::add(recording, now.key(work), now.depth, slots, site);
+  if (python::stack_digest() == now.python) site_cache::add(recording, now.key(work), now.depth, slots, site);
   return site;
 }
 

@@ -15,7 +15,7 @@ namespace {
 constinit thread_local int depth = 0;
 
 // What this thread found out at its last launch, and need not find out again for the next on that stream.
-struct Routine {
+struct StreamCache {
   u64 changes = 0;
   Recording* recording = nullptr;
   Handle context = 0;
@@ -23,7 +23,7 @@ struct Routine {
   LaneRoute route;
 };
 
-constinit thread_local Routine routine;
+constinit thread_local StreamCache cached;
 
 }  // namespace
 
@@ -35,18 +35,18 @@ Watch::Watch(Work& work) noexcept : work_(work) {
 }
 
 bool Watch::begin_as_before() {
-  if (routine.changes != changes || routine.route.stream != work_.stream) return false;
-  if (current_context() != routine.context || capture_state(work_.stream) != CaptureState::None) return false;
-  const std::optional<Text> site = known_site_of(*routine.recording, work_);
+  if (cached.changes != changes || cached.route.stream != work_.stream) return false;
+  if (current_context() != cached.context || capture_state(work_.stream) != CaptureState::None) return false;
+  const std::optional<Text> site = known_site_of(*cached.recording, work_);
   if (!site) return false;
   look_for_evidence();
-  lane_.emplace(routine.route);
-  if (routine.changes != changes) return false;
-  recording_ = routine.recording;
+  lane_.emplace(cached.route);
+  if (cached.changes != changes) return false;
+  recording_ = cached.recording;
   Launch entry = launch_of(work_, *site);
-  entry.step = routine.step;
+  entry.step = cached.step;
   entry.lane = lane_->lane();
-  append(*routine.route.ring, entry);
+  append(*cached.route.ring, entry);
   return true;
 }
 
@@ -92,7 +92,7 @@ void Watch::begin(Handle handle, bool late) try {
     if (work_.kind == Kind::Kernel && !late && captures_kernels())
       capture_if_wanted(*recording_, work_, entry, recording_->ring().contexts.at(context->index));
     if (step.is_settled && entry.lane != kNoLane && !settings().guard_budget && !captures_kernels())
-      routine = {changes_, recording_, handle, step.number, lane_->route()};
+      cached = {changes_, recording_, handle, step.number, lane_->route()};
   }
   append(recording_->ring(), entry);
   if (zones_) zones_->check_before(sequence_);

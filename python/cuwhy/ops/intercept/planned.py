@@ -1,5 +1,5 @@
-"""A job repeats its calls, and a rule reads no value. So under `record`, a call is planned once for each
-outline of its arguments, and later calls only give their addresses.
+"""A job repeats its calls, and a rule reads no value. So under `record`, a call is planned once for the
+metadata of its arguments, and later calls only give their addresses.
 """
 
 from __future__ import annotations
@@ -23,19 +23,19 @@ UNREAD = {float, complex, Generator}  # No rule depends on them, and they may di
 Plan = List[Tuple[int, Probe]]
 
 
-def outline_of(values: Iterable[Any], tensors: list[Tensor]) -> tuple[Any, ...]:
+def metadata_of(values: Iterable[Any], tensors: list[Tensor]) -> tuple[Any, ...]:
     """All that a rule may depend on. It adds the tensors that it meets to `tensors`."""
-    outline = []
+    metadata = []
     for value in values:
         if isinstance(value, Tensor):
             tensors.append(value)
             value = (value.shape, value.stride(), value.dtype, value.get_device())
         elif type(value) is list:
-            value = outline_of(value, tensors)
+            value = metadata_of(value, tensors)
         elif type(value) in UNREAD:
             value = type(value)
-        outline.append(value)
-    return tuple(outline)
+        metadata.append(value)
+    return tuple(metadata)
 
 
 class PlannedKernel:
@@ -70,7 +70,7 @@ class PlannedKernel:
         tensors: list[Tensor] = []
         with without_torch_function():
             try:
-                key = outline_of(
+                key = metadata_of(
                     (recorded_pipelines.nesting.is_tested, *args, *kwargs, *kwargs.values()), tensors
                 )
                 if key not in self._plans:

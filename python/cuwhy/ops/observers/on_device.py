@@ -88,7 +88,7 @@ def start_kernel(values: Tensor, bounds: Bounds, mask: Tensor | None, descriptio
 
 
 def repeatable_probe(requirement: Requirement, operator: str) -> Probe | None:
-    """It serves any tensor of this one's outline. None if the test needs more than the tensor as it is."""
+    """It serves any tensor with this one's metadata. None if the test needs more than the tensor as it is."""
     values, bounds = requirement.tensor, requirement.offenders
     if not isinstance(bounds, Bounds) or requirement.total is not None or values.dim() > MOST_DIMENSIONS:
         return None

@@ -7,7 +7,7 @@
 
 #include "preload/recorder/recording.h"
 
-namespace cuwhy::recorder::places {
+namespace cuwhy::recorder::site_cache {
 
 // A place with no more slots than this fills one cache line.
 inline constexpr size_t kNearSlots = 4;
@@ -17,4 +17,4 @@ inline constexpr size_t kNearSlots = 4;
 std::optional<Text> find(const Recording& recording, u64 key, u64 depth);
 void add(const Recording& recording, u64 key, u64 depth, std::span<const u32> slots, Text site);
 
-}  // namespace cuwhy::recorder::places
+}  // namespace cuwhy::recorder::site_cache

@@ -1,4 +1,4 @@
-#include "preload/recorder/places.h"
+#include "preload/recorder/site_cache.h"
 
 #include <pthread.h>
 
@@ -8,7 +8,7 @@
 
 #include "preload/recorder/objects.h"
 
-namespace cuwhy::recorder::places {
+namespace cuwhy::recorder::site_cache {
 namespace {
 
 constexpr size_t kMostKnown = 1 << 15;  // For each thread.
@@ -110,4 +110,4 @@ void add(const Recording& recording, u64 key, u64 depth, std::span<const u32> sl
   turn_to(place);
 }
 
-}  // namespace cuwhy::recorder::places
+}  // namespace cuwhy::recorder::site_cache
