@@ -4,6 +4,11 @@
 #include <charconv>
 
 namespace cuwhy::binary {
+namespace {
+
+constexpr std::string_view kComment = "\n// cuwhy: maxrregcount=";
+
+}  // namespace
 
 u32 register_limit_in(std::string_view options) {
   constexpr std::string_view kLimit = "maxrregcount";
@@ -14,6 +19,15 @@ u32 register_limit_in(std::string_view options) {
   u32 limit = kRegistersThatAlwaysFit;
   std::from_chars(options.begin(), options.end(), limit);
   return limit == 0 ? kNoRegisterLimit : std::min(limit, kNoRegisterLimit);
+}
+
+std::string register_limit_comment(u32 limit) {
+  return limit >= kNoRegisterLimit ? "" : std::string(kComment) + std::to_string(limit) + '\n';
+}
+
+u32 register_limit_of_ptx(std::string_view ptx) {
+  const size_t at = ptx.rfind(kComment);
+  return at == std::string_view::npos ? kNoRegisterLimit : register_limit_in(ptx.substr(at));
 }
 
 }  // namespace cuwhy::binary

@@ -8,14 +8,17 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
 #include <span>
 
 #include "core/binary/register_limit.h"
 #include "core/session/journal.h"
+#include "core/support/fork.h"
 #include "virtual_gpu/device/dry_call.h"
 #include "virtual_gpu/device/native_stack.h"
 #include "virtual_gpu/device/own_files.h"
-#include "virtual_gpu/device/registers.h"
 
 namespace cuwhy::shims {
 namespace {
@@ -123,6 +126,34 @@ std::string for_ptx(std::string option, bool after_arch_flag) {
   return option;
 }
 
+std::mutex limits_mutex;
+const HeldAcrossFork<limits_mutex> kLimitsHeld;
+auto& register_limits = *new std::map<void*, u32>;  // By program.
+
+std::string limit_comment_of(void* program) {
+  const std::scoped_lock lock(limits_mutex);
+  const auto found = register_limits.find(program);
+  return found == register_limits.end() ? "" : binary::register_limit_comment(found->second);
+}
+
+template <int major>
+int get_ptx_size(void* program, size_t* size) noexcept {
+  const int result =
+      reinterpret_cast<decltype(&get_ptx_size<major>)>(real<major>("nvrtcGetPTXSize"))(program, size);
+  if (result == 0 && *size > 1) *size += limit_comment_of(program).size();
+  return result;
+}
+
+template <int major>
+int get_ptx(void* program, char* ptx) noexcept {
+  const int result = reinterpret_cast<decltype(&get_ptx<major>)>(real<major>("nvrtcGetPTX"))(program, ptx);
+  if (size_t size = 0; result == 0 && get_ptx_size<major>(program, &size) == 0 && size > 1) {
+    const std::string comment = limit_comment_of(program);
+    std::memcpy(ptx + size - 1 - comment.size(), comment.c_str(), comment.size() + 1);
+  }
+  return result;
+}
+
 template <int major>
 int compile(void* program, int count, const char* const* options) noexcept {
   // Compiling takes a second, and a kernel that is compiled at run time has passed its checks by now.
@@ -137,7 +168,10 @@ int compile(void* program, int count, const char* const* options) noexcept {
         i > 0 && (rewritten.back() == "-arch" || rewritten.back() == "--gpu-architecture");
     rewritten.push_back(for_ptx(options[i] == nullptr ? "" : options[i], after_flag));
   }
-  device::note_register_limit(binary::register_limit_in(fmt::format("{}", fmt::join(rewritten, " "))));
+  {
+    const std::scoped_lock lock(limits_mutex);
+    register_limits[program] = binary::register_limit_in(fmt::format("{}", fmt::join(rewritten, " ")));
+  }
   std::vector<const char*> pointers(rewritten.size());
   std::ranges::transform(rewritten, pointers.begin(), &std::string::c_str);
   const auto compile_program =
@@ -150,8 +184,10 @@ Function entry(std::string_view name) {
   if (name == "nvrtcGetCUBIN") name = "nvrtcGetPTX";
   if (name == "nvrtcGetCUBINSize") name = "nvrtcGetPTXSize";
   void* function = real<major>(name.data());
-  return function != nullptr && name == "nvrtcCompileProgram" ? erased(compile<major>)
-                                                              : reinterpret_cast<Function>(function);
+  if (function == nullptr) return nullptr;
+  if (name == "nvrtcCompileProgram") return erased(compile<major>);
+  if (name == "nvrtcGetPTXSize") return erased(get_ptx_size<major>);
+  return name == "nvrtcGetPTX" ? erased(get_ptx<major>) : reinterpret_cast<Function>(function);
 }
 
 const char* no_library_text(int /*result*/) { return "NVRTC is not installed"; }

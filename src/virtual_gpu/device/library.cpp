@@ -25,7 +25,7 @@ std::string kernel_title(std::string_view mangled) {
 
 Library::Library(Ptx ptx) : ptx_(std::move(ptx)) {
   outline_ = {.target = profile().arch,
-              .register_limit = std::min(ptx_.register_limit, register_limit_at_run_time())};
+              .register_limit = std::min(ptx_.register_limit, binary::register_limit_of_ptx(ptx_.text))};
 }
 
 Status Library::load(engine::Module** out, const char* wanted) {

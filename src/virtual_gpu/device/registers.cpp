@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdio>
 
-#include "core/binary/register_limit.h"
 #include "virtual_gpu/device/library.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/engine/compiler/register_pressure.h"
@@ -19,8 +17,6 @@ namespace {
 constexpr u32 kPeakOfInterest = 24;
 // Of its count over that peak.
 constexpr u32 kUsualExcess = 4;
-
-std::atomic<u32> limit_at_run_time = binary::kNoRegisterLimit;
 
 // 0 if there is no ptxas, or it refuses. A PTX name cannot hold a quote.
 u32 ask_ptxas(std::string_view ptx, std::string_view name) {
@@ -53,9 +49,5 @@ Registers count_registers(Library& library, int device, const engine::Kernel& ke
   return {std::min(engine::least_registers(kernel), limit), Registers::Source::Loop,
           std::min(peak + kUsualExcess, limit)};
 }
-
-u32 register_limit_at_run_time() { return limit_at_run_time; }
-
-void note_register_limit(u32 limit) { limit_at_run_time = std::min(limit_at_run_time.load(), limit); }
 
 }  // namespace cuwhy::device

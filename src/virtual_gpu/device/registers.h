@@ -23,9 +23,4 @@ struct Registers {
 // It may run ptxas.
 Registers count_registers(Library& library, int device, const engine::Kernel& kernel);
 
-// For an option of NVRTC or of the driver's compiler. What they hand over no longer shows it, so it holds
-// for all that is loaded at run time from now on.
-void note_register_limit(u32 limit);
-u32 register_limit_at_run_time();
-
 }  // namespace cuwhy::device

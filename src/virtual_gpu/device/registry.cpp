@@ -108,12 +108,6 @@ Status read_image_file(std::vector<u8>* out, const char* path) {
   return Status::Success;
 }
 
-Status load_library_file(Handle* out, const char* path) {
-  std::vector<u8> image;
-  CUWHY_TRY(read_image_file(&image, path));
-  return load_library(out, ptx_in(image));
-}
-
 Status unload_library(Handle library) {
   const auto found = libraries.find(library);
   if (!found) return Status::InvalidResourceHandle;

@@ -19,7 +19,6 @@ Status find_variable(memory::Extent* out, const void* key);
 // Modules and libraries that are loaded through the API. The two are the same to us.
 Status load_library(Handle* out, Ptx ptx);
 Status read_image_file(std::vector<u8>* out, const char* path);
-Status load_library_file(Handle* out, const char* path);
 Status unload_library(Handle library);
 Status kernel_handle(const void** out, Handle library, const char* name);
 Status library_variable(u64* address, u64* size, Handle library, const char* name);

@@ -13,6 +13,8 @@ END = "data[2048 + thread] = " + " + ".join(f"x{i}" for i in range(COUNT))
 if sys.argv[1] == "cupy":
     import cupy
 
+    # Its limit is not the next kernel's.
+    cupy.RawKernel('extern "C" __global__ void idle() {}', "idle", options=("--maxrregcount=32",)).compile()
     source = f"""extern "C" __global__ void mix(float* data, int rounds) {{
         int thread = threadIdx.x;
         float {", ".join(START)};
@@ -24,6 +26,7 @@ if sys.argv[1] == "cupy":
 else:
     from numba import cuda
 
+    cuda.jit("void()", max_registers=32)(lambda: None)[1, 1]()
     body = ["thread = cuda.threadIdx.x", *START, "for _ in range(rounds): " + "; ".join(TURN), END]
     names = {"cuda": cuda}
     exec("def mix(data, rounds):\n    " + "\n    ".join(body), names)

@@ -1,6 +1,6 @@
+#include <algorithm>
 
 #include "preload/shims/entry.h"
-#include "virtual_gpu/device/registers.h"
 #include "virtual_gpu/device/registry.h"
 
 namespace cuwhy::shims {
@@ -9,23 +9,29 @@ namespace {
 using namespace device;
 
 // The options are for a compiler, which we do without. Only its limits on registers matter.
-void note_options(unsigned count, const int* options, const u64* values) {
+u32 register_limit_of(unsigned count, const int* options, const u64* values) {
   enum { kMostRegisters = 0, kThreadsPerBlock = 1, kLeastBlocks = 31, kMostThreads = 32 };
+  u32 limit = binary::kNoRegisterLimit;
   for (unsigned i = 0; i < count && options != nullptr && values != nullptr; ++i) {
     if (options[i] == kMostRegisters && static_cast<u32>(values[i]) != 0)
-      note_register_limit(static_cast<u32>(values[i]));
+      limit = std::min(limit, static_cast<u32>(values[i]));
     if (options[i] == kThreadsPerBlock || options[i] == kLeastBlocks || options[i] == kMostThreads)
-      note_register_limit(binary::kRegistersThatAlwaysFit);
+      limit = std::min(limit, binary::kRegistersThatAlwaysFit);
   }
+  return limit;
 }
 
-Status load_data(Handle* out, const void* image) {
-  return image == nullptr ? refuse_argument("was given a null image") : load_library(out, ptx_at(image));
+Status load_limited(Handle* out, Ptx ptx, u32 register_limit) {
+  ptx.register_limit = std::min(ptx.register_limit, register_limit);
+  return load_library(out, std::move(ptx));
 }
 Status load_data_with_options(Handle* out, const void* image, unsigned count, const int* options,
                               const u64* values) {
-  note_options(count, options, values);
-  return load_data(out, image);
+  if (image == nullptr) return refuse_argument("was given a null image");
+  return load_limited(out, ptx_at(image), register_limit_of(count, options, values));
+}
+Status load_data(Handle* out, const void* image) {
+  return load_data_with_options(out, image, 0, nullptr, nullptr);
 }
 Status load_library_data(Handle* out, const void* image, const int* options, const u64* values,
                          unsigned count) {
@@ -33,14 +39,18 @@ Status load_library_data(Handle* out, const void* image, const int* options, con
 }
 Status load_file_with_options(Handle* out, const char* path, const int* options, const u64* values,
                               unsigned count) {
-  note_options(count, options, values);
-  return load_library_file(out, path);
+  std::vector<u8> image;
+  CUWHY_TRY(read_image_file(&image, path));
+  return load_limited(out, ptx_in(image), register_limit_of(count, options, values));
+}
+Status load_file(Handle* out, const char* path) {
+  return load_file_with_options(out, path, nullptr, nullptr, 0);
 }
 DRIVER_IS(Context, cuModuleLoadData, load_data);
 DRIVER_IS(Context, cuModuleLoadDataEx, load_data_with_options);
 DRIVER_IS(Context, cuModuleLoadFatBinary, load_data);
 BOTH_ARE(Gpu, cudaLibraryLoadData, cuLibraryLoadData, load_library_data);
-DRIVER_IS(Context, cuModuleLoad, load_library_file);
+DRIVER_IS(Context, cuModuleLoad, load_file);
 BOTH_ARE(Gpu, cudaLibraryLoadFromFile, cuLibraryLoadFromFile, load_file_with_options);
 DRIVER_IS(Cleanup, cuModuleUnload, unload_library);
 BOTH_ARE(Cleanup, cudaLibraryUnload, cuLibraryUnload, unload_library);
@@ -65,13 +75,14 @@ DRIVER(Gpu, cuModuleGetLoadingMode, (int* mode)) {
 struct Link {
   std::vector<std::string> inputs;
   std::string ptx;
+  u32 register_limit = binary::kNoRegisterLimit;
 };
 
 auto& links = *new HandleTable<Link>("a linker state");
 
 DRIVER(Context, cuLinkCreate_v2, (unsigned count, const int* options, const u64* values, Handle* link)) {
-  note_options(count, options, values);
-  return links.add(std::make_shared<Link>(), link);
+  return links.add(std::make_shared<Link>(Link{.register_limit = register_limit_of(count, options, values)}),
+                   link);
 }
 
 DRIVER(Context, cuLinkAddData_v2, (Handle link, int /*type*/, const u8* data, u64 size)) {
@@ -82,7 +93,8 @@ DRIVER(Context, cuLinkAddData_v2, (Handle link, int /*type*/, const u8* data, u6
     return unsupported("for a static library", "give it the library's PTX or fat binaries one by one");
   Ptx ptx = ptx_in({data, size});
   if (failed(ptx.status)) return unsupported("for this input: " + ptx.reason, ptx.help);
-  note_register_limit(ptx.register_limit);
+  found->register_limit =
+      std::min({found->register_limit, ptx.register_limit, binary::register_limit_of_ptx(ptx.text)});
   found->inputs.push_back(std::move(ptx.text));
   return Status::Success;
 }
@@ -98,7 +110,7 @@ DRIVER(Context, cuLinkComplete, (Handle link, const char** image, u64* size)) {
   if (!found) return Status::InvalidResourceHandle;
   Ptx ptx = linked(found->inputs);
   if (failed(ptx.status)) return unsupported("for these inputs: " + ptx.reason);
-  found->ptx = std::move(ptx.text);
+  found->ptx = std::move(ptx.text) + binary::register_limit_comment(found->register_limit);
   if (size != nullptr) *size = found->ptx.size() + 1;
   return give(image, found->ptx.c_str());
 }
