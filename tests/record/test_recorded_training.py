@@ -86,6 +86,20 @@ def test_ids_and_binary_targets_are_tested_too(recorded, training, marked, place
     assert_names_the_file(finding, 7, "proved")
 
 
+def test_each_kept_batch_comes_back_with_its_own_parts_and_generators(
+    recorded, cuwhy_run, torch_python, tmp_path
+):
+    command = [torch_python("torch-release"), PROGRAMS / "changing_batches.py"]
+    run = recorded(*command)
+    seen = run.stdout.splitlines()
+    manifest, data = unpack(run.first["bundle"]["path"])
+    # The failing one comes first, and would end the run.
+    manifest["batches"].reverse()
+    (tmp_path / "made.cuwhy").write_bytes(pack(manifest, data))
+    fed = cuwhy_run(*command, options=["--batch", tmp_path / "made.cuwhy"]).stdout.splitlines()
+    assert (len(seen), fed) == (4, seen)
+
+
 def test_correct_labels_leave_nothing(recorded, training, tmp_path):
     run = recorded(*training("plain", bad=1), options=["--report", "report.md"], cwd=tmp_path)
     run.assert_clean()

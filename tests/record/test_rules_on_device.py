@@ -61,6 +61,10 @@ def test_values_at_the_edge_of_the_range_pass(recorded, torch_python):
         ("at_a_late_call", "4", [1]),
         ("with_a_smaller_table", "3", [1]),
         ("with_other_strides", "9", [2]),
+        ("with_another_dimension", "4", [1]),
+        ("after_repeated_refusals", "5", [0, 1]),
+        ("captured_once_planned", "6", [1]),
+        ("first_called_by_another", "8", [1]),
         ("once_given_twice", "3", [1]),
     ],
 )
@@ -73,6 +77,14 @@ def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, c
         marked("values.py", case),
     )
     assert ("2 of its 1200000 values are invalid" in finding["notes"]) == (case == "large_and_strided")
+
+
+def test_a_repeated_call_is_tested_without_entering_python(recorded, torch_python, marked, place):
+    run = recorded(torch_python("torch-2.10"), PROGRAMS / "values.py", "outside_python")
+    first, *later = run.stdout.split()
+    assert (first != "0", later) == (True, ["0"] * 3)
+    assert run.first["causes"][0]["evidence"][0]["value"] == "4"
+    assert place(run.first) == marked("values.py", "outside_python")
 
 
 @pytest.mark.slow

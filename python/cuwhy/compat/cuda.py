@@ -11,7 +11,8 @@ from cuwhy.compat.names import optional, private, replace
 current_stream = optional(
     "torch._C:_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
 )
-# The public function only calls it, and this is asked for each operator.
+# The public functions only call these, which are asked for each operator or batch.
+current_device = optional("torch._C:_cuda_getDevice", torch.cuda.current_device)
 is_deterministic = optional(
     "torch._C:_get_deterministic_algorithms", torch.are_deterministic_algorithms_enabled
 )

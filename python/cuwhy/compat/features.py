@@ -19,13 +19,17 @@ def tell_of_loss(name: str | Fact, reason: Fact, help: Fact | None = None, is_ch
         journal.append_unchecked(name, reason, help, executed=not is_check)
 
 
+def tell_of_failure(name: str | Fact, error: Exception, is_check: bool = False) -> None:
+    if isinstance(error, MissingNameError):
+        reason = fact("feature.lacks-name", name=str(error))
+    else:
+        reason = fact("feature.failed", error=error_text(error))
+    tell_of_loss(name, reason, fact("feature.report-it"), is_check)
+
+
 @contextlib.contextmanager
 def feature(name: str | Fact, is_check: bool = False) -> Iterator[None]:
     try:
         yield
-    except MissingNameError as missing:
-        tell_of_loss(name, fact("feature.lacks-name", name=str(missing)), fact("feature.report-it"), is_check)
     except Exception as error:
-        tell_of_loss(
-            name, fact("feature.failed", error=error_text(error)), fact("feature.report-it"), is_check
-        )
+        tell_of_failure(name, error, is_check)

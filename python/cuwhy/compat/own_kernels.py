@@ -7,17 +7,13 @@ import functools
 import threading
 from typing import Any, Callable
 
-from cuwhy.compat import cuda, dispatcher
-from cuwhy.compat.names import MissingNameError, optional, private
+from cuwhy.compat import dispatcher
+from cuwhy.compat.dispatch_table import Entries
+from cuwhy.compat.names import optional, private
 
 # Takes an operator's name and a key, before our kernel is registered. The result is like the operator.
 Keeper = Callable[[str, str], Callable[..., Any]]
 
-DISPATCHER = "_ZN3c1010Dispatcher13realSingletonEv"
-FIND_OPERATOR = "_ZN3c1010Dispatcher17findSchemaOrThrowEPKcS2_"
-KERNEL_FOR_KEY = "_ZNK3c104impl13OperatorEntry20kernelForDispatchKeyENS_11DispatchKeyE"
-# A handle that has a destructor is returned through a pointer.
-HANDLE_DESTRUCTOR = "_ZN3c1014OperatorHandleD1Ev"
 KERNEL_BYTES = 32  # sizeof(c10::KernelFunction)
 SPARE_KEY = "PrivateUse3"
 
@@ -28,27 +24,8 @@ class KernelMover:
     """
 
     def __init__(self) -> None:
-        library = ctypes.PyDLL(cuda.library_path())
-        for symbol in (DISPATCHER, FIND_OPERATOR, KERNEL_FOR_KEY):
-            if not hasattr(library, symbol):
-                raise MissingNameError("torch.library.get_kernel")
-            getattr(library, symbol).restype = ctypes.c_void_p
-        self._library = library
-        self._dispatcher = ctypes.c_void_p(getattr(library, DISPATCHER)())
+        self._address_of = Entries().kernel_address
         self._lock = threading.Lock()
-
-    def _address_of(self, name: str, key: str) -> int:
-        operator, _, overload = name.partition(".")
-        find = getattr(self._library, FIND_OPERATOR)
-        arguments = (self._dispatcher, operator.encode(), overload.encode())
-        if hasattr(self._library, HANDLE_DESTRUCTOR):
-            handle = (ctypes.c_void_p * 2)()
-            find(handle, *arguments)
-            entry = handle[0]
-        else:
-            entry = find(*arguments)
-        number = int(getattr(dispatcher.Key, key))
-        return getattr(self._library, KERNEL_FOR_KEY)(ctypes.c_void_p(entry), number)
 
     def _move(self, name: str, address: int) -> None:
         with self._lock:

@@ -6,7 +6,7 @@ import ctypes
 import functools
 import os
 import sys
-from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 from cuwhy.boot.hooks import PACKAGE
@@ -23,6 +23,10 @@ def _declare(name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _l
     return function
 
 
+class Probe(ctypes.Structure):
+    _fields_ = [("packed", c_char_p), ("description", c_char_p), ("device", c_int), ("parameter", c_uint32)]
+
+
 BlockLister = ctypes.CFUNCTYPE(c_void_p)
 TensorNamer = ctypes.CFUNCTYPE(c_void_p, c_uint64, c_uint64)
 
@@ -36,9 +40,11 @@ follow_autograd = _declare("follow_autograd", None, c_void_p, c_void_p, c_uint64
 test_rule = _declare(
     "test_rule", c_uint64, c_char_p, c_char_p, c_int, c_uint64, c_uint64, c_uint64, library=ctypes.CDLL(_PATH)
 )
+intercept = _declare("intercept", c_void_p, c_void_p, c_char_p, c_char_p, c_char_p)
+remember_plan = _declare("remember_plan", None, c_void_p, c_void_p, c_uint64)
 withdraw_test = _declare("withdraw_test", None, c_uint64)
 suspect_rule = _declare("suspect_rule", None, c_char_p)
-keep_batch = _declare("keep_batch", c_uint64, c_char_p, c_void_p, c_uint64, c_uint64)
+keep_batch = _declare("keep_batch", c_uint64, c_char_p, c_char_p, c_uint64, c_uint64)
 is_batch_kept = _declare("is_batch_kept", c_bool, c_uint64)
 set_tensor_namer = _declare("set_tensor_namer", None, TensorNamer)
 BATCH_BYTES: int = _declare("batch_bytes", c_uint64)()

@@ -92,6 +92,7 @@ def on_cuda_start(namespace: str) -> None:
     from cuwhy.compat import dispatcher, own_kernels
     from cuwhy.ops.executors.coverage import SPARSE_IN_CUSPARSE, SPARSE_KEYS
     from cuwhy.ops.intercept.dispatcher import Kernel, has_preconditions
+    from cuwhy.ops.intercept.native import register_behind_recorder
     from cuwhy.ops.intercept.planned import PlannedKernel
 
     def for_dense(schema: Any) -> list[Pipeline]:
@@ -104,10 +105,10 @@ def on_cuda_start(namespace: str) -> None:
                 continue
             if has_preconditions(name) and base_name(name) not in NOT_RECORDED:
                 own = keep(name, "CUDA")
-                run = Kernel(name, own, for_dense).run
-                add(
-                    name, "CUDA", run if base_name(name) in NOT_PLANNED else PlannedKernel(name, own, run).run
-                )
+                run, is_planned = Kernel(name, own, for_dense).run, base_name(name) not in NOT_PLANNED
+                planned = PlannedKernel(name, own, run)
+                register = functools.partial(add, name, "CUDA", planned.run if is_planned else run)
+                planned.functor = register_behind_recorder(name, register, is_planned)
             for key in SPARSE_KEYS if base_name(name) in SPARSE_IN_CUSPARSE else ():
                 if dispatcher.has_kernel(name, key):
                     add(name, key, Kernel(name, keep(name, key), lambda _: [pipeline_for(by_structure)]).run)

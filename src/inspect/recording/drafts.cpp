@@ -9,6 +9,7 @@
 #include "core/finding/json.h"
 #include "core/session/folder.h"
 #include "core/support/files.h"
+#include "inspect/recording/generator_states.h"
 
 namespace cuwhy::recorder {
 namespace {
@@ -64,6 +65,7 @@ Json manifest_of(const Snapshot& snapshot, std::vector<KeptBatch> kept, u64 step
     batch["step"] = each.step;
     batch["files"] = files_read_for(snapshot, batch.at("key"));
     batch.erase("key");
+    spell_out_states(batch.at("generators"), each.data);
     batch["data"] = {{"offset", std::exchange(end, end + each.data.size())}, {"size", each.data.size()}};
     if (each.step == step) {
       draft.notes.push_back(fmt::format("step {} had loaded {}", each.step, samples_text(batch)));

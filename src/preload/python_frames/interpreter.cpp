@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace cuwhy::python {
@@ -61,12 +63,21 @@ const void* Interpreter::innermost_frame() const {
 
 u64 Interpreter::digest_frames() const {
   const u64 instruction_bits = layout_.instruction_unit != 0 ? ~u32{0} : ~u64{0};
+  // Outer frames have left the cache, and each leads to the next. They mostly lie where they did last time.
+  static constinit thread_local std::array<const void*, 32> seen{};
+  static constinit thread_local size_t seen_count = 0;
+  const void* frame = innermost_frame();
+  if (frame == nullptr) return 0;
+  for (size_t at = 0; at < seen_count; ++at)
+    __builtin_prefetch(static_cast<const char*>(seen[at]) + layout_.frame_previous);
   u64 digest = 0;
-  for (const void* frame = innermost_frame(); frame != nullptr;
-       frame = field(frame, layout_.frame_previous)) {
+  size_t count = 0;
+  for (; frame != nullptr; frame = field(frame, layout_.frame_previous)) {
+    seen[count++ % seen.size()] = frame;
     const u64 instruction = field<u64>(frame, layout_.frame_instruction) & instruction_bits;
     digest = digest_with(digest, field<u64>(frame, layout_.frame_code) + digest_with(0, instruction));
   }
+  seen_count = std::min(count, seen.size());
   return digest;
 }
 

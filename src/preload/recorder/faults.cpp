@@ -80,10 +80,10 @@ int after_wait(const char* function, int result) noexcept {
   return result;
 }
 
-void look_for_fault() noexcept {
+void look_for_fault(Handle stream) noexcept {
   const Recording* recording = Recording::if_started();
   if (recording == nullptr || known_contexts(*recording)[0].handle == 0) return;
-  after_wait("", current_context() != 0 ? query_stream(kLegacyStream) : 0);
+  after_wait("", current_context() != 0 ? query_stream(stream) : 0);
 }
 
 void note_exit() noexcept {

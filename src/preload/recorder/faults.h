@@ -2,6 +2,7 @@
 // throws, or changes what a call returns.
 #pragma once
 
+#include "preload/recorder/driver.h"
 #include "preload/recorder/recording.h"
 
 namespace cuwhy::recorder {
@@ -21,7 +22,7 @@ void look_for_evidence() noexcept;
 int after_wait(const char* function, int result) noexcept;
 
 // Asks, without waiting, for a fault that the program has not asked about.
-void look_for_fault() noexcept;
+void look_for_fault(Handle stream = kLegacyStream) noexcept;
 // The same, as the process ends in an orderly way.
 void note_exit() noexcept;
 

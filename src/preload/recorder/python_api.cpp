@@ -9,6 +9,7 @@
 #include "preload/recorder/batches.h"
 #include "preload/recorder/capture.h"
 #include "preload/recorder/objects.h"
+#include "preload/recorder/planned_calls.h"
 #include "preload/recorder/rule_tests.h"
 #include "preload/recorder/watch.h"
 
@@ -20,6 +21,19 @@ auto unless_it_fails(Work work) noexcept -> decltype(work()) try {
   return work();
 } catch (const std::exception&) {
   return decltype(work())();
+}
+
+struct Probe {
+  const void* packed;
+  const char* description;
+  int device;
+  u32 parameter;
+};
+
+RuleTest unpack(const void* packed) {
+  RuleTest test{};
+  std::memcpy(&test, packed, sizeof test);
+  return test;
 }
 
 }  // namespace
@@ -65,12 +79,31 @@ CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const void* packed, const char* de
                                               Handle stream, u64 values, u64 mask) noexcept {
   Recording* recording = Recording::get();
   if (recording == nullptr || recording->is_frozen() || values == 0) return 0;
-  RuleTest test{};
-  std::memcpy(&test, packed, sizeof test);
+  RuleTest test = unpack(packed);
   test.values = values;
   test.mask = mask;
   return unless_it_fails(
       [&] { return start_rule_test(*recording, test, device, explicit_stream(stream, false), description); });
+}
+
+// Returns the function to put in the place of `in_python`'s, or null.
+CUWHY_INTERPOSED BoxedKernel::Function* cuwhy_recorder_intercept(const TorchFunctions* torch,
+                                                                 const BoxedKernel* in_python,
+                                                                 const BoxedKernel* own,
+                                                                 const char* dependences) noexcept {
+  return unless_it_fails([&] { return intercept(*torch, *in_python, *own, dependences); }) ? planned_kernel
+                                                                                           : nullptr;
+}
+
+// `probes` is null if there is no plan.
+CUWHY_INTERPOSED void cuwhy_recorder_remember_plan(const void* functor, const Probe* probes,
+                                                   u64 count) noexcept {
+  unless_it_fails([&] {
+    std::vector<PlannedTest> plan;
+    for (const Probe& each : std::span(probes, count))
+      plan.push_back({unpack(each.packed), each.description, each.device, each.parameter});
+    remember_plan(functor, probes != nullptr ? std::optional(std::move(plan)) : std::nullopt);
+  });
 }
 
 CUWHY_INTERPOSED void cuwhy_recorder_withdraw_test(u64 ticket) noexcept {

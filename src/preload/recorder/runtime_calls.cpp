@@ -51,13 +51,13 @@ bool is_per_thread(const Forward& real) { return std::string_view(real.name()).e
 CUWHY_EACH_LAUNCH int launch(Forward& real, u64 caller, bool per_thread, bool cooperative,
                              const void* function, Axes grid, Axes block, void** arguments, u64 shared,
                              Handle stream) {
-  return watch({.kernel = unnamed_kernel(function),
-                .stream = explicit_stream(stream, per_thread),
-                .grid = grid.sizes,
-                .block = block.sizes,
-                .dynamic_shared_bytes = shared,
-                .arguments = arguments,
-                .cooperative = cooperative},
+  return watch(Work{.kernel = unnamed_kernel(function),
+                    .stream = explicit_stream(stream, per_thread),
+                    .grid = grid.sizes,
+                    .block = block.sizes,
+                    .dynamic_shared_bytes = shared,
+                    .arguments = arguments,
+                    .cooperative = cooperative},
                [&] {
                  return call_runtime_of(function, real, caller, function, grid, block, arguments, shared,
                                         stream);

@@ -29,28 +29,29 @@ struct ReturnAddress {
   bool is_in_place() const { return *pointer_to<u64>(slot) == value; }
 };
 
-// The site that made each of autograd's latest nodes.
-struct Maker {
-  u32 node;  // The low half of its number, plus 1.
-  Text site;
-};
+// For each of autograd's latest nodes: the low half of its number plus 1, above the site that made it.
+constinit std::array<std::atomic<u64>, python::kRememberedNodes> makers{};
+// Numbers rise in the forward pass and fall in the backward, and the table is too large to stay cached.
+constexpr u64 kNodesAhead = 16;
 
-constinit std::array<std::atomic<Maker>, python::kRememberedNodes> makers{};
+std::atomic<u64>& maker_of(u64 node) { return makers[node % makers.size()]; }
+u64 tag_of(u64 node) { return static_cast<u32>(node + 1); }
 
 void note_maker(Text site) {
   const auto node = python::take_new_node();
   if (!node) return;
-  std::atomic<Maker>& maker = makers[*node % makers.size()];
-  const auto tag = static_cast<u32>(*node + 1);
+  __builtin_prefetch(&maker_of(*node + kNodesAhead));
   // A number that two threads have used names no line.
-  maker.store({tag, maker.load(std::memory_order_relaxed).node == tag ? 0 : site}, std::memory_order_relaxed);
+  const bool is_used = maker_of(*node).load(std::memory_order_relaxed) >> 32 == tag_of(*node);
+  maker_of(*node).store(tag_of(*node) << 32 | (is_used ? 0 : site), std::memory_order_relaxed);
 }
 
 Text maker_of_running_node() {
   const auto node = python::running_node();
   if (!node) return 0;
-  const Maker maker = makers[*node % makers.size()].load(std::memory_order_relaxed);
-  return maker.node == static_cast<u32>(*node + 1) ? maker.site : 0;
+  __builtin_prefetch(&maker_of(*node - kNodesAhead));
+  const u64 maker = maker_of(*node).load(std::memory_order_relaxed);
+  return maker >> 32 == tag_of(*node) ? static_cast<Text>(maker) : 0;
 }
 
 // All that tells one site from another, but for the return addresses.

@@ -39,8 +39,7 @@ class Watch {
   bool is_as_before_ = false;
 };
 
-template <class Call>
-int watch(Work work, Call call) {
+int watch(auto&& work, auto call) {
   Watch watched(work);
   return watched.end(call());
 }

@@ -55,6 +55,52 @@ def with_other_strides():
         table.index_select(0, each)  # with_other_strides
 
 
+def with_another_dimension():
+    table, ids = torch.ones(5, 3).cuda(), torch.tensor([0, 4]).cuda()
+    for dim in (0, 0, 1):
+        table.index_select(dim, ids)  # with_another_dimension
+
+
+def after_repeated_refusals():
+    """The later refusals are of a planned call."""
+    table = torch.ones(3, 3).cuda()
+    for _ in range(3):
+        with contextlib.suppress(RuntimeError):
+            table.gather(0, torch.tensor([7]).cuda())
+        torch.cuda.synchronize()
+    for last in (1, 2, 5):
+        table.gather(0, torch.tensor([[0, last]]).cuda())  # after_repeated_refusals
+
+
+def captured_once_planned():
+    table, ids = torch.ones(4, 2).cuda(), torch.tensor([0, 1]).cuda()
+    table.index_select(0, ids)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        table.index_select(0, ids)  # captured_once_planned
+    ids.mul_(6)
+    graph.replay()
+
+
+def first_called_by_another():
+    """`embedding` has tested the ids of the `index_select` that it calls, but not those of the next."""
+    table, ids = torch.ones(4, 2).cuda(), torch.tensor([0, 1]).cuda()
+    for _ in range(2):
+        torch.nn.functional.embedding(ids, table)
+    table.index_select(0, ids * 8)  # first_called_by_another
+
+
+def outside_python():
+    """Prints how many functions of Python run beneath each call."""
+    table = torch.ones(4, 2).cuda()
+    for ids in torch.arange(5).cuda().unfold(0, 2, 1):
+        events = []
+        sys.setprofile(lambda frame, event, argument, events=events: events.append(event))
+        table.index_select(0, ids)  # outside_python
+        sys.setprofile(None)
+        print(events.count("call"))
+
+
 def once_given_twice():
     table, ids = torch.ones(3, 3).cuda(), torch.tensor([0, 1]).cuda()
     for rows in (ids, ids + 2):

@@ -12,6 +12,7 @@ from cuwhy.compat.dynamo import untraced
 from cuwhy.compat.tensors import without_torch_function
 from cuwhy.ops import recorded_pipelines
 from cuwhy.ops.call import OpCall
+from cuwhy.ops.intercept import native
 from cuwhy.ops.observers.on_device import Probe, repeatable_probe, start_probe
 from cuwhy.ops.rules.table import rules_for
 from cuwhy.ops.schema import NUMBERS, Schema
@@ -45,6 +46,7 @@ class PlannedKernel:
         self._unplanned = unplanned
         self._schema: Schema | None = None
         self._plans: dict[Any, Plan | None] = {}
+        self.functor: int | None = None  # By which the recorder knows it.
 
     def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Tensor]) -> Plan | None:
         schema = self._schema = self._schema or Schema(self._name)
@@ -65,6 +67,17 @@ class PlannedKernel:
             plan.append((places[id(requirement.tensor)], probe))
         return plan
 
+    def _hand_over(
+        self, functor: int, plan: Plan | None, args: tuple[Any, ...], tensors: list[Tensor]
+    ) -> None:
+        # A nested call's plan is empty only because it is nested.
+        if plan is None or recorded_pipelines.nesting.is_tested:
+            native.remember(functor, None)
+            return
+        parameters = {id(argument): number for number, argument in enumerate(args)}
+        numbered = [(parameters.get(id(tensors[at]), -1), probe) for at, probe in plan]
+        native.remember(functor, numbered if all(number >= 0 for number, _ in numbered) else None)
+
     @untraced
     def run(self, *args: Any, **kwargs: Any) -> Any:
         tensors: list[Tensor] = []
@@ -78,6 +91,8 @@ class PlannedKernel:
                         self._plans.clear()
                     self._plans[key] = self._plan(args, kwargs, tensors)
                 plan = self._plans[key]
+                if self.functor is not None:
+                    self._hand_over(self.functor, plan, args, tensors)
                 tickets = (
                     None
                     if plan is None

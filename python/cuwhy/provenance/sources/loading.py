@@ -148,7 +148,9 @@ def fetch(original: Callable[..., Any], fetcher: Any, indices: Any) -> Any:
 
 def requested(iterator: Any) -> collections.deque[Any]:
     """The indices of the batches that are under way, in the order in which they will come."""
-    return vars(iterator).setdefault("_cuwhy_requested", collections.deque(maxlen=1024))
+    if "_cuwhy_requested" not in vars(iterator):
+        vars(iterator)["_cuwhy_requested"] = collections.deque(maxlen=1024)
+    return vars(iterator)["_cuwhy_requested"]
 
 
 def next_index(original: Callable[..., Any], iterator: Any) -> Any:
@@ -171,7 +173,7 @@ def load(iterator: Any) -> Loaded:
         queue = requested(iterator)
         indices: Any = queue.popleft() if queue else None
     # An iterable data set has no numbers: its sampler gives None.
-    is_numbered = isinstance(indices, list) and all(index is not None for index in indices)
+    is_numbered = isinstance(indices, list) and type(None) not in map(type, indices)
     if is_numbered and loader.keeps_order(iterator):
         return Loaded(iterator, batch, indices)
     first = vars(iterator).get("_cuwhy_samples", 0)
