@@ -22,6 +22,8 @@ Result<> status_of(bool succeeded) { return succeeded ? Result<>() : Error{std::
 
 std::string folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
+bool is_filled_file(const struct stat& status) { return S_ISREG(status.st_mode) && status.st_size > 0; }
+
 Result<> write_all(int file, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = ::write(file, text.data(), text.size());
@@ -61,7 +63,7 @@ OutputFile::OutputFile(const std::string& path) : target_(path) {
 
 bool OutputFile::has_contents() const {
   struct stat status {};
-  return !descriptor_ && stat(target_.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+  return !descriptor_ && stat(target_.c_str(), &status) == 0 && is_filled_file(status);
 }
 
 // It does not open the file, since closing a pipe again would end its reader.
@@ -82,8 +84,11 @@ Result<> OutputFile::discard() const {
 
 Result<> OutputFile::write(std::string_view text) const {
   if (descriptor_) return write_all(*descriptor_, text);
-  // Whoever made an empty file may hold it open, as Python's NamedTemporaryFile does.
-  return exists(target_) ? write_in_place(text) : write_by_renaming(text);
+  // Whoever made an empty file may hold it open, as Python's NamedTemporaryFile does. One with contents is
+  // from another run that ended just now, and must not be mixed with ours.
+  struct stat status {};
+  const bool stays = stat(target_.c_str(), &status) == 0 && !is_filled_file(status);
+  return stays ? write_in_place(text) : write_by_renaming(text);
 }
 
 Result<> OutputFile::write_in_place(std::string_view text) const {

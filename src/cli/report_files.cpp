@@ -30,7 +30,7 @@ Result<> about(const std::string& path, const Result<>& result) {
 Result<> make_room(const std::string& path) {
   const OutputFile file(path);
   if (Result<> writable = file.check_writable(); !writable || !file.has_contents()) return writable;
-  if (!report::is_report_file(path))
+  if (!report::is_report_or_gone(path))
     return error("that file is not a cuwhy report, so it is left as it is; name another, or remove it");
   return file.discard();
 }

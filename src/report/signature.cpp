@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -19,7 +20,7 @@ struct Signature {
 
 }  // namespace
 
-bool is_report_file(const std::string& path) {
+bool is_report_or_gone(const std::string& path) {
   // Users' scripts write over the reports of earlier versions, so a signature may be added but never removed.
   static const std::array<Signature, 3> signatures = {{
       {Pattern(
@@ -30,7 +31,7 @@ bool is_report_file(const std::string& path) {
        Pattern("</footer>\n</html>\n$")},
   }};
   std::ifstream file(path, std::ios::binary | std::ios::ate);
-  if (!file) return false;
+  if (!file) return errno == ENOENT;
   const std::streamoff size = std::clamp<std::streamoff>(file.tellg(), 0, kBytesAtEachEnd);
   std::string head(size, '\0');
   std::string tail(size, '\0');

@@ -5,7 +5,8 @@
 
 namespace cuwhy::report {
 
-// False if it cannot be read, and for a Markdown or HTML report that someone has added to.
-bool is_report_file(const std::string& path);
+// False if it cannot be read, and for a Markdown or HTML report that someone has added to. Another run with
+// the same path may just have removed it.
+bool is_report_or_gone(const std::string& path);
 
 }  // namespace cuwhy::report

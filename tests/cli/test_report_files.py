@@ -128,6 +128,22 @@ def test_what_the_program_wrote_there_meanwhile_stays(cuwhy, tmp_path):
     assert (tmp_path / "r.md").exists()
 
 
+def test_runs_that_share_a_path_neither_refuse_nor_mix(cuwhy_path, read_report, tmp_path):
+    """As the tasks of one `srun` do. Their reports differ in length."""
+    script = 'for turn in $(seq 60); do "$0" run --report r.json true "$1" || exit; done'
+    runs = [
+        subprocess.Popen(
+            ["sh", "-c", script, cuwhy_path, "x" * 100 * task],
+            cwd=tmp_path,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for task in range(6)
+    ]
+    assert ["cannot write" in run.communicate()[1] for run in runs] == [False] * 6
+    assert read_report(tmp_path / "r.json")["program"]["command"][0] == "true"
+
+
 def test_an_empty_file_is_filled_for_whoever_holds_it(cuwhy, tmp_path):
     with tempfile.NamedTemporaryFile(suffix=".json", dir=tmp_path) as file:
         assert cuwhy("run", "--report", file.name, "true").returncode == 0
