@@ -95,9 +95,12 @@ def take_turn(process: subprocess.Popen[str]) -> float:
     return statistics.median([time_step(process) for _ in range(STEPS_IN_A_TURN)][1:])
 
 
-def time_kinds(cuwhy: str, python: str, idle: str, report: str) -> tuple[float, list[float]]:
+def time_kinds(cuwhy: str, python: str, idle: str, reports: list[str]) -> tuple[float, list[float]]:
     """The seconds of a bare step, and the percent that each other kind adds."""
-    processes = [start(cuwhy, python, idle, options, report) for options in KINDS.values()]
+    processes = [
+        start(cuwhy, python, idle, options, report)
+        for options, report in zip(KINDS.values(), reports, strict=True)
+    ]
     rounds = [[take_turn(each) for each in processes] for _ in range(WARM_UP + ROUNDS)][WARM_UP:]
     for process in processes:
         process.communicate()
@@ -109,11 +112,11 @@ def main(cuwhy: str, python: str) -> None:
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:
-        idle, report = build_idle_runtime(folder, python), f"{folder}/report.json"
+        idle, reports = build_idle_runtime(folder, python), [f"{folder}/{kind}.json" for kind in KINDS]
         seconds, repeats = zip(
-            *(time_kinds(cuwhy, python, idle, report) for _ in range(REPEATS)), strict=True
+            *(time_kinds(cuwhy, python, idle, reports) for _ in range(REPEATS)), strict=True
         )
-        recorded = json.loads(Path(report).read_text())
+        recorded = json.loads(Path(reports[-1]).read_text())
     assert recorded["unchecked"] == [], recorded
     launches = (recorded["coverage"]["launches"] + recorded["coverage"]["library_calls"]) / STEPS
     print(f"bare: {1e3 * statistics.median(seconds):.1f} ms a step, {launches:.0f} launches")
