@@ -91,8 +91,10 @@ std::vector<Location> user_native_frames(const Stack& stack, std::string_view ke
     const std::string& function = frame.location.function;
     // nvcc's stub is called by a host function with the kernel's own name and line.
     const std::string name = stub.empty() ? "" : short_function_name(function);
-    const bool is_wrapper = !stub.empty() && (kernel.empty() ? stub.find(name) != std::string_view::npos
-                                                             : name == short_function_name(kernel));
+    // If another kernel launched this one, only the stub has that name, mangled.
+    const std::string in_stub = kernel.empty() ? name : std::to_string(name.size()) + name;
+    const bool is_wrapper = !stub.empty() && (stub.find(in_stub) != std::string_view::npos ||
+                                              name == short_function_name(kernel));
     stub = function.find("__device_stub_") != std::string::npos ? function : std::string_view{};
     if (frame.binary.empty() || !stub.empty() || is_wrapper) continue;
     if (is_user_source(frame.location)) frames.push_back(frame.location);

@@ -19,10 +19,9 @@ def test_a_childs_fault_has_its_line(program):
 
 
 def test_a_refused_launch_is_an_error_unless_the_kernel_asks(program):
-    assert (
-        "`mark` was launched with a block of"
-        in program.assert_found("child_is_refused", "invalid-launch")["message"]
-    )
+    finding = program.assert_blamed("child_is_refused", "invalid-launch")
+    assert "`mark` was launched with a block of" in finding["message"]
+    assert finding["notes"][0] == "it was launched by kernel `mark_rows`"
     run = program.run("refusal_is_handled")
     assert (run.status, run.verdict, run.first["severity"]) == (0, "clean", "note"), run.stderr
 

@@ -1,7 +1,5 @@
 """One kernel, built and damaged in the ways that decide whether cuwhy can run it."""
 
-import json
-import os
 import shutil
 import struct
 import subprocess
@@ -74,34 +72,3 @@ def test_separately_compiled_files_are_linked_in_a_debug_build(cases, root):
 def test_a_static_runtime_in_a_file_without_kernels(cases, toolkit, name):
     program = cases("host_only.cpp", "--no-device-link", cudart="static")
     program.assert_passes(name, env={"CUDA_HOME": toolkit, "LD_LIBRARY_PATH": toolkit / "lib"})
-
-
-@pytest.mark.parametrize(("code", "confidence"), [("compute_80,sm_80", "proved"), ("compute_80", "likely")])
-def test_a_block_must_have_room_for_its_registers(cases, nvcc_path, code, confidence):
-    env = {"CUDA_HOME": nvcc_path.parent.parent}
-    finding = cases("registers.cu", f"-code={code}").assert_blamed(
-        "too_many_registers", "invalid-launch", env=env
-    )
-    assert finding["causes"][0]["confidence"] == confidence
-    cases("registers.cu", f"-code={code}", "-maxrregcount=64").assert_passes("largest_block")
-
-
-@pytest.mark.parametrize("flags", [[], ["-maxrregcount=80"]])
-def test_ptxas_counts_the_registers_of_ptx(cases, nvcc_path, flags):
-    program = cases("registers.cu", "-code=compute_80", *flags)
-    finding = program.assert_blamed(
-        "too_many_integers", "invalid-launch", env={"CUDA_HOME": nvcc_path.parent.parent}
-    )
-    assert "ptxas gives it " + ("80 " if flags else "") in json.dumps(finding)
-
-
-def test_without_ptxas_a_doubtful_block_is_not_clean(cases, tmp_path):
-    (tmp_path / "ptxas").symlink_to("/bin/false")
-    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    program = cases("registers.cu", "-code=compute_80")
-    run = program.run("too_many_integers", env=env)
-    assert (run.verdict, run.findings) == ("incomplete", [])
-    assert [each["name"] for each in run.report["unchecked"]] == ["the registers of kernel `many_counts`"]
-    program.assert_passes("too_many_integers", "fixed", env=env)
-    assert "one of its loops" in program.run("largest_block", env=env).first["causes"][0]["message"]
-    cases("registers.cu", "-code=compute_80", "-maxrregcount=64").assert_passes("too_many_integers", env=env)

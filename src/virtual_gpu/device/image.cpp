@@ -152,6 +152,7 @@ ImageOutline outline_at(const void* image) {
                                     : arch,
           .is_built_apart = best != nullptr && newest != 0 && newest != best->arch,
           .has_machine_code = best_machine_code(*fatbin) != nullptr,
+          .is_relocatable = !inputs.empty(),
           .register_limit = best != nullptr ? best->register_limit : binary::kNoRegisterLimit,
           .unusable = {unusable.begin(), unusable.end()}};
 }

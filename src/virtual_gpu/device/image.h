@@ -32,6 +32,7 @@ struct ImageOutline {
   int target = 0;                 // Of the code that this GPU would use, as 10 x major + minor.
   bool is_built_apart = false;    // A real GPU would use machine code of another architecture than the PTX's.
   bool has_machine_code = false;  // For this GPU.
+  bool is_relocatable = false;    // It was compiled separately, and linked.
   u32 register_limit = binary::kNoRegisterLimit;  // If a GPU would compile its PTX.
   std::vector<int> unusable;  // The architectures that it was built for, if this GPU can run none of them.
 };

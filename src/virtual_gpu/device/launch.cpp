@@ -199,15 +199,11 @@ Status resident_blocks(int* out, const void* function, int threads, u64 dynamic_
   CUWHY_TRY(load(&loaded, function));
   if (out == nullptr || threads <= 0)
     return refuse_argument("needs a place for its result, and a block with threads");
-  const u32 registers =
-      static_cast<u32>(threads) > kThreadsThatAlwaysFit
-          ? registers_for(*find_symbol(function)->library, this_thread().device, *loaded).count
-          : 0;
-  const bool fits =
-      static_cast<u32>(threads) <= std::min(most_threads(*loaded->kernel), threads_that_fit(registers)) &&
-      dynamic_shared_bytes <= most_dynamic_shared(*loaded);
+  const u32 registers = registers_for(*find_symbol(function)->library, this_thread().device, *loaded).count;
+  const bool fits = static_cast<u32>(threads) <= most_threads(*loaded->kernel) &&
+                    dynamic_shared_bytes <= most_dynamic_shared(*loaded);
   const u64 shared = loaded->kernel->static_shared_bytes + dynamic_shared_bytes;
-  *out = fits ? static_cast<int>(profile().resident_blocks(threads, shared)) : 0;
+  *out = fits ? static_cast<int>(profile().resident_blocks(threads, shared, registers)) : 0;
   return Status::Success;
 }
 

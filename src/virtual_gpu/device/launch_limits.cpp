@@ -7,6 +7,7 @@
 #include "virtual_gpu/device/library.h"
 #include "virtual_gpu/device/machine.h"
 #include "virtual_gpu/device/profile.h"
+#include "virtual_gpu/engine/program.h"
 
 namespace cuwhy::device {
 namespace {
@@ -73,7 +74,18 @@ std::optional<Breach> check_threads(const Dimensions& block, const engine::Kerne
       .help = "use smaller blocks, and more of them"};
 }
 
-std::optional<Breach> check_registers(const Dimensions& block, const KernelLimits& limits) {
+std::string advice_on_registers(u64 threads, const engine::Kernel& kernel) {
+  u32 most = binary::kRegistersThatAlwaysFit;
+  while (most < binary::kNoRegisterLimit && threads_that_fit(most + 1) >= threads) ++most;
+  // A bound does not reach a function in another file, and then the link fails.
+  const bool calls = kernel.program->routines.size() > 1;
+  return fmt::format(
+      "use smaller blocks, or have the compiler keep to {0} registers, as -maxrregcount={0} does{1}", most,
+      calls ? "" : fmt::format("; so does __launch_bounds__({})", threads));
+}
+
+std::optional<Breach> check_registers(const Dimensions& block, const engine::Kernel& kernel,
+                                      const KernelLimits& limits) {
   constexpr std::array kBySource = {"its machine code takes", "ptxas gives it",
                                     "one of its loops needs over"};
   const u32 registers = limits.registers.count;
@@ -84,8 +96,7 @@ std::optional<Breach> check_registers(const Dimensions& block, const KernelLimit
                                    kBySource.at(static_cast<size_t>(limits.registers.source)), registers,
                                    threads_that_fit(registers)),
                 .value = volume(block),
-                .help = fmt::format("use smaller blocks, or declare the kernel with __launch_bounds__({})",
-                                    volume(block)),
+                .help = advice_on_registers(volume(block), kernel),
                 .is_estimate = limits.registers.source != Registers::Source::MachineCode};
 }
 
@@ -98,9 +109,10 @@ std::optional<Breach> check_cluster(const LaunchRequest& request, const engine::
                 .value = volume(cluster)};
   if (volume(cluster) == 0 || std::ranges::max(cluster) > most_blocks || volume(cluster) > most_blocks) {
     breach.why = fmt::format("on this GPU it may have clusters of 1 to {} blocks", most_blocks);
-    breach.help =
-        "clusters need --gpu-arch 9.0 or later, and more than 8 blocks need "
-        "cudaFuncAttributeNonPortableClusterSizeAllowed";
+    breach.help = most_blocks == 1 ? "clusters need --gpu-arch 9.0 or later"
+                  : volume(cluster) > most_blocks && volume(cluster) <= most_cluster_blocks(true)
+                      ? "use smaller clusters, or first set cudaFuncAttributeNonPortableClusterSizeAllowed"
+                      : "choose a size in that range";
   } else if (volume(kernel.required_cluster) != 0 && cluster != kernel.required_cluster) {
     breach.why = fmt::format("it was compiled for clusters of exactly {}", spelled(kernel.required_cluster));
     breach.help = "leave the size to its __cluster_dims__";
@@ -123,16 +135,19 @@ std::optional<Breach> check_shared(u64 dynamic, const engine::Kernel& kernel, u3
       .why = fmt::format("beside its {} of static shared memory it may have {}",
                          byte_size(kernel.static_shared_bytes), byte_size(most_dynamic)),
       .value = dynamic,
-      .help = possible ? "first raise cudaFuncAttributeMaxDynamicSharedMemorySize with cudaFuncSetAttribute"
+      .help = possible ? fmt::format("first set cudaFuncAttributeMaxDynamicSharedMemorySize to {} or more",
+                                     dynamic)
                        : fmt::format("use smaller tiles: a block of this GPU can have at most {}",
                                      byte_size(profile().shared_per_block))};
 }
 
-std::optional<Breach> check_residency(const LaunchRequest& request, const engine::Kernel& kernel) {
+std::optional<Breach> check_residency(const LaunchRequest& request, const engine::Kernel& kernel,
+                                      const KernelLimits& limits) {
   if (!request.cooperative) return std::nullopt;
   const u64 resident = u64{profile().multiprocessors} *
                        profile().resident_blocks(volume(request.block),
-                                                 kernel.static_shared_bytes + request.dynamic_shared_bytes);
+                                                 kernel.static_shared_bytes + request.dynamic_shared_bytes,
+                                                 limits.registers.count);
   if (volume(request.grid) <= resident) return std::nullopt;
   return Breach{
       .status = Status::CooperativeLaunchTooLarge,
@@ -159,24 +174,28 @@ std::optional<Breach> breach_of(const LaunchRequest& request, const engine::Kern
   if (!breach)
     breach = check_axes("block", request.block, kLargestBlock, "use smaller blocks, and more of them");
   if (!breach) breach = check_threads(request.block, kernel);
-  if (!breach) breach = check_registers(request.block, limits);
+  if (!breach) breach = check_registers(request.block, kernel, limits);
   if (!breach) breach = check_cluster(request, kernel, limits.most_cluster_blocks);
   if (!breach) breach = check_shared(request.dynamic_shared_bytes, kernel, limits.most_dynamic_shared);
-  if (!breach) breach = check_residency(request, kernel);
+  if (!breach) breach = check_residency(request, kernel, limits);
   return breach;
 }
 
-Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breach& breach) {
+Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breach& breach,
+                     const Finding& place = {}) {
   const bool is_guess =
       breach.is_estimate || breach.cause == CauseId::EmptyInput || breach.cause == CauseId::Int32Overflow;
   return refuse(breach.status,
                 {.code = Code::InvalidLaunch,
                  .message = fmt::format("{} {} {}", kernel_title(kernel.name), verb, breach.what),
+                 .device_stack = place.device_stack,
                  .kernel = demangle(kernel.name),
+                 .threads = place.threads,
                  .causes = {{.id = breach.cause,
                              .confidence = is_guess ? Confidence::Likely : Confidence::Proved,
                              .message = breach.why,
                              .evidence = {{.value = std::to_string(breach.value)}}}},
+                 .notes = place.notes,
                  .help = {breach.help}});
 }
 
@@ -196,8 +215,9 @@ u32 most_dynamic_shared(const LoadedKernel& loaded) {
 KernelLimits limits_for(Library& library, int device, LoadedKernel& loaded, const LaunchRequest& request) {
   return {.most_dynamic_shared = most_dynamic_shared(loaded),
           .most_cluster_blocks = most_cluster_blocks(loaded.allows_large_clusters),
-          .registers = volume(request.block) > kThreadsThatAlwaysFit ? registers_for(library, device, loaded)
-                                                                     : Registers{}};
+          .registers = request.cooperative || volume(request.block) > kThreadsThatAlwaysFit
+                           ? registers_for(library, device, loaded)
+                           : Registers{}};
 }
 
 u32 most_threads(const engine::Kernel& kernel) {
@@ -205,17 +225,14 @@ u32 most_threads(const engine::Kernel& kernel) {
   return kernel.max_threads != 0 ? std::min(kernel.max_threads, kMostThreadsPerBlock) : kMostThreadsPerBlock;
 }
 
-// As cuda_occupancy.h has it: a warp's registers come in steps of 256, from one of four quarters of the file.
 u32 threads_that_fit(u32 registers) {
-  constexpr u32 kQuarter = 16384;
-  if (registers == 0) return kMostThreadsPerBlock;
-  return std::min<u32>(kMostThreadsPerBlock,
-                       4 * kWarpSize * (kQuarter / round_up(std::min(registers, 255U) * kWarpSize, 256)));
+  return std::min(kMostThreadsPerBlock, threads_with_registers(registers));
 }
 
 u32 resident_in_all(const engine::Kernel& kernel, const LaunchRequest& request) {
   const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;
-  return profile().multiprocessors * std::max(profile().resident_blocks(volume(request.block), shared), 1U);
+  return profile().multiprocessors *
+         std::max(profile().resident_blocks(volume(request.block), shared, 0), 1U);
 }
 
 u32 most_cluster_blocks(bool allows_large) {
@@ -238,16 +255,18 @@ Status refuse_architecture(const char* kernel, const std::vector<int>& built_for
 }
 
 Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits,
-                    int stream_device) {
+                    int stream_device, const Finding& place) {
   auto breach = breach_of(request, kernel, limits);
   if (!breach) breach = check_stream(stream_device);
-  if (breach) return refuse_launch(kernel, "was launched", *breach);
+  if (breach) return refuse_launch(kernel, "was launched", *breach, place);
   if (volume(request.block) > threads_that_fit(limits.registers.possible)) {
-    session::log(Unchecked{
-        .name = "the registers of " + kernel_title(kernel.name),
-        .reason = fmt::format("a GPU may refuse its block of {} threads, and no ptxas could tell",
-                              volume(request.block)),
-        .help = "put a CUDA toolkit's ptxas on the PATH, or declare the kernel with __launch_bounds__"});
+    const std::string& complaint = limits.registers.complaint;
+    session::log(
+        Unchecked{.name = "the registers of " + kernel_title(kernel.name),
+                  .reason = fmt::format(
+                      "a GPU may refuse its block of {} threads, and {}", volume(request.block),
+                      complaint.empty() ? "there is no ptxas to tell" : "ptxas could not tell: " + complaint),
+                  .help = "put the ptxas of the CUDA release that compiled it first on the PATH"});
   }
   return Status::Success;
 }

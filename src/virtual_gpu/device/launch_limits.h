@@ -1,6 +1,7 @@
 // The launches that a GPU refuses, and why.
 #pragma once
 
+#include "core/finding/finding.h"
 #include "virtual_gpu/device/launch.h"
 #include "virtual_gpu/device/library.h"
 #include "virtual_gpu/engine/module.h"
@@ -29,8 +30,9 @@ u32 most_cluster_blocks(bool allows_large);
 // For a kernel that was built only for these architectures, none of which this GPU can run.
 Status refuse_architecture(const char* kernel, const std::vector<int>& built_for);
 
+// `place` has what the stack does not tell of where it was launched.
 Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits,
-                    int stream_device);
+                    int stream_device, const Finding& place = {});
 // What that would give, with nothing recorded.
 Status launch_status(const LaunchRequest& request, const engine::Kernel& kernel, const KernelLimits& limits);
 u32 default_dynamic_shared(const engine::Kernel& kernel);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/session/journal.h"
+#include "virtual_gpu/checks/kernel_faults.h"
 #include "virtual_gpu/device/copy.h"
 #include "virtual_gpu/device/launch_limits.h"
 #include "virtual_gpu/device/machine.h"
@@ -23,6 +24,13 @@ LaunchRequest request_for(const DeviceRuntime::Child& child) {
           .block = child.block,
           .dynamic_shared_bytes = child.dynamic_shared_bytes,
           .cluster = child.kernel->required_cluster};
+}
+
+Finding at_launch_of(const DeviceRuntime::Child& child) {
+  const DeviceRuntime::Launcher& launcher = child.launcher;
+  return {.device_stack = checks::source_lines(*launcher.kernel->program, launcher.position),
+          .threads = Threads{launcher.block, launcher.thread},
+          .notes = {"it was launched by " + kernel_title(launcher.kernel->name)}};
 }
 
 class NestingOperation final : public Operation {
@@ -113,16 +121,18 @@ class NestingOperation final : public Operation {
   void start(DeviceRuntime::Child& child) {
     const engine::Kernel& kernel = *child.kernel;
     const LaunchRequest request = request_for(child);
-    if (failed(check_launch(request, kernel, limits_of(child), this_thread().device))) {
+    if (failed(check_launch(request, kernel, limits_of(child), this_thread().device, at_launch_of(child)))) {
       if (!child.error_was_read) await_question();
       return;
     }
     if (child.private_argument) {
-      report({.code = Code::BadArgument,
-              .message = fmt::format(
-                  "argument {} of {} points into the local or shared memory of the kernel that launched it",
-                  *child.private_argument, kernel_title(kernel.name)),
-              .help = {"pass the value itself, or keep it in global memory"}});
+      Finding finding = at_launch_of(child);
+      finding.code = Code::BadArgument;
+      finding.message = fmt::format(
+          "argument {} of {} points into the local or shared memory of the kernel that launched it",
+          *child.private_argument, kernel_title(kernel.name));
+      finding.help = {"pass the value itself, or keep it in global memory"};
+      report(std::move(finding));
     }
     engine::LaunchConfig config = root_;
     config.kernel = &kernel;

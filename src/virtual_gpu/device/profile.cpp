@@ -46,10 +46,16 @@ int slot_named(std::string_view entry) {
 
 }  // namespace
 
-u32 Profile::resident_blocks(u32 threads, u64 shared_bytes) const {
+// As cuda_occupancy.h has it: a warp's registers come in steps of 256, from one of four quarters of the file.
+u32 threads_with_registers(u32 registers) {
+  constexpr u32 kQuarter = 16384;
+  return 4 * kWarpSize * (kQuarter / round_up(std::clamp(registers, 1U, 255U) * kWarpSize, 256));
+}
+
+u32 Profile::resident_blocks(u32 threads, u64 shared_bytes, u32 registers) const {
   if (threads == 0 || threads > kMostThreadsPerBlock || shared_bytes > shared_per_block) return 0;
-  u64 blocks =
-      std::min<u64>(blocks_per_multiprocessor, threads_per_multiprocessor / round_up(threads, kWarpSize));
+  const u32 room = std::min(threads_per_multiprocessor, threads_with_registers(registers));
+  u64 blocks = std::min<u64>(blocks_per_multiprocessor, room / round_up(threads, kWarpSize));
   if (const u64 each = round_up(shared_bytes + reserved_shared(), 128); each > 0) {
     blocks = std::min(blocks, shared_per_multiprocessor / each);
   }

@@ -29,9 +29,12 @@ struct Profile {
 
   // Shared memory that the system takes from each block.
   u32 reserved_shared() const { return arch >= 80 ? 1024 : 0; }
-  u32 resident_blocks(u32 threads, u64 shared_bytes) const;  // On one multiprocessor.
+  u32 resident_blocks(u32 threads, u64 shared_bytes, u32 registers) const;  // On one multiprocessor.
   std::string name() const;
 };
+
+// How many threads a multiprocessor has registers for, if each takes so many. That is 0 if it is unknown.
+u32 threads_with_registers(u32 registers);
 
 const Profile& profile();
 

@@ -2,6 +2,8 @@
 // with.
 #pragma once
 
+#include <string>
+
 #include "core/support/integers.h"
 
 namespace cuwhy::engine {
@@ -17,7 +19,8 @@ struct Registers {
 
   u32 count = 0;  // 0 if it is unknown, or any block fits.
   Source source = Source::MachineCode;
-  u32 possible = 0;  // Without ptxas, how many it may be.
+  u32 possible = 0;         // Without ptxas, how many it may be.
+  std::string complaint{};  // Of a ptxas that refused.
 };
 
 // It may run ptxas.

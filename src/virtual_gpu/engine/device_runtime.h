@@ -12,6 +12,12 @@ namespace cuwhy::engine {
 
 class DeviceRuntime {
  public:
+  struct Launcher {
+    const Kernel* kernel = nullptr;
+    u32 position = 0;  // In its program's source.
+    Dim3 block{};
+    Dim3 thread{};
+  };
   struct Child {
     const Kernel* kernel = nullptr;
     Dim3 grid{};
@@ -21,6 +27,7 @@ class DeviceRuntime {
     std::optional<u32> private_argument;  // One that points into the parent's shared or local memory.
     u32 error = 0;
     bool error_was_read = false;
+    Launcher launcher{};
   };
   struct Copy {
     u64 to = 0;

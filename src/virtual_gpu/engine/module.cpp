@@ -7,6 +7,13 @@
 #include "virtual_gpu/ptx/parser.h"
 
 namespace cuwhy::engine {
+namespace {
+
+u64 function_number(u64 address) {
+  return (address - function_address(0)) / (function_address(1) - function_address(0));
+}
+
+}  // namespace
 
 struct Module::State {
   std::string text;
@@ -57,9 +64,16 @@ Result<const Kernel*> Module::kernel(std::string_view name) {
 }
 
 Result<const Kernel*> Module::kernel_at(u64 address) {
-  const u64 number = (address - function_address(0)) / (function_address(1) - function_address(0));
+  const u64 number = function_number(address);
   if (number >= state_->index.functions.size()) return error("its address is of no kernel of this module");
   return kernel(state_->index.functions[number].name);
+}
+
+std::vector<std::string_view> Module::functions_of(const Kernel& kernel) const {
+  std::vector<std::string_view> names;
+  for (const Routine& routine : kernel.program->routines)
+    names.push_back(state_->index.functions.at(function_number(routine.address)).name);
+  return names;
 }
 
 Result<memory::Extent> Module::variable(std::string_view name) try {

@@ -50,6 +50,8 @@ class Module {
   Result<const Kernel*> kernel(std::string_view name);
   // By the address that device code has for it.
   Result<const Kernel*> kernel_at(u64 address);
+  // Its own name, and those of all that it may call.
+  std::vector<std::string_view> functions_of(const Kernel& kernel) const;
   // A __device__, __constant__ or __managed__ variable.
   Result<memory::Extent> variable(std::string_view name);
 

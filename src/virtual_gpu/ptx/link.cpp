@@ -75,4 +75,13 @@ Result<std::string> link(std::span<const std::string> modules) {
   return linked;
 }
 
+std::vector<std::string_view> units_of(std::string_view linked) {
+  std::vector<std::string_view> units;
+  while (!linked.empty()) {
+    units.push_back(linked.substr(0, linked.find("\n.version", linked.find(".version"))));
+    linked.remove_prefix(units.back().size());
+  }
+  return units;
+}
+
 }  // namespace cuwhy::ptx

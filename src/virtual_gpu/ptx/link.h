@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/support/result.h"
 
@@ -11,5 +12,7 @@ namespace cuwhy::ptx {
 // One text that holds them all, in which each keeps its private names and its source files. A name that none
 // defines is left for the thread that reaches it.
 Result<std::string> link(std::span<const std::string> modules);
+// The parts of such a text, each a module again.
+std::vector<std::string_view> units_of(std::string_view linked);
 
 }  // namespace cuwhy::ptx

@@ -41,7 +41,7 @@ __global__ void mark(int* row) {
 }
 
 __global__ void mark_rows(int* rows, int width) {
-  mark<<<1, width>>>(rows + 8 * (blockIdx.x * 4 + threadIdx.x));
+  mark<<<1, width>>>(rows + 8 * (blockIdx.x * 4 + threadIdx.x));  // child_is_refused
 }
 
 CASE(child_overruns) { mark_rows<<<3, 4>>>(zeros(96), fixed ? 8 : 9); }

@@ -40,4 +40,18 @@ CASE(too_many_registers) {
   many_sums<<<1, threads>>>(zeros<float>(96), zeros<float>(1024), 1);  // too_many_registers
 }
 
+CASE(too_many_to_cooperate) {
+  int each = 0;
+  int multiprocessors = 0;
+  OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, many_sums, 256, 0));
+  OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  REQUIRE(each == 2);
+  float* in = zeros<float>(96);
+  float* out = zeros<float>(256);
+  int rounds = 0;
+  void* arguments[] = {&in, &out, &rounds};
+  const int blocks = each * multiprocessors + (fixed ? 0 : 1);
+  OK(cudaLaunchCooperativeKernel(many_sums, blocks, 256, arguments));  // too_many_to_cooperate
+}
+
 CASE(largest_block) { many_sums<<<1, 1024>>>(zeros<float>(96), zeros<float>(1024), 1); }

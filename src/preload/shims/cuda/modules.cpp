@@ -85,7 +85,9 @@ DRIVER(Context, cuLinkCreate_v2, (unsigned count, const int* options, const u64*
                    link);
 }
 
-DRIVER(Context, cuLinkAddData_v2, (Handle link, int /*type*/, const u8* data, u64 size)) {
+DRIVER(Context, cuLinkAddData_v2,
+       (Handle link, int /*type*/, const u8* data, u64 size, const char* /*name*/, unsigned count,
+        const int* options, const u64* values)) {
   const auto found = links.find(link);
   if (!found) return Status::InvalidResourceHandle;
   if (data == nullptr) return refuse_argument("was given a null image");
@@ -94,15 +96,17 @@ DRIVER(Context, cuLinkAddData_v2, (Handle link, int /*type*/, const u8* data, u6
   Ptx ptx = ptx_in({data, size});
   if (failed(ptx.status)) return unsupported("for this input: " + ptx.reason, ptx.help);
   found->register_limit =
-      std::min({found->register_limit, ptx.register_limit, binary::register_limit_of_ptx(ptx.text)});
+      std::min({found->register_limit, ptx.register_limit, binary::register_limit_of_ptx(ptx.text),
+                register_limit_of(count, options, values)});
   found->inputs.push_back(std::move(ptx.text));
   return Status::Success;
 }
 
-DRIVER(Context, cuLinkAddFile_v2, (Handle link, int type, const char* path)) {
+DRIVER(Context, cuLinkAddFile_v2,
+       (Handle link, int type, const char* path, unsigned count, const int* options, const u64* values)) {
   std::vector<u8> contents;
   CUWHY_TRY(read_image_file(&contents, path));
-  return cuLinkAddData_v2_0(link, type, contents.data(), contents.size());
+  return cuLinkAddData_v2_0(link, type, contents.data(), contents.size(), path, count, options, values);
 }
 
 DRIVER(Context, cuLinkComplete, (Handle link, const char** image, u64* size)) {

@@ -76,6 +76,9 @@ u64 launch(const Call& call) {
   child.parameters.assign(bytes, bytes + child.kernel->parameter_bytes);
   config.heap->free(entry.key());
   child.private_argument = private_argument_of(child, call.block);
+  const Program& program = call.block.program();
+  child.launcher = {config.kernel, program.op_positions[program.number_of(call.op)],
+                    coordinates(call.block.index(), config.grid), coordinates(call.lane, config.block)};
   const u32 error = child.error = call.runtime.error_for(child);
   if (error != 0) call.runtime.refused_by[call.thread()] = call.runtime.requests.size();
   call.runtime.requests.push_back({std::move(child), call.input(1) == kTailStream});
