@@ -44,3 +44,24 @@ def test_trainer_with_accumulation(recorded, torch_python, marked, place, tmp_pa
     assert (evidence["index"][1], place(finding)) == (5, marked("with_trainer.py", "trainer"))
     assert 13 in saved_samples(finding)[0]
     recorded(*command, "fixed").assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("collator", "is_sure"), [("longest_first", True), ("time_first", True), ("renumbered", False)]
+)
+def test_a_collator_may_move_the_sample_and_the_host_run_far_ahead(recorded, torch_python, collator, is_sure):
+    run = recorded(torch_python("torch-2.10"), PROGRAMS / "collated.py", collator)
+    (evidence,) = run.first["causes"][0]["evidence"]
+    assert len(run.stdout.splitlines()) > 10
+    assert (evidence["sample"], Path(*evidence["files"]).name) == ("9", "9.npy")
+    assert any(f"only if `{collator}`" in note for note in run.first["notes"]) != is_sure
+    assert saved_samples(run.first)[0] == [8, 9, 10, 11]
+
+
+def test_a_batchs_numbers_and_arrays_come_back_with_its_tensors(recorded, cuwhy_run, torch_python):
+    command = [torch_python("torch-2.10"), PROGRAMS / "collated.py", "with_random_numbers"]
+    run = recorded(*command)
+    bundle = run.first["bundle"]["path"]
+    fed = cuwhy_run(*command, "fixed", options=["--batch", bundle])
+    assert (fed.status, fed.stdout.splitlines()[0]) == (66, run.stdout.splitlines()[2])
+    assert "a secret" not in str(unpack(bundle)[0]["batches"])

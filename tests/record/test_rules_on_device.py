@@ -63,13 +63,16 @@ def test_values_at_the_edge_of_the_range_pass(recorded, torch_python):
         ("with_other_strides", "9", [2]),
         ("with_another_dimension", "4", [1]),
         ("after_repeated_refusals", "5", [0, 1]),
+        ("just_after_a_refusal", "5", [0, 1]),
         ("captured_once_planned", "6", [1]),
         ("first_called_by_another", "8", [1]),
         ("once_given_twice", "3", [1]),
     ],
 )
 def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, case, value, position):
-    (finding,) = recorded(torch_python("torch-2.10"), PROGRAMS / "values.py", case).findings
+    run = recorded(torch_python("torch-2.10"), PROGRAMS / "values.py", case)
+    assert run.stderr.count("the report follows") <= 1
+    (finding,) = run.findings
     (evidence,) = finding["causes"][0]["evidence"]
     assert (evidence["value"], evidence["index"], place(finding)) == (
         value,
@@ -77,6 +80,10 @@ def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, c
         marked("values.py", case),
     )
     assert ("2 of its 1200000 values are invalid" in finding["notes"]) == (case == "large_and_strided")
+
+
+def test_a_negated_view_is_tested_by_its_values(recorded, torch_python):
+    recorded(torch_python("torch-1.10"), PROGRAMS / "values.py", "negated_view").assert_clean()
 
 
 def test_a_repeated_call_is_tested_without_entering_python(recorded, torch_python, marked, place):

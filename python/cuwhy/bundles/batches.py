@@ -9,6 +9,7 @@ import contextlib
 import functools
 import itertools
 import sys
+import types
 from typing import Any
 
 import torch
@@ -24,6 +25,7 @@ from cuwhy.native.facts import encode, fact
 from cuwhy.provenance.sources import holding, loading
 
 MOST_SAMPLES = 32768
+KEEP_THE_ORDER = ("transformers.", "torch_geometric.")
 
 # The recorder has the addresses of these tensors. By step.
 _held: dict[int, list[Tensor]] = {}
@@ -44,15 +46,26 @@ def escaped(text: str) -> bytes:
     return encode(text)[1:-1]
 
 
-def manifest_of(dataset: Any, indices: list[Any], layout: Layout) -> bytes:
+def collator_member(collate: Any) -> bytes:
+    """Empty if it is known to keep the samples' order."""
+    if collate is None or loader.only_stacks(collate):
+        return b""
+    collate = collate.func if type(collate) is functools.partial else collate
+    named = collate if type(collate) in (types.FunctionType, types.MethodType) else type(collate)
+    if str(named.__module__).startswith(KEEP_THE_ORDER):
+        return b""
+    return b',"collator":"%s"' % escaped(named.__name__)
+
+
+def manifest_of(dataset: Any, indices: list[Any], members: bytes) -> bytes:
     name = type(dataset).__qualname__
     if len(indices) <= MOST_SAMPLES and set(map(type, indices)) == {int}:
         # Their text is JSON already, and the encoder would be a third of a batch's cost.
         inner, samples = escaped(name), b"%a" % indices
         key = b'"%s %s"' % (inner, samples)
-        return b'{"dataset":"%s","key":%s,"samples":%s,%s}' % (inner, key, samples, layout.manifest)
+        return b'{"dataset":"%s","key":%s,"samples":%s,%s}' % (inner, key, samples, members)
     head = encode({"dataset": name, "key": loading.key_of(dataset, indices), "samples": samples_of(indices)})
-    return b"%s,%s}" % (head[:-1], layout.manifest)
+    return b"%s,%s}" % (head[:-1], members)
 
 
 def tell_rank() -> None:
@@ -104,7 +117,8 @@ def keep(loaded: loading.Loaded) -> None:
     )
     tensors: list[Tensor] = []
     layout = layout_of(outline_of(loaded.batch, tensors, itertools.count()), states, states.python.gauss_next)
-    if hand_over(manifest_of(dataset, indices, layout), states, layout, tensors) == 1:
+    members = layout.manifest + collator_member(loader.collator_of(loaded.iterator))
+    if hand_over(manifest_of(dataset, indices, members), states, layout, tensors) == 1:
         atexit.register(recorder.finish)
         tell_rank()
 

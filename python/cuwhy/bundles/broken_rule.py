@@ -9,6 +9,7 @@ from torch import Tensor
 
 from cuwhy.bundles import replaying, saved
 from cuwhy.native import core
+from cuwhy.native.facts import fact
 from cuwhy.ops.memory import product
 from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules.advice import Advice
@@ -44,7 +45,14 @@ def trace(
     loading.latest.clear()
     loading.save_files(loading.key_of(batch, batch.samples), batch.files)
     loading.remember(batch.outline(), batch, batch.samples)
-    return samples.trace(values, position, is_label)
+    if batch.collator is None:
+        return samples.trace(values, position, is_label)
+    origin = samples.by_files(loading.latest[-1], values, position)
+    if origin is None:
+        origin = samples.trace(values, position, is_label)
+        if origin and origin.part and len(batch.samples) > 1:
+            origin.notes.append(fact("sample.if-in-order", collator=batch.collator))
+    return origin
 
 
 def find_origin(

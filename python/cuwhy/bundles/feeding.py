@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 import weakref
 from collections import UserDict
 from typing import Any
@@ -19,21 +20,23 @@ from cuwhy.provenance.sources import loading
 _waiting: dict[int, list[Any]] = {}
 
 
-def with_tensor(container: Any, path: list[Any], tensor: Tensor) -> Any:
+def with_part(container: Any, path: list[Any], part: Any) -> Any:
     if not path:
-        if not isinstance(container, Tensor):
-            raise TypeError("the batch has no tensor where the recorded one had")
-        return tensor
+        if not isinstance(part, Tensor) or isinstance(container, Tensor):
+            return part
+        if isinstance(container, getattr(sys.modules.get("numpy"), "ndarray", ())):
+            return part.numpy()
+        raise TypeError("the batch has no tensor where the recorded one had")
     key, rest = path[0], path[1:]
     if isinstance(key, dict):
         attributes = vars(container)
-        attributes[key["attribute"]] = with_tensor(attributes[key["attribute"]], rest, tensor)
+        attributes[key["attribute"]] = with_part(attributes[key["attribute"]], rest, part)
     elif isinstance(container, tuple):
         items = list(container)
-        items[key] = with_tensor(items[key], rest, tensor)
+        items[key] = with_part(items[key], rest, part)
         return tuple.__new__(type(container), items)
     elif isinstance(container, (dict, list, UserDict)):
-        container[key] = with_tensor(container[key], rest, tensor)
+        container[key] = with_part(container[key], rest, part)
     else:
         raise TypeError("the batch has another structure than the recorded one")
     return container
@@ -50,7 +53,12 @@ def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
     elif not is_whole:
         features.tell_of_loss("--batch", fact("feeding.unsaved-tensors"), is_check=True)
     for path, tensor in tensors:
-        fresh = fresh if tensor is None else with_tensor(fresh, path, tensor)
+        fresh = fresh if tensor is None else with_part(fresh, path, tensor)
+    # A length belongs with the tensor that it describes.
+    for path, numbers in kept.numbers() if is_whole else ():
+        # One of an object's attributes may be there only at times.
+        with contextlib.suppress(LookupError):
+            fresh = with_part(fresh, path, numbers)
     return fresh
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections import UserDict
 from typing import Any, Iterator, NamedTuple
 
@@ -23,6 +24,30 @@ LONGEST_TEXT = 200
 OMITTED = ("omitted", False, None)
 
 
+def is_plain_array(value: Any) -> bool:
+    """One that a tensor can share its memory with."""
+    if type(value) is not getattr(sys.modules.get("numpy"), "ndarray", None):
+        return False
+    return value.flags.carray and value.dtype.isnative and value.dtype.char in "?bBhilefd"
+
+
+def has_only_numbers(outline: Any) -> bool:
+    """An object's texts are not kept, since it may refer to anything, such as a config with a password."""
+    kind, is_plain, content = outline
+    if kind in ("list", "tuple", "dict"):
+        return is_plain and all(has_only_numbers(item) for _, item in content)
+    return kind == "float" or (kind == "scalar" and content[0] is not str)
+
+
+def numbers_in(outline: Any, path: list[Any]) -> Iterator[dict[str, Any]]:
+    kind, _, content = outline
+    if has_only_numbers(outline):
+        yield {"path": path, "structure": Describer().structure(outline, path)}
+    elif kind in ("list", "tuple", "dict", "object"):
+        for key, item in content:
+            yield from numbers_in(item, [*path, {"attribute": key} if kind == "object" else key])
+
+
 def outline_of(value: Any, tensors: list[Tensor], parts: Iterator[int], depth: int = 0) -> Any:
     """Adds to `tensors`. None of the program's code runs: it reads only plain containers and attributes."""
     kind = type(value)
@@ -33,6 +58,8 @@ def outline_of(value: Any, tensors: list[Tensor], parts: Iterator[int], depth: i
         return "scalar", True, (kind, value)
     if kind is float:
         return "float", True, repr(value)
+    if is_plain_array(value):
+        return "array", False, outline_of(torch.from_numpy(value), tensors, parts, depth)
     if containers.is_plain(value) and value.device.type == "cpu" and not value.is_quantized:
         tensors.append(value)
         return "tensor", True, (value.dtype, value.shape, value.element_size(), memory.span(value))
@@ -64,6 +91,8 @@ class Describer:
         self.is_plain &= is_plain
         if kind == "scalar":
             return content[1]
+        if kind == "array":
+            return self.structure(content, path)
         if kind == "tensor":
             dtype, shape, element_size, span = content
             self.tensors.append({"path": path, "dtype": str(dtype)[len("torch.") :], "shape": shape})
@@ -103,4 +132,6 @@ def layout_of(outline: Any, states: States, python_gauss: float | None) -> Layou
     manifest = {"tensors": describer.tensors, "generators": generators}
     if describer.is_plain:
         manifest["structure"] = structure
+    else:
+        manifest["numbers"] = list(numbers_in(outline, []))
     return Layout(encode(manifest)[1:-1], saved, describer.spans)

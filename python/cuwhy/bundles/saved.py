@@ -14,6 +14,17 @@ from cuwhy.bundles import replaying
 from cuwhy.ops.memory import product
 
 
+def value_of(structure: Any, tensors: list[Any]) -> Any:
+    if not isinstance(structure, dict):
+        return structure
+    ((kind, content),) = structure.items()
+    if kind == "dict":
+        return {key: value_of(item, tensors) for key, item in content}
+    if kind in ("list", "tuple"):
+        return (list if kind == "list" else tuple)(value_of(item, tensors) for item in content)
+    return tensors[content] if kind == "tensor" else float(content)
+
+
 class SavedBatch:
     def __init__(self, entry: dict[str, Any], data_path: str) -> None:
         self._entry = entry
@@ -21,6 +32,7 @@ class SavedBatch:
         self.dataset: str = entry["dataset"]
         self.samples: list[Any] | None = entry["samples"]
         self.files: list[str] = entry["files"]
+        self.collator: str | None = entry.get("collator")
 
     def _tensor(self, saved: dict[str, Any]) -> Tensor | None:
         piece, data = saved.get("contents"), self._entry["data"]
@@ -41,17 +53,11 @@ class SavedBatch:
         return "structure" in self._entry
 
     def build(self, tensors: list[Any]) -> Any:
-        def value(part: Any) -> Any:
-            if not isinstance(part, dict):
-                return part
-            ((kind, content),) = part.items()
-            if kind == "dict":
-                return {key: value(item) for key, item in content}
-            if kind in ("list", "tuple"):
-                return (list if kind == "list" else tuple)(map(value, content))
-            return tensors[content] if kind == "tensor" else float(content)
+        return value_of(self._entry["structure"], tensors)
 
-        return value(self._entry["structure"])
+    def numbers(self) -> list[tuple[list[Any], Any]]:
+        """Of a batch without a structure: its plain parts that hold nothing else, with their paths."""
+        return [(each["path"], value_of(each["structure"], [])) for each in self._entry.get("numbers", ())]
 
     def outline(self) -> Any:
         """Its saved tensors in plain containers, without the program's own classes."""

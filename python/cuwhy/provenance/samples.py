@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
-from typing import Sequence
+from typing import Any, Sequence
 
 import torch
 from torch import Tensor
@@ -78,6 +79,37 @@ def in_rearranged(batch: loading.Batch, values: Tensor, position: tuple[int, ...
         if there is not None:
             row, within = divmod(there, loaded[0].numel())
             return origin_in(batch, row, name, loaded[row], within, values[position].item())
+    return None
+
+
+def place_in_array(array: Any, share: Tensor, position: tuple[int, ...]) -> tuple[Tensor, int] | None:
+    """The sample and the element's place in it, if `share` is this array, padded or cut at its end."""
+    if array.dtype.kind not in "biuf" or array.ndim != share.dim():
+        return None
+    own = torch.from_numpy(array[tuple(map(slice, share.shape))].astype("float64"))
+    score, corner = collation.agreement(share, own)
+    inner = tuple(at - start for at, start in zip(position, corner))
+    is_inside = score == 1 and all(0 <= at < size for at, size in zip(inner, own.shape))
+    return (own, flat_position(own.shape, inner)) if is_inside and own[inner] == share[position] else None
+
+
+def by_files(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -> Origin | None:
+    """Without its collator, which may sort or put time first, a sample is known by its file's contents."""
+    count = len(batch.samples)
+    names = [part.name for part in batch.tensors if is_source(part.value, values, 0, allow_shift=False)]
+    axes = [axis for axis, size in enumerate(values.shape[:2]) if size == count and values.dim() > 1]
+    if not names or not axes:
+        return None
+    for row in sorted(range(count), key=lambda each: each != position[axes[0]]):
+        paths, is_own = loading.files_of(batch.key, containers.Place(row, count))
+        arrays = [each for path in paths if is_own for each in files.arrays_in(path)]
+        for array, axis in itertools.product(arrays, axes):
+            share = values.select(axis, position[axis])
+            found = place_in_array(array, share, position[:axis] + position[axis + 1 :])
+            if found is not None:
+                return origin_in(
+                    batch, row, names[0], found[0].to(values.dtype), found[1], values[position].item()
+                )
     return None
 
 

@@ -87,6 +87,7 @@ std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, u64 step) try 
   if (kept.front().step != step) {
     draft.notes.push_back(fmt::format("the batch of step {} is gone: the host had run ahead to step {}", step,
                                       snapshot.ring().step));
+    return draft;
   }
   draft.manifest = json_text(manifest_of(snapshot, std::move(kept), step, draft));
   return draft;

@@ -11,10 +11,16 @@ namespace cuwhy::recorder {
 namespace {
 
 constexpr u64 kMostWaitingBytes = u64{1} << 30;
+// The GPU lags behind by up to a thousand launches, which may be many small steps.
+constexpr u64 kLaunchesOfLag = 2048;
+constexpr u64 kMostStepsOfLag = 256;
+constexpr u64 kMostBytesOfLag = u64{64} << 20;
 
 struct Kept {
   std::vector<std::string_view> rest;
   u64 bytes = 0;
+  u64 launches = 0;           // Before it was loaded.
+  bool is_done_with = false;  // By the host.
   // Copies from the ring, once a later batch has taken its place there.
   std::string manifest;
   std::string start;
@@ -30,10 +36,13 @@ void make_room(Recording& recording, Held& held, u64 newest) {
   u64 bytes = 0;
   // Those that have waited longest are the next to be used.
   std::vector<u64> dropped;
-  for (size_t age = held.by_step.size(); age-- > 0;) {
-    auto& [step, kept] = *std::next(held.by_step.begin(), static_cast<i64>(age));
-    if (step + kBatches > newest) break;
-    if (!std::ranges::binary_search(needed, step) || (bytes += kept.bytes) > kMostWaitingBytes) {
+  for (auto at = held.by_step.rbegin(); at != held.by_step.rend() && at->first + kBatches <= newest; ++at) {
+    auto& [step, kept] = *at;
+    kept.is_done_with = !std::ranges::binary_search(needed, step);
+    const bool may_be_running = recording.ring().launches - kept.launches < kLaunchesOfLag &&
+                                kept.rest.empty() && newest - step < kMostStepsOfLag &&
+                                (newest - step) * kept.bytes < kMostBytesOfLag;
+    if (kept.is_done_with ? !may_be_running : (bytes += kept.bytes) > kMostWaitingBytes) {
       dropped.push_back(step);
     } else if (step + kBatches == newest) {
       const Batch& batch = recording.ring().batches[step % kBatches];
@@ -68,7 +77,7 @@ u64 keep_batch(Recording& recording, std::string_view manifest, std::vector<std:
   batch.manifest_size = manifest.size();
   batch.data_size = end - manifest.size();
   std::atomic_ref(batch.step).store(step);
-  Kept& kept = held.by_step[step] = {{piece, pieces.end()}, end};
+  Kept& kept = held.by_step[step] = {{piece, pieces.end()}, end, ring.launches};
   for (const std::string_view each : kept.rest) kept.bytes += each.size();
   return step;
 }
@@ -88,7 +97,11 @@ void drop_batches(Recording& recording) {
 void spill_batches(Recording& recording) {
   auto& held = per_process<Held>(recording);
   const std::scoped_lock lock(held.mutex);
+  const BrokenRule& rule = recording.ring().broken_rule;
   for (const auto& [step, kept] : held.by_step) {
+    // Its value is looked for in all of them, and may lie in a far one by chance.
+    if (kept.is_done_with && rule.time != 0 && (step + kBatches <= rule.step || rule.step + kBatches <= step))
+      continue;
     const auto path = [&, step = step](const char* suffix) {
       return fmt::format("{}{}{}", recording.stem(), suffix, step);
     };

@@ -80,10 +80,23 @@ int after_wait(const char* function, int result) noexcept {
   return result;
 }
 
-void look_for_fault(Handle stream) noexcept {
+void wait_briefly(Handle stream) noexcept {
+  constexpr int kNotReady = 600;
+  constexpr u64 kMostNanoseconds = 5'000'000'000;
+  int result = 0;
+  // The question would spoil a capture.
+  if (capture_state(stream, &result) == CaptureState::None) {
+    const OutsideCaptures outside;
+    const u64 end = nanoseconds_now() + kMostNanoseconds;
+    while ((result = query_stream(stream)) == kNotReady && nanoseconds_now() < end) usleep(100);
+  }
+  noticed("a launch", result);
+}
+
+void look_for_fault() noexcept {
   const Recording* recording = Recording::if_started();
   if (recording == nullptr || known_contexts(*recording)[0].handle == 0) return;
-  after_wait("", current_context() != 0 ? query_stream(stream) : 0);
+  after_wait("", current_context() != 0 ? query_stream(kLegacyStream) : 0);
 }
 
 void note_exit() noexcept {

@@ -21,8 +21,12 @@ void look_for_evidence() noexcept;
 // Both, for a call that waits for the GPU or asks about it.
 int after_wait(const char* function, int result) noexcept;
 
+// Notes a fault, but takes no evidence. It gives up after some seconds, since the stream may be waiting for
+// this thread.
+void wait_briefly(Handle stream) noexcept;
+
 // Asks, without waiting, for a fault that the program has not asked about.
-void look_for_fault(Handle stream = kLegacyStream) noexcept;
+void look_for_fault() noexcept;
 // The same, as the process ends in an orderly way.
 void note_exit() noexcept;
 

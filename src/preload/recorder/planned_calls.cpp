@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include "preload/recorder/faults.h"
+#include "preload/recorder/driver.h"
 #include "preload/recorder/objects.h"
 
 namespace cuwhy::recorder {
@@ -124,15 +124,7 @@ std::optional<u64> digest_of(const Operator& op, std::span<const Argument> argum
   return false;
 }
 
-// An operator that throws has not used its values, unless it tells of the fault that they led to.
 void withdraw_tests(const Call& call) noexcept try {
-  int result = 0;
-  // The question would spoil a capture.
-  if (capture_state(call.stream, &result) == CaptureState::None) {
-    const OutsideCaptures outside;
-    look_for_fault(call.stream);
-  }
-  noticed("a launch", result);
   Recording* recording = Recording::get();
   if (recording == nullptr || recording->is_frozen()) return;
   for (const u64 ticket : call.tickets) {

@@ -19,6 +19,7 @@ constexpr u64 kMostBlocks = 512;
 
 struct Started {
   u64 ticket = 0;  // 0 once it is withdrawn.
+  Handle stream = 0;
   Text site = 0;
   u64 step = 0;
   bool is_from_batch = false;
@@ -56,6 +57,7 @@ u64 start_rule_test(Recording& recording, RuleTest test, int device, Handle stre
     Started& started = capture == CaptureState::Active ? tests.in_graphs[test.ticket]
                                                        : tests.latest[test.ticket % kRemembered];
     started.ticket = test.ticket;
+    started.stream = stream;
     started.site = site;
     started.step = step;
     started.is_from_batch = is_a_batchs_tensor(recording, {test.values, test.count * test.strides[0]});
@@ -70,10 +72,22 @@ u64 start_rule_test(Recording& recording, RuleTest test, int device, Handle stre
 
 void withdraw_rule_test(Recording& recording, u64 ticket) {
   auto& tests = per_process<Tests>(recording);
-  const std::scoped_lock lock(tests.mutex);
-  if (Started& started = tests.latest[ticket % kRemembered]; started.ticket == ticket) started.ticket = 0;
+  std::unique_lock lock(tests.mutex);
+  Started& started = tests.latest[ticket % kRemembered];
+  if (started.ticket == ticket) {
+    const Handle stream = started.stream;
+    lock.unlock();
+    // The test may yet claim the one record, and later tests would find it taken.
+    wait_briefly(stream);
+    // The operator has told of the fault that these values led to.
+    if (recording.is_frozen()) return;
+    lock.lock();
+  }
+  if (started.ticket == ticket) started.ticket = 0;
   tests.in_graphs.erase(ticket);
   if (tests.collected == ticket) recording.ring().broken_rule = {};
+  lock.unlock();
+  look_for_evidence();
 }
 
 void suspect_rule(Recording& recording, std::string_view description) {

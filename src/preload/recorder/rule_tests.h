@@ -31,7 +31,7 @@ u64 start_rule_test(Recording& recording, RuleTest test, int device, Handle stre
 // ticket.
 CUWHY_INTERPOSED u64 cuwhy_recorder_test_rule(const void* packed, const char* description, int device,
                                               Handle stream, u64 values, u64 mask) noexcept;
-// Its operator has refused the call, and so never used the values.
+// Its operator has refused the call, and so never used the values. Only this waits for the GPU.
 void withdraw_rule_test(Recording& recording, u64 ticket);
 // For a rule that the host could judge. `description` is JSON, as `BrokenRule` has it.
 void suspect_rule(Recording& recording, std::string_view description);

@@ -22,6 +22,8 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"collator.added", "the sample does not hold this value: the collator put it there"},
     {"collator.changed", "by itself the sample holds {before} there; in its batch that became {after}"},
     {"sample.read-files", "the sample was read from there, but the value was made or changed on the way"},
+    {"sample.if-in-order",
+     "it is that sample only if `{collator}` keeps their order, one in each row; `--batch` can tell"},
     {"sample.length", "that sample's length is {length}"},
     {"value.was-nan",
      "this is what a cast on the CPU makes of a NaN, such as pandas gives for a missing value"},

@@ -72,6 +72,18 @@ def after_repeated_refusals():
         table.gather(0, torch.tensor([[0, last]]).cuda())  # after_repeated_refusals
 
 
+def just_after_a_refusal():
+    """Nothing waits in between, so the refused call's test is still under way."""
+    table, refused, ids = torch.ones(3, 3).cuda(), torch.tensor([7]).cuda(), torch.tensor([[0, 5]]).cuda()
+    with contextlib.suppress(RuntimeError):
+        table.gather(0, refused)
+    table.gather(0, ids)  # just_after_a_refusal
+
+
+def negated_view():
+    torch.nn.functional.binary_cross_entropy(torch.tensor([-0.5j]).cuda().conj().imag, torch.ones(1).cuda())
+
+
 def captured_once_planned():
     table, ids = torch.ones(4, 2).cuda(), torch.tensor([0, 1]).cuda()
     table.index_select(0, ids)

@@ -81,6 +81,8 @@ def start_probe(probe: Probe, values: int, mask: int = 0) -> int:
 
 
 def start_kernel(values: Tensor, bounds: Bounds, mask: Tensor | None, description: bytes) -> int:
+    # The dispatcher resolves a negated view first, but a function is given it as it is.
+    values = values.resolve_neg() if hasattr(values, "resolve_neg") else values
     values = values.contiguous() if values.dim() > MOST_DIMENSIONS else values
     return start_probe(
         probe_of(values, bounds, description), values.data_ptr(), 0 if mask is None else mask.data_ptr()
