@@ -65,3 +65,9 @@ def test_a_batchs_numbers_and_arrays_come_back_with_its_tensors(recorded, cuwhy_
     fed = cuwhy_run(*command, "fixed", options=["--batch", bundle])
     assert (fed.status, fed.stdout.splitlines()[0]) == (66, run.stdout.splitlines()[2])
     assert "a secret" not in str(unpack(bundle)[0]["batches"])
+
+
+def test_no_sample_is_guessed_if_time_may_come_first(recorded, torch_python):
+    run = recorded(torch_python("torch-2.10"), PROGRAMS / "collated.py", "renumbered_time_first")
+    (evidence,) = run.first["causes"][0]["evidence"]
+    assert (evidence["value"], evidence.get("sample")) == ("50", None)

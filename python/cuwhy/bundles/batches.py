@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.utils.data import get_worker_info
 
 from cuwhy.boot import failures
+from cuwhy.bundles.datasets import identity_of
 from cuwhy.bundles.generator_states import States, states_of, take_torch_states
 from cuwhy.bundles.outlines import Layout, layout_of, outline_of
 from cuwhy.compat import features, generators, loader
@@ -25,7 +26,6 @@ from cuwhy.native.facts import encode, fact
 from cuwhy.provenance.sources import holding, loading
 
 MOST_SAMPLES = 32768
-KEEP_THE_ORDER = ("transformers.", "torch_geometric.")
 
 # The recorder has the addresses of these tensors. By step.
 _held: dict[int, list[Tensor]] = {}
@@ -46,15 +46,25 @@ def escaped(text: str) -> bytes:
     return encode(text)[1:-1]
 
 
-def collator_member(collate: Any) -> bytes:
-    """Empty if it is known to keep the samples' order."""
+def collator_name(collate: Any) -> str | None:
+    """None if it is known to keep the samples' order."""
     if collate is None or loader.only_stacks(collate):
-        return b""
+        return None
     collate = collate.func if type(collate) is functools.partial else collate
     named = collate if type(collate) in (types.FunctionType, types.MethodType) else type(collate)
-    if str(named.__module__).startswith(KEEP_THE_ORDER):
-        return b""
-    return b',"collator":"%s"' % escaped(named.__name__)
+    return None if str(named.__module__).startswith("transformers.") else named.__name__
+
+
+def members_for(iterator: Any) -> bytes:
+    """Those of the manifest that all its batches share."""
+    if "_cuwhy_members" not in vars(iterator):
+        collator, identity = (
+            collator_name(loader.collator_of(iterator)),
+            identity_of(loader.dataset_of(iterator)),
+        )
+        members = {"collator": collator, "identity": identity and identity._asdict()}
+        vars(iterator)["_cuwhy_members"] = encode(members)[1:-1]
+    return vars(iterator)["_cuwhy_members"]
 
 
 def manifest_of(dataset: Any, indices: list[Any], members: bytes) -> bytes:
@@ -117,7 +127,9 @@ def keep(loaded: loading.Loaded) -> None:
     )
     tensors: list[Tensor] = []
     layout = layout_of(outline_of(loaded.batch, tensors, itertools.count()), states, states.python.gauss_next)
-    members = layout.manifest + collator_member(loader.collator_of(loaded.iterator))
+    members = b"%s,%s" % (layout.manifest, members_for(loaded.iterator))
+    if loaded.places:
+        members += b',"places":[%d,%d]' % (loaded.places[0], loaded.places[-1] + 1)
     if hand_over(manifest_of(dataset, indices, members), states, layout, tensors) == 1:
         atexit.register(recorder.finish)
         tell_rank()

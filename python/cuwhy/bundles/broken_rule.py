@@ -48,10 +48,15 @@ def trace(
     if batch.collator is None:
         return samples.trace(values, position, is_label)
     origin = samples.by_files(loading.latest[-1], values, position)
-    if origin is None:
-        origin = samples.trace(values, position, is_label)
-        if origin and origin.part and len(batch.samples) > 1:
-            origin.notes.append(fact("sample.if-in-order", collator=batch.collator))
+    if origin is not None:
+        return origin
+    origin = samples.trace(values, position, is_label)
+    if origin is None or origin.part is None or len(batch.samples) == 1:
+        return origin
+    # Time may come first, and the two rows of a graph's edges are no samples.
+    if values.shape[:2] == (len(batch.samples),) * 2 or "edge_index" in origin.part:
+        return None
+    origin.notes.append(fact("sample.if-in-order", collator=batch.collator))
     return origin
 
 

@@ -12,11 +12,12 @@ from typing import Any
 from torch import Tensor
 
 from cuwhy.boot.options import batch_stem
+from cuwhy.bundles.datasets import identity_of
 from cuwhy.compat import features, loader
 from cuwhy.native.facts import error_text, fact
 from cuwhy.provenance.sources import loading
 
-# A validation set of the same class may be read first, so each data set gets its own turn.
+# Each data set that may be the recorded one gets its own turn.
 _waiting: dict[int, list[Any]] = {}
 
 
@@ -71,8 +72,12 @@ def kept_batches() -> list[Any]:
 
 def next_kept(dataset: Any) -> Any:
     if id(dataset) not in _waiting:
+        identity = identity_of(dataset)
         _waiting[id(dataset)] = [
-            kept for kept in kept_batches() if kept.dataset == type(dataset).__qualname__
+            kept
+            for kept in kept_batches()
+            if kept.dataset == type(dataset).__qualname__
+            and not (kept.identity and identity and kept.identity.number != identity.number)
         ]
         with contextlib.suppress(TypeError):
             weakref.finalize(dataset, _waiting.pop, id(dataset), None)
@@ -91,6 +96,10 @@ def feed(loaded: loading.Loaded) -> None:
         return
     if kept is kept_batches()[0]:
         note_met()
+        if kept.identity and kept.identity.is_successor:
+            features.tell_of_loss(fact("feeding.which-dataset"), fact("feeding.successor", name=kept.dataset))
+    loading.has_fed = True
+    loaded.places = kept.places or loaded.places
     loaded.batch, loaded.samples = rebuilt(kept, loaded.iterator, loaded.batch), kept.samples or []
     loading.save_files(loading.key_of(dataset, loaded.samples), kept.files)
     for name in kept.restore_generators():

@@ -19,16 +19,17 @@ MOST_BYTES = 255 << 20
 MOST_PARTS = 2048
 DEEPEST = 6
 LONGEST_TEXT = 200
+LONGEST_INTEGER = 63  # In bits. JSON's readers make a float of a longer one.
 
 # An outline is a kind, whether the structure alone gives that part back, and what the kind needs.
 OMITTED = ("omitted", False, None)
 
 
 def is_plain_array(value: Any) -> bool:
-    """One that a tensor can share its memory with."""
+    """One that a tensor can stand for."""
     if type(value) is not getattr(sys.modules.get("numpy"), "ndarray", None):
         return False
-    return value.flags.carray and value.dtype.isnative and value.dtype.char in "?bBhilefd"
+    return value.nbytes <= MOST_BYTES and value.dtype.isnative and value.dtype.char in "?bBhilefd"
 
 
 def has_only_numbers(outline: Any) -> bool:
@@ -53,13 +54,16 @@ def outline_of(value: Any, tensors: list[Tensor], parts: Iterator[int], depth: i
     kind = type(value)
     if next(parts) >= MOST_PARTS or depth > DEEPEST:
         return OMITTED
+    if kind is int and value.bit_length() > LONGEST_INTEGER:
+        return OMITTED
     if value is None or kind is bool or kind is int or (kind is str and len(value) <= LONGEST_TEXT):
         # With its type, since True equals 1.
         return "scalar", True, (kind, value)
     if kind is float:
         return "float", True, repr(value)
     if is_plain_array(value):
-        return "array", False, outline_of(torch.from_numpy(value), tensors, parts, depth)
+        tensor = torch.from_numpy(value if value.flags.carray else value.copy())
+        return "array", False, outline_of(tensor, tensors, parts, depth)
     if containers.is_plain(value) and value.device.type == "cpu" and not value.is_quantized:
         tensors.append(value)
         return "tensor", True, (value.dtype, value.shape, value.element_size(), memory.span(value))

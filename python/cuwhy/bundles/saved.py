@@ -11,7 +11,10 @@ import torch
 from torch import Tensor
 
 from cuwhy.bundles import replaying
+from cuwhy.bundles.datasets import Identity
 from cuwhy.ops.memory import product
+
+MOST_PLACES = 1 << 20
 
 
 def value_of(structure: Any, tensors: list[Any]) -> Any:
@@ -33,6 +36,8 @@ class SavedBatch:
         self.samples: list[Any] | None = entry["samples"]
         self.files: list[str] = entry["files"]
         self.collator: str | None = entry.get("collator")
+        self.identity = Identity(**entry["identity"]) if entry.get("identity") else None
+        self.places = range(*entry["places"])[:MOST_PLACES] if "places" in entry else None
 
     def _tensor(self, saved: dict[str, Any]) -> Tensor | None:
         piece, data = saved.get("contents"), self._entry["data"]

@@ -110,7 +110,9 @@ def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int)
             origin.notes.append(fact("row.is", text=rows.shortened(repr(line[1]), rows.LONGEST_ROW)))
     elif is_own and all(map(os.path.exists, paths)):
         origin.files = paths[:MOST_FILES]
-        origin.notes += [fact("sample.read-files")] * bool(sample.dim())
+        origin.notes += [fact("sample.files-differ" if loading.has_fed else "sample.read-files")] * bool(
+            sample.dim()
+        )
 
 
 def origin_in(

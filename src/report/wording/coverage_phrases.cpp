@@ -84,6 +84,8 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"nccl.called-directly", "calls NCCL directly, which the virtual device cannot run"},
     {"nccl.use-groups", "use torch.distributed or torch.cuda.comm"},
     {"feeding.unsaved-tensors", "tensors that were not saved come from another batch"},
+    {"feeding.which-dataset", "which data set the recorded batch is for"},
+    {"feeding.successor", "it came from a later `{name}`, and was fed to the first too"},
     {"feeding.failed", "a batch could not be fed: {error}"},
     {"feeding.generator", "the state of the generator `{name}`"},
     {"feeding.other-version", "it does not suit this version"},

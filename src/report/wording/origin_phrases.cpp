@@ -24,6 +24,9 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"sample.read-files", "the sample was read from there, but the value was made or changed on the way"},
     {"sample.if-in-order",
      "it is that sample only if `{collator}` keeps their order, one in each row; `--batch` can tell"},
+    {"sample.files-differ",
+     "the sample was read from there, but that has changed since the recording, or the value was made on the "
+     "way"},
     {"sample.length", "that sample's length is {length}"},
     {"value.was-nan",
      "this is what a cast on the CPU makes of a NaN, such as pandas gives for a missing value"},
@@ -38,6 +41,9 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"file.pixel", "row {row}, column {column}"},
     {"file.more-places", "{note}, and in {count} more places"},
     {"file.more-places.one", "{note}, and in 1 more place"},
+    {"file.differs",
+     "{note}, and the batch {value}: the file has changed since the recording, or the data set or its "
+     "transforms made that"},
     {"file.transformed", "{note}; the data set or its transforms made that {value}"},
     {"file.reduced", "{note}; `reduce_zero_label` made that {value}"},
     {"file.drops-zero",

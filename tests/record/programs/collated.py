@@ -31,6 +31,10 @@ def renumbered(samples):
     return {"ids": pad_sequence(samples, batch_first=True).clamp(max=50)}
 
 
+def renumbered_time_first(samples):
+    return {"ids": time_first(samples)["ids"].clamp(max=50)}
+
+
 def with_random_numbers(samples):
     ids, lengths = pad_sequence(samples, batch_first=True), [random.randrange(10**9) for _ in samples]
     return {"ids": ids, "lengths": lengths, "array": np.array(lengths), "name": "a secret"}

@@ -64,6 +64,7 @@ class Loaded:
 
 latest: collections.deque[Batch] = collections.deque(maxlen=300)
 more_bytes = 0  # Up to which older ones are kept too, for a program that reads ahead.
+has_fed = False  # Some came from a bundle, and may be older than their files.
 _members: dict[int, Member] = {}  # By their storage.
 _listeners: list[Callable[[Loaded], None]] = []
 _fetching = threading.local()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from cuwhy.native.facts import Fact, fact
-from cuwhy.provenance.sources import files
+from cuwhy.provenance.sources import files, loading
 
 # What padding adds to a mask.
 FILLERS = {0, 255, -1, -100}
@@ -42,7 +42,11 @@ def source(path: str, array: Any, flat: int, is_exact: bool, held: float, reduce
     if is_reduced:
         note = fact("file.reduced", note=note, value=files.number_text(held))
     elif not same(stored, held):
-        note = fact("file.transformed", note=note, value=files.number_text(held))
+        note = fact(
+            "file.differs" if loading.has_fed else "file.transformed",
+            note=note,
+            value=files.number_text(held),
+        )
     notes = [note]
     if is_reduced and (array == 0).any():
         notes.append(fact("file.drops-zero", percent=round(100 * float((array == 0).mean()))))

@@ -1,0 +1,51 @@
+"""two_tasks.py KIND [fixed]: sample 13 of the second task is bad, and the first allows none of its labels."""
+
+import sys
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, IterableDataset
+
+KIND = sys.argv[1]
+
+
+class Files(Dataset):
+    def __init__(self, name, labels):
+        self.paths = [f"{name}{number}.npy" for number in range(len(labels))]
+        for path, label in zip(self.paths, labels):
+            np.save(path, np.array([0, 1, label, 1, 0]))
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, number):
+        return np.load(self.paths[number])
+
+
+class Stream(IterableDataset):
+    def __init__(self, name, labels):
+        self.labels = labels
+
+    def __iter__(self):
+        return (np.array([0, 1, label, 1, 0]) for label in self.labels)
+
+
+def reversed_array(samples):
+    return {"ids": np.stack(samples)[:, ::-1], "hash": 2**70}
+
+
+def train(dataset, classes):
+    for batch in DataLoader(dataset, 4, collate_fn=reversed_array if KIND == "arrays" else None):
+        ids = torch.from_numpy(batch["ids"].copy()) if KIND == "arrays" else batch
+        assert KIND != "arrays" or type(batch["hash"]) is int
+        torch.ones(classes).cuda().take(ids.cuda()).sum().item()
+
+
+make = Stream if KIND == "stream" else Files
+labels = [10 if number == 13 and "fixed" not in sys.argv else 7 for number in range(16)]
+if KIND == "epochs":
+    for each in ([7] * 16, labels):
+        train(make("many", each), 10)
+else:
+    train(make("few", [1] * 16), 2)
+    train(make("many", labels), 10)
