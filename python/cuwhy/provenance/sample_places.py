@@ -110,9 +110,8 @@ def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int)
             origin.notes.append(fact("row.is", text=rows.shortened(repr(line[1]), rows.LONGEST_ROW)))
     elif is_own and all(map(os.path.exists, paths)):
         origin.files = paths[:MOST_FILES]
-        origin.notes += [fact("sample.files-differ" if loading.has_fed else "sample.read-files")] * bool(
-            sample.dim()
-        )
+        if sample.dim():
+            origin.notes.append(fact("sample.files-differ") if loading.has_fed else fact("sample.read-files"))
 
 
 def origin_in(

@@ -86,8 +86,6 @@ void withdraw_rule_test(Recording& recording, u64 ticket) {
   if (started.ticket == ticket) started.ticket = 0;
   tests.in_graphs.erase(ticket);
   if (tests.collected == ticket) recording.ring().broken_rule = {};
-  lock.unlock();
-  look_for_evidence();
 }
 
 void suspect_rule(Recording& recording, std::string_view description) {

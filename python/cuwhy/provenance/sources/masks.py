@@ -41,12 +41,10 @@ def source(path: str, array: Any, flat: int, is_exact: bool, held: float, reduce
     is_reduced = reduces_zero and stored == held + 1
     if is_reduced:
         note = fact("file.reduced", note=note, value=files.number_text(held))
+    elif not same(stored, held) and loading.has_fed:
+        note = fact("file.differs", note=note, value=files.number_text(held))
     elif not same(stored, held):
-        note = fact(
-            "file.differs" if loading.has_fed else "file.transformed",
-            note=note,
-            value=files.number_text(held),
-        )
+        note = fact("file.transformed", note=note, value=files.number_text(held))
     notes = [note]
     if is_reduced and (array == 0).any():
         notes.append(fact("file.drops-zero", percent=round(100 * float((array == 0).mean()))))
