@@ -1,7 +1,6 @@
 #include "cli/recorded_bundles.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "cli/python_replay.h"
 #include "core/support/environment.h"
 #include "core/support/files.h"
+#include "core/support/memory_file.h"
 #include "core/support/text.h"
 #include "report/secrets.h"
 #include "report/words.h"
@@ -22,15 +22,6 @@ namespace cuwhy::cli {
 namespace {
 
 constexpr const char* kDefaultFolder = "cuwhy-bundles";
-
-bool write_and_close(int descriptor, std::span<const std::string> pieces) {
-  std::FILE* file = descriptor < 0 ? nullptr : fdopen(descriptor, "w");
-  if (file == nullptr) return false;
-  const bool written = std::ranges::all_of(pieces, [file](const std::string& piece) {
-    return std::fwrite(piece.data(), 1, piece.size(), file) == piece.size();
-  });
-  return std::fclose(file) == 0 && written;
-}
 
 // The name has the bundle's checksum, so a file that is there is from the same capture, and may have been
 // edited.
@@ -45,21 +36,6 @@ bool write_unless_present(const std::string& path, const std::string& contents) 
   unlink(path.c_str());
   return false;
 }
-
-// Needs no room on a disk.
-class MemoryFile {
- public:
-  explicit MemoryFile(std::span<const std::string> pieces) : whole_(write_and_close(dup(file_), pieces)) {}
-  MemoryFile(const MemoryFile&) = delete;
-  ~MemoryFile() { close(file_); }
-
-  // One that cannot be opened, if memory ran out.
-  std::string path() const { return fmt::format("/proc/self/fd/{}", whole_ ? file_ : -1); }
-
- private:
-  int file_ = memfd_create("cuwhy-batches", MFD_CLOEXEC);
-  bool whole_;
-};
 
 // A leading dash would make it an option.
 std::string as_argument(const std::string& path) {

@@ -61,12 +61,12 @@ def outline_of(value: Any, tensors: list[Tensor], parts: Iterator[int], depth: i
         return "scalar", True, (kind, value)
     if kind is float:
         return "float", True, repr(value)
-    if is_plain_array(value):
-        tensor = torch.from_numpy(value if value.flags.carray else value.copy())
-        return "array", False, outline_of(tensor, tensors, parts, depth)
     if containers.is_plain(value) and value.device.type == "cpu" and not value.is_quantized:
         tensors.append(value)
         return "tensor", True, (value.dtype, value.shape, value.element_size(), memory.span(value))
+    if is_plain_array(value):
+        tensor = torch.from_numpy(value if value.flags.carray else value.copy())
+        return "array", False, outline_of(tensor, tensors, parts, depth)
     if isinstance(value, (list, tuple)):
         name, is_plain = "list" if isinstance(value, list) else "tuple", kind in (list, tuple)
         pairs: Any = zip(range(MOST_PARTS), value)

@@ -121,7 +121,8 @@ class NestingOperation final : public Operation {
   void start(DeviceRuntime::Child& child) {
     const engine::Kernel& kernel = *child.kernel;
     const LaunchRequest request = request_for(child);
-    if (failed(check_launch(request, kernel, limits_of(child), this_thread().device, at_launch_of(child)))) {
+    const Finding place = child.error != 0 ? at_launch_of(child) : Finding{};
+    if (failed(check_launch(request, kernel, limits_of(child), this_thread().device, place))) {
       if (!child.error_was_read) await_question();
       return;
     }

@@ -1,6 +1,5 @@
 #include "virtual_gpu/device/ptxas.h"
 
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 
 #include "core/binary/cubin.h"
 #include "core/support/files.h"
+#include "core/support/memory_file.h"
 #include "virtual_gpu/device/profile.h"
 #include "virtual_gpu/ptx/link.h"
 #include "virtual_gpu/ptx/parser.h"
@@ -18,24 +18,14 @@ namespace {
 
 constexpr int kNoSuchCommand = 127;
 
-struct MemoryFile {
-  MemoryFile() = default;
-  MemoryFile(const MemoryFile&) = delete;
-  ~MemoryFile() { close(descriptor); }
-
-  std::string path() const { return fmt::format("/proc/{}/fd/{}", getpid(), descriptor); }
-
-  const int descriptor = memfd_create("cuwhy-ptxas", MFD_CLOEXEC);
-};
-
 // Returns the cubin.
-Result<std::string> assemble(std::string_view ptx, const std::string& options) {
-  const MemoryFile input;
+Result<std::string> assemble(const std::string& ptx, const std::string& options) {
+  const MemoryFile input({&ptx, 1});
   const MemoryFile output;
-  if (write(input.descriptor, ptx.data(), ptx.size()) != static_cast<ssize_t>(ptx.size())) return Error{};
+  const std::string process = std::to_string(getpid());
   const std::string command =
       fmt::format(R"(PATH="$PATH:$CUDA_HOME/bin:/usr/local/cuda/bin" ptxas -w {} -o {} {} 2>&1)", options,
-                  output.path(), input.path());
+                  output.path(process), input.path(process));
   FILE* messages = popen(command.c_str(), "re");
   if (messages == nullptr) return Error{};
   std::string complaint;

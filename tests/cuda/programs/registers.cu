@@ -1,32 +1,13 @@
 // A kernel whose registers do not allow every block.
 #include "cases.h"
+#include "many_values.h"
 
 __global__ void many_sums(const float* in, float* out, int rounds) {
-  float sums[96];
-#pragma unroll
-  for (int i = 0; i < 96; ++i) sums[i] = in[i] + threadIdx.x;
-  for (int round = 0; round < rounds; ++round) {
-#pragma unroll
-    for (int i = 0; i < 96; ++i) sums[i] = sums[i] * sums[(i + 1) % 96] + 1;
-  }
-#pragma unroll
-  for (int i = 1; i < 96; ++i) sums[0] += sums[i];
-  out[threadIdx.x] = sums[0];
+  out[threadIdx.x] = mix_many(in, rounds);
 }
 
 // Its PTX alone leaves it open whether they must all be kept.
-__global__ void many_counts(const int* in, int* out, int rounds) {
-  int counts[96];
-#pragma unroll
-  for (int i = 0; i < 96; ++i) counts[i] = in[i] + threadIdx.x;
-  for (int round = 0; round < rounds; ++round) {
-#pragma unroll
-    for (int i = 0; i < 96; ++i) counts[i] = counts[i] * counts[(i + 1) % 96] + 1;
-  }
-#pragma unroll
-  for (int i = 1; i < 96; ++i) counts[0] += counts[i];
-  out[threadIdx.x] = counts[0];
-}
+__global__ void many_counts(const int* in, int* out, int rounds) { out[threadIdx.x] = mix_many(in, rounds); }
 
 CASE(too_many_integers) {
   many_counts<<<1, fixed ? 256 : 1024>>>(zeros<int>(96), zeros<int>(1024), 1);  // too_many_integers
