@@ -71,6 +71,17 @@ def test_registers_limit_a_cooperative_grid(cases, code):
     cases("registers.cu", f"-code={code}").assert_blamed("too_many_to_cooperate", "invalid-launch")
 
 
+def test_launch_bounds_do_not_hide_a_cooperative_grids_registers(cases, tmp_path):
+    program = cases("registers.cu", "-code=compute_80")
+    program.assert_blamed("bounded_cooperation", "invalid-launch")
+    (tmp_path / "ptxas").symlink_to("/bin/false")
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    run = program.run("bounded_cooperation", env=env)
+    assert (run.verdict, run.findings) == ("incomplete", [])
+    assert "cooperative grid of 432 blocks" in run.report["unchecked"][0]["reason"]
+    program.assert_passes("bounded_cooperation", "fixed", env=env)
+
+
 def test_the_linker_takes_a_limit_with_each_input(cases, nvcc_path, root, tmp_path):
     ptx = tmp_path / "registers.ptx"
     source = root / "tests/cuda/programs/registers.cu"

@@ -143,9 +143,10 @@ Status function_attribute(int* out, int attribute, const void* function) {
   std::array<u32, kFunctionAttributes> values{};
   const bool needs_registers =
       attribute == kRegisters || (attribute == kMostThreads && most_threads(kernel) > kThreadsThatAlwaysFit);
-  const u32 registers =
-      needs_registers ? registers_for(*find_symbol(function)->library, this_thread().device, *loaded).count
-                      : 0;
+  const u32 registers = needs_registers ? registers_for(*find_symbol(function)->library, this_thread().device,
+                                                        *loaded, Question::OneBlock)
+                                              .count
+                                        : 0;
   values[kMostThreads] = std::min(most_threads(kernel), threads_that_fit(registers));
   values[kStaticSharedBytes] = kernel.static_shared_bytes;
   values[kLocalBytes] = kernel.local_bytes;
@@ -199,11 +200,12 @@ Status resident_blocks(int* out, const void* function, int threads, u64 dynamic_
   CUWHY_TRY(load(&loaded, function));
   if (out == nullptr || threads <= 0)
     return refuse_argument("needs a place for its result, and a block with threads");
-  const u32 registers = registers_for(*find_symbol(function)->library, this_thread().device, *loaded).count;
+  const Registers registers =
+      registers_for(*find_symbol(function)->library, this_thread().device, *loaded, Question::Occupancy);
   const bool fits = static_cast<u32>(threads) <= most_threads(*loaded->kernel) &&
                     dynamic_shared_bytes <= most_dynamic_shared(*loaded);
   const u64 shared = loaded->kernel->static_shared_bytes + dynamic_shared_bytes;
-  *out = fits ? static_cast<int>(profile().resident_blocks(threads, shared, registers)) : 0;
+  *out = fits ? static_cast<int>(occupancy(threads, shared, registers)) : 0;
   return Status::Success;
 }
 

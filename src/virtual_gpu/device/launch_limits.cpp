@@ -201,10 +201,11 @@ Status refuse_launch(const engine::Kernel& kernel, const char* verb, const Breac
 
 }  // namespace
 
-Registers registers_for(Library& library, int device, LoadedKernel& loaded) {
+Registers registers_for(Library& library, int device, LoadedKernel& loaded, Question question) {
   // Dry calls are many, and their kernels are PyTorch's own.
   if (!loaded.kernel->program) return {};
-  if (!loaded.registers) loaded.registers = count_registers(library, device, *loaded.kernel);
+  if (!loaded.registers || (loaded.registers->is_skipped && question == Question::Occupancy))
+    loaded.registers = count_registers(library, device, *loaded.kernel, question);
   return *loaded.registers;
 }
 
@@ -216,7 +217,8 @@ KernelLimits limits_for(Library& library, int device, LoadedKernel& loaded, cons
   return {.most_dynamic_shared = most_dynamic_shared(loaded),
           .most_cluster_blocks = most_cluster_blocks(loaded.allows_large_clusters),
           .registers = request.cooperative || volume(request.block) > kThreadsThatAlwaysFit
-                           ? registers_for(library, device, loaded)
+                           ? registers_for(library, device, loaded,
+                                           request.cooperative ? Question::Occupancy : Question::OneBlock)
                            : Registers{}};
 }
 
@@ -227,6 +229,12 @@ u32 most_threads(const engine::Kernel& kernel) {
 
 u32 threads_that_fit(u32 registers) {
   return std::min(kMostThreadsPerBlock, threads_with_registers(registers));
+}
+
+u32 occupancy(u32 threads, u64 shared_bytes, const Registers& registers) {
+  // Whether a single block fits is left to its launch.
+  return std::min(profile().resident_blocks(threads, shared_bytes, registers.count),
+                  std::max(profile().resident_blocks(threads, shared_bytes, registers.possible), 1U));
 }
 
 u32 resident_in_all(const engine::Kernel& kernel, const LaunchRequest& request) {
@@ -259,14 +267,21 @@ Status check_launch(const LaunchRequest& request, const engine::Kernel& kernel, 
   auto breach = breach_of(request, kernel, limits);
   if (!breach) breach = check_stream(stream_device);
   if (breach) return refuse_launch(kernel, "was launched", *breach, place);
-  if (volume(request.block) > threads_that_fit(limits.registers.possible)) {
+  const u64 threads = volume(request.block);
+  const u64 shared = kernel.static_shared_bytes + request.dynamic_shared_bytes;
+  const bool grid_is_in_doubt =
+      request.cooperative &&
+      volume(request.grid) > u64{profile().multiprocessors} * occupancy(threads, shared, limits.registers);
+  if (grid_is_in_doubt || threads > threads_that_fit(limits.registers.possible)) {
+    const std::string what = grid_is_in_doubt
+                                 ? fmt::format("cooperative grid of {} blocks", volume(request.grid))
+                                 : fmt::format("block of {} threads", threads);
     const std::string& complaint = limits.registers.complaint;
-    session::log(
-        Unchecked{.name = "the registers of " + kernel_title(kernel.name),
-                  .reason = fmt::format(
-                      "a GPU may refuse its block of {} threads, and {}", volume(request.block),
-                      complaint.empty() ? "there is no ptxas to tell" : "ptxas could not tell: " + complaint),
-                  .help = "put the ptxas of the CUDA release that compiled it first on the PATH"});
+    session::log(Unchecked{.name = "the registers of " + kernel_title(kernel.name),
+                           .reason = fmt::format("a GPU may refuse its {}, and {}", what,
+                                                 complaint.empty() ? "there is no ptxas to tell"
+                                                                   : "ptxas could not tell: " + complaint),
+                           .help = "put the ptxas of the CUDA release that compiled it first on the PATH"});
   }
   return Status::Success;
 }

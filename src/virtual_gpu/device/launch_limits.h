@@ -17,12 +17,14 @@ struct KernelLimits {
   Registers registers{};
 };
 
-Registers registers_for(Library& library, int device, LoadedKernel& loaded);
+Registers registers_for(Library& library, int device, LoadedKernel& loaded, Question question);
 u32 most_dynamic_shared(const LoadedKernel& loaded);
 KernelLimits limits_for(Library& library, int device, LoadedKernel& loaded, const LaunchRequest& request);
 
 u32 most_threads(const engine::Kernel& kernel);
 u32 threads_that_fit(u32 registers);
+// On one multiprocessor. Where the registers are in doubt, as many as surely fit.
+u32 occupancy(u32 threads, u64 shared_bytes, const Registers& registers);
 // How many of its blocks the GPU holds at once; one for each multiprocessor at the least.
 u32 resident_in_all(const engine::Kernel& kernel, const LaunchRequest& request);
 u32 most_cluster_blocks(bool allows_large);

@@ -21,9 +21,13 @@ struct Registers {
   Source source = Source::MachineCode;
   u32 possible = 0;         // Without ptxas, how many it may be.
   std::string complaint{};  // Of a ptxas that refused.
+  bool is_skipped = false;  // Any of its blocks fits, so ptxas was not asked.
 };
 
+// Whether one block fits is often plain without ptxas. How many fit at once is not.
+enum class Question : u8 { OneBlock, Occupancy };
+
 // It may run ptxas.
-Registers count_registers(Library& library, int device, const engine::Kernel& kernel);
+Registers count_registers(Library& library, int device, const engine::Kernel& kernel, Question question);
 
 }  // namespace cuwhy::device

@@ -35,4 +35,20 @@ CASE(too_many_to_cooperate) {
   OK(cudaLaunchCooperativeKernel(many_sums, blocks, 256, arguments));  // too_many_to_cooperate
 }
 
+__global__ void __launch_bounds__(256) bounded(const int* in, int rounds, int* out) {
+  out[threadIdx.x] = mix_many(in, rounds);
+}
+
+CASE(bounded_cooperation) {
+  int each = 4;
+  int multiprocessors = 0;
+  if (fixed) OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, bounded, 256, 0));
+  OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  int* in = zeros(96);
+  int* out = zeros(256);
+  int rounds = 0;
+  void* arguments[] = {&in, &rounds, &out};
+  OK(cudaLaunchCooperativeKernel(bounded, each * multiprocessors, 256, arguments));  // bounded_cooperation
+}
+
 CASE(largest_block) { many_sums<<<1, 1024>>>(zeros<float>(96), zeros<float>(1024), 1); }
