@@ -4,6 +4,8 @@ JOBS ?= $(shell nproc)
 ENVS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cuwhy/envs
 TOOLS := "$(ENVS)/tools/bin"
 PYTEST := CUWHY_BUILD="$(BUILD)" $(TOOLS)/pytest -n $(JOBS) --dist loadfile
+# A quick test that hangs fails by name, with its stack. A restarted worker would run it again.
+QUICK_PYTEST := $(PYTEST) -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true --max-worker-restart=0
 DEMO_PYTHON := "$(ENVS)/torch-release/bin/python"
 ADDRESS_SANITIZERS := address,undefined
 FUZZ_SANITIZERS := fuzzer-no-link,$(ADDRESS_SANITIZERS)
@@ -46,11 +48,11 @@ demo: build
 check: build-tests
 	@scripts/setup tools nvcc cuda-headers
 	ctest --test-dir "$(BUILD)" --output-on-failure -j $(JOBS)
-	$(PYTEST) -m "not slow and not environment"
+	$(QUICK_PYTEST) -m "not slow and not environment"
 
 test: setup build-tests
 	ctest --test-dir "$(BUILD)" --output-on-failure
-	$(PYTEST) -m "not slow"
+	$(QUICK_PYTEST) -m "not slow"
 
 # $(call sanitized,FOLDER,SANITIZERS,TARGETS,CMAKE_OPTIONS). Unoptimised, since compiling takes longest.
 define sanitized

@@ -16,8 +16,8 @@ namespace cuwhy::cli {
 namespace {
 
 constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-constexpr std::array kOtherHeldSignals = {
-    SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCHLD, SIGPIPE, session::kLostEntrySignal};
+constexpr std::array kOtherHeldSignals = {SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP,
+                                          SIGCONT, SIGCHLD, SIGPIPE, session::kLostEntrySignal};
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 constexpr int kSignalBase = 128;
@@ -49,6 +49,11 @@ std::string hint_for(const std::string& program) {
   if (exists && program.ends_with(".py")) return "; put `python` before it";
   if (exists && program.find('/') == std::string::npos) return "; for the file here, put `./` before it";
   return "";
+}
+
+bool is_stopped(pid_t child) {
+  siginfo_t state{};
+  return waitid(P_PID, child, &state, WSTOPPED | WNOHANG | WNOWAIT) == 0 && state.si_pid == child;
 }
 
 void suspend_self() {
@@ -118,6 +123,12 @@ void Job::wait(std::chrono::milliseconds time) {
   siginfo_t signal{};
   if (sigtimedwait(&held_, &signal, &limit) > 0) pass_on(signal);
   reap();
+  // The shell takes the terminal back once we stop. Until then the program may still read it, or restore it.
+  if (told_to_suspend_ && (!command_running() || is_stopped(child_))) {
+    told_to_suspend_ = false;
+    status_.hide();
+    suspend_self();
+  }
 }
 
 std::vector<report::Journal> Job::read_journals() const {
@@ -152,10 +163,7 @@ void Job::pass_on(const siginfo_t& signal) {
     told_to_stop_ = true;
     if (command_running()) program_.interrupted = true;
   }
-  if (number != SIGTSTP) return;
-  status_.hide();
-  suspend_self();
-  if (command_running() && !has_it_already) kill(child_, SIGCONT);
+  if (number == SIGTSTP || number == SIGCONT) told_to_suspend_ = number == SIGTSTP;
 }
 
 void Job::reap() {
@@ -165,6 +173,7 @@ void Job::reap() {
     note_reaped(session_folder_.c_str(), ended, status);
     if (ended != child_) continue;
     child_ = 0;
+    told_to_suspend_ = false;
     program_.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     program_.exit_status = WIFSIGNALED(status) ? kSignalBase + program_.signal : WEXITSTATUS(status);
     if (program_.signal != 0 && asks_to_stop(program_.signal)) program_.interrupted = true;

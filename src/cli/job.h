@@ -49,6 +49,7 @@ class Job {
   pid_t child_ = 0;
   bool any_running_ = false;
   bool told_to_stop_ = false;
+  bool told_to_suspend_ = false;
   bool lost_entry_ = false;
   std::string session_folder_;
   report::Program program_;

@@ -3,17 +3,21 @@
 import contextlib
 import os
 import pty
+import select
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import termios
+import time
 from pathlib import Path
 
 import pyte
 import pytest
 from entries import exception, finding
+
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def test_input_and_output_are_the_programs_own(cuwhy_run):
@@ -139,7 +143,7 @@ class Terminal:
         self.keyboard, side = pty.openpty()
         termios.tcsetwinsize(side, (12, 100))
         self.process = subprocess.Popen(
-            ["timeout", "--foreground", "60", "setsid", "--ctty", "env", "--default-signal", *command],
+            ["setsid", "--ctty", "env", "--default-signal", *command],
             **dict.fromkeys(("stdin", "stdout", "stderr"), side),
             env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables},
         )
@@ -150,14 +154,19 @@ class Terminal:
         return [row.rstrip() for row in self.screen.display]
 
     def wait_for(self, text):
+        deadline = time.monotonic() + 60
         while text not in "\n".join(self.rows):
+            left = deadline - time.monotonic()
+            if left <= 0 or not select.select([self.keyboard], [], [], left)[0]:
+                os.close(self.keyboard)  # The hang-up ends the command.
+                pytest.fail("\n".join([f"{text!r} never came:", *self.rows]))
             self.stream.feed(os.read(self.keyboard, 4096))
 
     def finish(self):
         with contextlib.suppress(OSError):
             self.wait_for("\0")
         os.close(self.keyboard)
-        return self.process.wait()
+        return self.process.wait(timeout=60)
 
 
 @pytest.mark.parametrize(("no_color", "colour"), [("", "red"), ("1", "default")])
@@ -195,10 +204,30 @@ def test_ctrl_z_gives_the_terminal_back_and_fg_goes_on(cuwhy_path):
     assert terminal.finish() == 5
 
 
+def test_the_shell_takes_over_only_when_the_program_has_stopped(cuwhy_path):
+    command = shlex.join([str(cuwhy_path), "run", sys.executable, "-IS", str(PROGRAMS / "suspends.py")])
+    terminal = Terminal(["bash", "--norc", "-i"], HISTFILE="/dev/null", JOB=command)
+    os.write(terminal.keyboard, b'eval "$JOB"\n')
+    terminal.wait_for("ready")
+    os.write(terminal.keyboard, b"\x1a")
+    terminal.wait_for("Stopped")
+    assert "tidied" in "".join(terminal.rows).partition("Stopped")[0]
+    os.write(terminal.keyboard, b"fg; exit\n")
+    assert terminal.finish() == 5
+
+
+def test_a_scheduler_suspends_and_continues_the_program_through_cuwhy(cuwhy_path):
+    command = ["env", "--default-signal", cuwhy_path, "run", sys.executable, "-IS", PROGRAMS / "suspends.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(timeout=30) == 5
+
+
 def test_ctrl_c_reaches_the_program_once(cuwhy_path):
-    terminal = Terminal(
-        [cuwhy_path, "run", sys.executable, "-IS", Path(__file__).parent / "programs/interrupts.py"]
-    )
+    terminal = Terminal([cuwhy_path, "run", sys.executable, "-IS", PROGRAMS / "interrupts.py"])
     terminal.wait_for("ready")
     os.write(terminal.keyboard, b"\x03")
     assert terminal.finish() == 1
