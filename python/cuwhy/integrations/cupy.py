@@ -1,12 +1,14 @@
-"""Makes each of CuPy's arrays one exact allocation, and says so if the program brings a pool back."""
+"""Gives CuPy's arrays exact bounds and its kernels PTX, and says so if the program brings a pool back."""
 
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from typing import Any, Callable
 
 from cuwhy.boot.options import like_hardware
+from cuwhy.compat.names import replace
 from cuwhy.native import core
 from cuwhy.native.facts import fact
 
@@ -21,7 +23,25 @@ def watched(choose: Callable[..., Any], pool_type: type) -> Callable[..., Any]:
     return choose_allocator
 
 
+def giving_ptx(compile_using_nvcc: Callable[..., Any]) -> Callable[..., Any]:
+    """With `backend="nvcc"` CuPy asks for machine code, and no option of the user's changes that."""
+    signature = inspect.signature(compile_using_nvcc)
+
+    @functools.wraps(compile_using_nvcc)
+    def compile_to_ptx(*args: Any, **kwargs: Any) -> Any:
+        arguments = signature.bind(*args, **kwargs).arguments
+        # These ask for an object file.
+        options = (
+            "-rdc=true" if each in ("-dc", "--device-c") else each for each in arguments.get("options", ())
+        )
+        arguments.update(options=tuple(options), code_type="ptx", separate_compilation=False)
+        return compile_using_nvcc(**arguments)
+
+    return compile_to_ptx
+
+
 def install() -> None:
+    replace("cupy.cuda.compiler:compile_using_nvcc", giving_ptx)
     if like_hardware():
         return
     cuda: Any = sys.modules["cupy.cuda"]
