@@ -17,6 +17,7 @@ EXPECTED = {
     "long_sequence": (INDEX, "4", [0, 4], "0 to 3", "truncate"),
     "in_a_thread": (INDEX, "3", [0], "0 to 2", "4 rows"),
     "ids_changed_before_backward": (INDEX, "77", [1], "0 to 3", "after the forward pass"),
+    "id_in_an_ensemble": (INDEX, "5", [1, 1], "0 to 4", "6 rows"),
     "bag_id": (INDEX, "3", [1], "0 to 2", ""),
     "bag_offset": (INDEX, "3", [1], "end by 2", ""),
     "gather_padding": (INDEX, "-100", [1, 0], "0 to 2", "padding"),
@@ -48,6 +49,7 @@ NOT_IN = {
     "torch-2.10": {"box_in_missing_image", "offsets_on_cpu"},
     "torch-1.10": {
         "bce_target",
+        "id_in_an_ensemble",
         "ids_changed_before_backward",
         "sparse_index",
         "sparse_offset",

@@ -67,4 +67,5 @@ def on_cuda_start(namespace: str) -> None:
             import_module("cuwhy.scan.memory_use").start()
             atexit.register(finish, os.getpid())
             failures.after_child_process.append(functools.partial(finish, os.getpid()))
+            modes.check_batched_tables(import_module("cuwhy.ops.scan_pipelines").AROUND_FUNCTIONS)
         import_module("cuwhy.ops.scan_pipelines").register(namespace)

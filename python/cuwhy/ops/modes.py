@@ -80,6 +80,11 @@ def check_function(module: Any, attribute: str, name: str, pipeline: Any) -> Non
     )
 
 
+def check_batched_tables(pipeline: Any) -> None:
+    with feature(fact("feature.batched-tables")):
+        import_module("cuwhy.ops.intercept.batched").install(pipeline)
+
+
 def on_cuda_start(namespace: str) -> None:
     from cuwhy.native import core
 
@@ -104,3 +109,4 @@ def on_cuda_start(namespace: str) -> None:
     if namespace == "aten" and can_keep_kernels() and not like_hardware():
         with feature(fact("feature.library-operators")):
             import_module("cuwhy.ops.library_operators").install()
+        check_batched_tables(import_module("cuwhy.ops.observers.preconditions").AROUND_FUNCTIONS)

@@ -98,6 +98,8 @@ def on_cuda_start(namespace: str) -> None:
     def for_dense(schema: Any) -> list[Pipeline]:
         return [pipeline_for(functools.partial(by_rules, rules_for(schema.base_name, schema.parameters)))]
 
+    if namespace == "aten":
+        modes.check_batched_tables(AROUND_FUNCTIONS)
     keep = own_kernels.keeper()
     with dispatcher.registrar(namespace) as add:
         for name in cuda.operator_names():

@@ -15,6 +15,7 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"feature.operators", "host operators and preconditions"},
     {"feature.dry-calls", "the devices, types, launch limits and scratch memory of host operators"},
     {"feature.preconditions", "the preconditions"},
+    {"feature.batched-tables", "the ids for a batch of embedding tables inside `vmap`"},
     {"feature.library-operators", "the CPU implementations of libraries' operators"},
     {"feature.recurrent", "cuDNN's rules for RNNs"},
     {"feature.collectives", "the collectives"},

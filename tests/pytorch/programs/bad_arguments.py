@@ -107,6 +107,15 @@ def ids_changed_before_backward(fixed):
     loss.backward()
 
 
+@case(needs=IS_RECENT)
+def id_in_an_ensemble(fixed):
+    """The id would be valid in the three tables together."""
+    tables = torch.arange(30.0).view(5, 3, 2).cuda()
+    ids = cuda([[0, 1], [1, 4 if fixed else 5], [2, 2]])
+    rows = torch.vmap(F.embedding, in_dims=(0, 1))(ids, tables)
+    assert rows[1, 1].tolist() == [26, 27] or not fixed
+
+
 @case
 def bag_id(fixed):
     F.embedding_bag(cuda([1, 2 if fixed else 3]), ones(3, 2), cuda([0]))
