@@ -71,3 +71,19 @@ def test_no_sample_is_guessed_if_time_may_come_first(recorded, torch_python):
     run = recorded(torch_python("torch-2.10"), PROGRAMS / "collated.py", "renumbered_time_first")
     (evidence,) = run.first["causes"][0]["evidence"]
     assert (evidence["value"], evidence.get("sample")) == ("50", None)
+
+
+def test_no_sample_is_guessed_behind_a_collator_that_sorts(recorded, cuwhy_run, torch_python):
+    command = [torch_python("torch-2.10"), PROGRAMS / "collated.py", "renumbered_longest_first"]
+    finding = recorded(*command).first
+    assert not finding["causes"][0]["evidence"][0].get("sample")
+    assert any("may reorder the samples" in note for note in finding["notes"])
+    fed = cuwhy_run(*command, options=["--batch", finding["bundle"]["path"]])
+    assert fed.first["causes"][0]["evidence"][0]["sample"] == "9"
+
+
+def test_a_batch_that_is_gone_is_not_replaced_by_another(recorded, torch_python):
+    finding = recorded(torch_python("torch-2.10"), PROGRAMS / "collated.py", "beside_an_image").first
+    (evidence,) = finding["causes"][0]["evidence"]
+    assert (evidence["value"], evidence.get("sample"), finding.get("bundle")) == ("77", None, None)
+    assert any("the batch of step 3 is gone" in note for note in finding["notes"])

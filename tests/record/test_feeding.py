@@ -18,14 +18,14 @@ def fed(recorded, cuwhy_run, torch_python):
     return run
 
 
-@pytest.mark.parametrize("kind", ["files", "stream", "arrays"])
+@pytest.mark.parametrize("kind", ["files", "stream", "arrays", "lists", "in_one_loop"])
 def test_the_batch_goes_to_its_own_data_set(fed, kind):
     finding = fed(kind).first
     (evidence,) = finding["causes"][0]["evidence"]
     assert (evidence["value"], finding["causes"][0]["message"].split()[-1]) == ("10", "9")
     assert evidence.get("sample") == (None if kind == "arrays" else "13")
     assert any("changed since the recording" in note for note in finding.get("notes", [])) == (
-        kind == "files"
+        kind in ("files", "in_one_loop")
     )
 
 

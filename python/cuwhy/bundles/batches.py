@@ -9,7 +9,6 @@ import contextlib
 import functools
 import itertools
 import sys
-import types
 from typing import Any
 
 import torch
@@ -17,7 +16,8 @@ from torch import Tensor
 from torch.utils.data import get_worker_info
 
 from cuwhy.boot import failures
-from cuwhy.bundles.datasets import identity_of
+from cuwhy.bundles import collators
+from cuwhy.bundles.datasets import identity_at
 from cuwhy.bundles.generator_states import States, states_of, take_torch_states
 from cuwhy.bundles.outlines import Layout, layout_of, outline_of
 from cuwhy.compat import features, generators, loader
@@ -46,23 +46,11 @@ def escaped(text: str) -> bytes:
     return encode(text)[1:-1]
 
 
-def collator_name(collate: Any) -> str | None:
-    """None if it is known to keep the samples' order."""
-    if collate is None or loader.only_stacks(collate):
-        return None
-    collate = collate.func if type(collate) is functools.partial else collate
-    named = collate if type(collate) in (types.FunctionType, types.MethodType) else type(collate)
-    return None if str(named.__module__).startswith("transformers.") else named.__name__
-
-
 def members_for(iterator: Any) -> bytes:
     """Those of the manifest that all its batches share."""
     if "_cuwhy_members" not in vars(iterator):
-        collator, identity = (
-            collator_name(loader.collator_of(iterator)),
-            identity_of(loader.dataset_of(iterator)),
-        )
-        members = {"collator": collator, "identity": identity and identity._asdict()}
+        identity = identity_at(iterator)._asdict()
+        members = {**collators.describe(loader.collator_of(iterator)), "identity": identity}
         vars(iterator)["_cuwhy_members"] = encode(members)[1:-1]
     return vars(iterator)["_cuwhy_members"]
 

@@ -53,6 +53,8 @@ def trace(
     origin = samples.trace(values, position, is_label)
     if origin is None or origin.part is None or len(batch.samples) == 1:
         return origin
+    if batch.collator_sorts:
+        return Origin(notes=[fact("sample.reordered", collator=batch.collator)])
     # Time may come first, and the two rows of a graph's edges are no samples.
     if values.shape[:2] == (len(batch.samples),) * 2 or "edge_index" in origin.part:
         return None

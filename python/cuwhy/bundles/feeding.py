@@ -12,13 +12,13 @@ from typing import Any
 from torch import Tensor
 
 from cuwhy.boot.options import batch_stem
-from cuwhy.bundles.datasets import identity_of
+from cuwhy.bundles.datasets import Identity, identity_at
 from cuwhy.compat import features, loader
 from cuwhy.native.facts import error_text, fact
 from cuwhy.provenance.sources import loading
 
 # Each data set that may be the recorded one gets its own turn.
-_waiting: dict[int, list[Any]] = {}
+_waiting: dict[tuple[int, int], list[Any]] = {}
 
 
 def with_part(container: Any, path: list[Any], part: Any) -> Any:
@@ -70,19 +70,18 @@ def kept_batches() -> list[Any]:
     return saved.read(batch_stem())[1]
 
 
-def next_kept(dataset: Any) -> Any:
-    if id(dataset) not in _waiting:
-        identity = identity_of(dataset)
-        _waiting[id(dataset)] = [
+def next_kept(dataset: Any, identity: Identity) -> Any:
+    key = id(dataset), identity.number
+    if key not in _waiting:
+        _waiting[key] = [
             kept
             for kept in kept_batches()
             if kept.dataset == type(dataset).__qualname__
-            and not (kept.identity and identity and kept.identity.number != identity.number)
+            and (kept.identity is None or kept.identity.number == identity.number)
         ]
         with contextlib.suppress(TypeError):
-            weakref.finalize(dataset, _waiting.pop, id(dataset), None)
-    waiting = _waiting[id(dataset)]
-    return waiting.pop(0) if waiting else None
+            weakref.finalize(dataset, _waiting.pop, key, None)
+    return _waiting[key].pop(0) if _waiting[key] else None
 
 
 def note_met() -> None:
@@ -91,7 +90,7 @@ def note_met() -> None:
 
 def feed(loaded: loading.Loaded) -> None:
     dataset = loader.dataset_of(loaded.iterator)
-    kept = next_kept(dataset)
+    kept = next_kept(dataset, identity_at(loaded.iterator))
     if kept is None:
         return
     if kept is kept_batches()[0]:

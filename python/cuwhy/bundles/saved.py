@@ -36,6 +36,7 @@ class SavedBatch:
         self.samples: list[Any] | None = entry["samples"]
         self.files: list[str] = entry["files"]
         self.collator: str | None = entry.get("collator")
+        self.collator_sorts = bool(entry.get("collator_sorts"))
         self.identity = Identity(**entry["identity"]) if entry.get("identity") else None
         self.places = range(*entry["places"])[:MOST_PLACES] if "places" in entry else None
 

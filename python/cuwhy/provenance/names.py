@@ -33,9 +33,12 @@ def frames(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def is_users(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
+def is_users_file(file: str) -> bool:
     return not (file.startswith((STANDARD_LIBRARY, "<")) or NOT_THE_USERS.search(file))
+
+
+def is_users(frame: FrameType) -> bool:
+    return is_users_file(frame.f_code.co_filename)
 
 
 def users_frame(innermost: FrameType | None) -> FrameType | None:

@@ -24,6 +24,7 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"sample.read-files", "the sample was read from there, but the value was made or changed on the way"},
     {"sample.if-in-order",
      "it is that sample only if `{collator}` keeps their order, one in each row; `--batch` can tell"},
+    {"sample.reordered", "`{collator}` may reorder the samples, so none is named; `--batch` can tell which"},
     {"sample.files-differ",
      "the sample was read from there, but that has changed since the recording, or the value was made on the "
      "way"},

@@ -31,6 +31,15 @@ def renumbered(samples):
     return {"ids": pad_sequence(samples, batch_first=True).clamp(max=50)}
 
 
+def renumbered_longest_first(samples):
+    return {"ids": longest_first(samples)["ids"].clamp(max=50)}
+
+
+def beside_an_image(samples):
+    """Too large to be kept for a GPU that lags."""
+    return {"ids": pad_sequence(samples, batch_first=True), "image": torch.zeros(1 << 19)}
+
+
 def renumbered_time_first(samples):
     return {"ids": time_first(samples)["ids"].clamp(max=50)}
 

@@ -41,11 +41,18 @@ def train(dataset, classes):
         torch.ones(classes).cuda().take(ids.cuda()).sum().item()
 
 
-make = Stream if KIND == "stream" else Files
+def as_list(name, labels):
+    return [np.array([0, 1, label, 1, 0]) for label in labels]
+
+
+make = {"stream": Stream, "lists": as_list}.get(KIND, Files)
 labels = [10 if number == 13 and "fixed" not in sys.argv else 7 for number in range(16)]
 if KIND == "epochs":
     for each in ([7] * 16, labels):
         train(make("many", each), 10)
+elif KIND == "in_one_loop":
+    for name, each, classes in (("few", [1] * 16, 2), ("many", labels, 10)):
+        train(make(name, each), classes)
 else:
     train(make("few", [1] * 16), 2)
     train(make("many", labels), 10)
