@@ -49,7 +49,8 @@ def members_of(owner: Any, names: set[str]) -> list[Any]:
 
 def sorts(collate: Any, package: str) -> bool:
     """Whether it names a way to reorder, itself or in the code of its package or the user's that it names."""
-    reached, names, size = {id(collate): collate}, set(), 0
+    reached, size = {id(collate): collate}, 0
+    names: set[str] = set()
     while size < len(reached) + len(names) and len(reached) < MOST_OWNERS:
         size = len(reached) + len(names)
         for owner in list(reached.values()):
