@@ -93,7 +93,10 @@ def test_padding_is_told_from_data(finding_in):
     assert "rows or more" not in words
 
 
-@pytest.mark.parametrize(("case", "sample"), [("sorted_by_its_collator", "1"), ("in_joined_graphs", "5")])
+@pytest.mark.parametrize(
+    ("case", "sample"),
+    [("sorted_by_its_collator", "1"), ("refilled_by_its_collator", "2"), ("in_joined_graphs", "5")],
+)
 def test_a_collator_may_move_and_renumber_samples(finding_in, case, sample):
     assert finding_in(case)[1]["sample"] == sample
 

@@ -85,3 +85,9 @@ def test_values_at_the_edge_of_the_range_are_accepted(torch_run, outcomes_of, en
     run = torch_run(environment, ops, "bad_arguments.py", "fixed")
     assert outcomes_of(run) == dict.fromkeys(set(EXPECTED) - NOT_IN[environment])
     run.assert_clean()
+
+
+def test_a_compiled_ensemble_runs_and_its_ids_are_named_as_unchecked(torch_run):
+    run = torch_run("torch-release", "auto", "compiled_ensemble.py")
+    assert (run.status, run.stdout) == (0, "[[1.0], [2.0]]\n")
+    assert any("inside `vmap`" in each["name"] for each in run.report["unchecked"])

@@ -23,13 +23,13 @@ from cuwhy.bundles.outlines import Layout, layout_of, outline_of
 from cuwhy.compat import features, generators, loader
 from cuwhy.native import journal, recorder
 from cuwhy.native.facts import encode, fact
-from cuwhy.provenance.sources import holding, loading
+from cuwhy.provenance.sources import file_lists, holding, loading
 
 MOST_SAMPLES = 32768
 
 # The recorder has the addresses of these tensors. By step.
 _held: dict[int, list[Tensor]] = {}
-_latest: collections.deque[tuple[Any, list[Any]]] = collections.deque(maxlen=64)
+_latest: collections.deque[tuple[Any, list[Any], file_lists.Fetch]] = collections.deque(maxlen=64)
 
 
 def samples_of(indices: list[Any]) -> list[Any] | None:
@@ -46,24 +46,22 @@ def escaped(text: str) -> bytes:
     return encode(text)[1:-1]
 
 
+@loading.once_in_a_pass
 def members_for(iterator: Any) -> bytes:
     """Those of the manifest that all its batches share."""
-    if "_cuwhy_members" not in vars(iterator):
-        identity = identity_at(iterator)._asdict()
-        members = {**collators.describe(loader.collator_of(iterator)), "identity": identity}
-        vars(iterator)["_cuwhy_members"] = encode(members)[1:-1]
-    return vars(iterator)["_cuwhy_members"]
+    members = {"identity": identity_at(iterator)._asdict(), "pids": loading.readers_of(iterator)}
+    return encode({**collators.describe(loader.collator_of(iterator)), **members})[1:-1]
 
 
-def manifest_of(dataset: Any, indices: list[Any], members: bytes) -> bytes:
-    name = type(dataset).__qualname__
+def manifest_of(dataset: Any, loaded: loading.Loaded, members: bytes) -> bytes:
+    name, indices, (since, until, _) = type(dataset).__qualname__, loaded.samples, loaded.fetch
     if len(indices) <= MOST_SAMPLES and set(map(type, indices)) == {int}:
         # Their text is JSON already, and the encoder would be a third of a batch's cost.
         inner, samples = escaped(name), b"%a" % indices
-        key = b'"%s %s"' % (inner, samples)
-        return b'{"dataset":"%s","key":%s,"samples":%s,%s}' % (inner, key, samples, members)
-    head = encode({"dataset": name, "key": loading.key_of(dataset, indices), "samples": samples_of(indices)})
-    return b"%s,%s}" % (head[:-1], members)
+        head = b'{"dataset":"%s","key":"%s %s","samples":%s' % (inner, inner, samples, samples)
+    else:
+        head = encode({"dataset": name, "key": loaded.key().text, "samples": samples_of(indices)})[:-1]
+    return b'%s,"since":%d,"until":%d,%s}' % (head, since, until, members)
 
 
 def tell_rank() -> None:
@@ -107,8 +105,8 @@ def hand_over(manifest: bytes, states: States, layout: Layout, tensors: list[Ten
 def keep(loaded: loading.Loaded) -> None:
     if get_worker_info() is not None or recorder.start() is None:
         return
-    dataset, indices = loader.dataset_of(loaded.iterator), loaded.samples
-    _latest.append((loading.weakly(dataset), indices))
+    dataset = loader.dataset_of(loaded.iterator)
+    _latest.append((loading.weakly(dataset), loaded.samples, loaded.fetch))
     # NumPy imports its generators on first use.
     states = states_of(
         torch.cuda.is_initialized(), generators.numpy_bit_generator(sys.modules.get("numpy.random"))
@@ -118,7 +116,7 @@ def keep(loaded: loading.Loaded) -> None:
     members = b"%s,%s" % (layout.manifest, members_for(loaded.iterator))
     if loaded.places:
         members += b',"places":[%d,%d]' % (loaded.places[0], loaded.places[-1] + 1)
-    if hand_over(manifest_of(dataset, indices, members), states, layout, tensors) == 1:
+    if hand_over(manifest_of(dataset, loaded, members), states, layout, tensors) == 1:
         atexit.register(recorder.finish)
         tell_rank()
 
@@ -134,16 +132,16 @@ def note_rows(error: BaseException) -> None:
     """Only this process knows its data sets, and only the report will know the sample."""
     from cuwhy.provenance.sources import rows
 
-    for dataset, samples in _latest if failures.classify(error)["kind"] == "cuda" else ():
-        key = loading.key_of(dataset(), samples)
+    for dataset, samples, fetch in _latest if failures.classify(error)["kind"] == "cuda" else ():
+        key = file_lists.key_of(dataset(), samples, fetch)
         with contextlib.suppress(Exception):
             found = (
                 []
-                if loading.files_of_batch(key)
+                if file_lists.files_of_batch(key)
                 else [rows.of_sample(dataset(), each, may_load=False) for each in samples]
             )
             if any(row and row.line for row in found):
-                loading.save_files(
+                file_lists.save_files(
                     key, [f"{row.file}:{row.line}" if row and row.line else "" for row in found]
                 )
 

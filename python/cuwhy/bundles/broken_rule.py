@@ -17,7 +17,7 @@ from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation
 from cuwhy.provenance import neighbours, samples
 from cuwhy.provenance.names import position_of
 from cuwhy.provenance.origin import Origin
-from cuwhy.provenance.sources import loading
+from cuwhy.provenance.sources import file_lists, loading
 
 
 class Window:
@@ -40,11 +40,11 @@ class Window:
 def trace(
     batch: saved.SavedBatch, values: Tensor, position: tuple[int, ...], is_label: bool
 ) -> Origin | None:
-    if batch.samples is None:
+    if not batch.samples:
         return None
     loading.latest.clear()
-    loading.save_files(loading.key_of(batch, batch.samples), batch.files)
-    loading.remember(batch.outline(), batch, batch.samples)
+    loading.remember(batch.outline(), batch, batch.samples, file_lists.just_now())
+    file_lists.save_files(loading.latest[-1].key, batch.files)
     if batch.collator is None:
         return samples.trace(values, position, is_label)
     origin = samples.by_files(loading.latest[-1], values, position)

@@ -12,7 +12,7 @@ from cuwhy.compat import loader
 from cuwhy.provenance.containers import attributes_of
 from cuwhy.provenance.names import is_users_file
 
-REORDERING = re.compile(r"(arg|lex)?sort(ed|_values)?|shuffle|randperm|permutation|reversed?")
+REORDERING = re.compile(r"(arg|lex)?sort(ed|_values)?|shuffle|randperm|permutation|sample|topk|reversed?")
 CALLED_UNNAMED = {"__call__", "__init__", "forward"}
 MOST_OWNERS = 500
 

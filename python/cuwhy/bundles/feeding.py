@@ -5,20 +5,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-import weakref
 from collections import UserDict
 from typing import Any
 
 from torch import Tensor
 
 from cuwhy.boot.options import batch_stem
-from cuwhy.bundles.datasets import Identity, identity_at
+from cuwhy.bundles.datasets import identity_at
 from cuwhy.compat import features, loader
 from cuwhy.native.facts import error_text, fact
-from cuwhy.provenance.sources import loading
-
-# Each data set that may be the recorded one gets its own turn.
-_waiting: dict[tuple[int, int], list[Any]] = {}
+from cuwhy.provenance.sources import file_lists, loading
 
 
 def with_part(container: Any, path: list[Any], part: Any) -> Any:
@@ -70,18 +66,15 @@ def kept_batches() -> list[Any]:
     return saved.read(batch_stem())[1]
 
 
-def next_kept(dataset: Any, identity: Identity) -> Any:
-    key = id(dataset), identity.number
-    if key not in _waiting:
-        _waiting[key] = [
-            kept
-            for kept in kept_batches()
-            if kept.dataset == type(dataset).__qualname__
-            and (kept.identity is None or kept.identity.number == identity.number)
-        ]
-        with contextlib.suppress(TypeError):
-            weakref.finalize(dataset, _waiting.pop, key, None)
-    return _waiting[key].pop(0) if _waiting[key] else None
+@loading.once_in_a_pass
+def waiting_for(iterator: Any) -> list[Any]:
+    """Each pass gets them, since one may only look at a batch, or take statistics on the host."""
+    name, identity = type(loader.dataset_of(iterator)).__qualname__, identity_at(iterator)
+    return [
+        kept
+        for kept in kept_batches()
+        if kept.dataset == name and (kept.identity is None or kept.identity.stands_for(identity))
+    ]
 
 
 def note_met() -> None:
@@ -89,10 +82,10 @@ def note_met() -> None:
 
 
 def feed(loaded: loading.Loaded) -> None:
-    dataset = loader.dataset_of(loaded.iterator)
-    kept = next_kept(dataset, identity_at(loaded.iterator))
-    if kept is None:
+    waiting = waiting_for(loaded.iterator)
+    if not waiting:
         return
+    kept = waiting.pop(0)
     if kept is kept_batches()[0]:
         note_met()
         if kept.identity and kept.identity.is_successor:
@@ -100,7 +93,8 @@ def feed(loaded: loading.Loaded) -> None:
     loading.has_fed = True
     loaded.places = kept.places or loaded.places
     loaded.batch, loaded.samples = rebuilt(kept, loaded.iterator, loaded.batch), kept.samples or []
-    loading.save_files(loading.key_of(dataset, loaded.samples), kept.files)
+    loaded.fetch = file_lists.just_now()
+    file_lists.save_files(loaded.key(), kept.files)
     for name in kept.restore_generators():
         features.tell_of_loss(fact("feeding.generator", name=name[:20]), fact("feeding.other-version"))
 

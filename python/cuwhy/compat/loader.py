@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any, Callable
 
 from cuwhy.compat.names import private, replace
@@ -39,6 +40,15 @@ def wrapped(around: Around, original: Callable[..., Any]) -> Callable[..., Any]:
 
 def dataset_of(iterator: Any) -> Any:
     return iterator._dataset
+
+
+def pids_of(iterator: Any) -> tuple[int, ...]:
+    """Of the processes that read for it."""
+    return tuple(worker.pid for worker in getattr(iterator, "_workers", ())) or (os.getpid(),)
+
+
+def sampler_of(iterator: Any) -> Any:
+    return getattr(iterator, "_index_sampler", None)
 
 
 def keeps_order(iterator: Any) -> bool:

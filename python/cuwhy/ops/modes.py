@@ -80,9 +80,9 @@ def check_function(module: Any, attribute: str, name: str, pipeline: Any) -> Non
     )
 
 
-def check_batched_tables(pipeline: Any) -> None:
+def check_batched_tables(pipeline: Any, in_graphs: bool = False) -> None:
     with feature(fact("feature.batched-tables")):
-        import_module("cuwhy.ops.intercept.batched").install(pipeline)
+        import_module("cuwhy.ops.intercept.batched").install(pipeline, in_graphs)
 
 
 def on_cuda_start(namespace: str) -> None:

@@ -99,7 +99,7 @@ def on_cuda_start(namespace: str) -> None:
         return [pipeline_for(functools.partial(by_rules, rules_for(schema.base_name, schema.parameters)))]
 
     if namespace == "aten":
-        modes.check_batched_tables(AROUND_FUNCTIONS)
+        modes.check_batched_tables(AROUND_FUNCTIONS, in_graphs=True)
     keep = own_kernels.keeper()
     with dispatcher.registrar(namespace) as add:
         for name in cuda.operator_names():

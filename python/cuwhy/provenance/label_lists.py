@@ -10,6 +10,7 @@ import torch
 
 from cuwhy.native.facts import Fact, fact
 from cuwhy.provenance.containers import Part, Place
+from cuwhy.provenance.sources.file_lists import Key
 
 MOST_LABELS = 4096
 LABELS = re.compile(r"(label|class|categor)\w*\W*(\[\d+\])?$")
@@ -22,7 +23,7 @@ class LabelList(NamedTuple):
     labels: list[int]
     sample: str | Fact
     texts: list[str]  # The sample's strings, among which its file's name may be.
-    key: str  # Of its batch.
+    key: Key  # Of its batch.
     row: Place | None
 
 
@@ -36,7 +37,7 @@ def is_label_list(part: Part) -> bool:
     return is_short and tensor.dtype in INTEGERS and LABELS.search(part.name) is not None
 
 
-def remember(tensors: list[Part], parts: list[Part], samples: list[Any], key: str) -> None:
+def remember(tensors: list[Part], parts: list[Part], samples: list[Any], key: Key) -> None:
     """`samples` is empty for an iterable data set."""
     scalars = collections.defaultdict(list)
     for part in parts:

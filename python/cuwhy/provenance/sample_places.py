@@ -13,7 +13,7 @@ from torch import Tensor
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers
 from cuwhy.provenance.origin import Origin
-from cuwhy.provenance.sources import coco, collation, entries, files, loading, rows, tables
+from cuwhy.provenance.sources import coco, collation, entries, file_lists, files, loading, rows, tables
 from cuwhy.provenance.sources.matching import Entry, is_distinctive
 
 MOST_FILES = 16
@@ -74,11 +74,12 @@ def row_in_stream(dataset: Any, values: list[Any]) -> rows.Row | None:
 
 def own_files(batch: loading.Batch, row: int) -> tuple[list[str], bool]:
     """And whether they are all this sample's."""
-    paths, is_own = loading.files_of(batch.key, containers.Place(row, len(batch.samples)))
+    paths, is_own = file_lists.files_of(batch.key, containers.Place(row, len(batch.samples)))
     if batch.collate and batch.is_numbered and (not is_own or (not paths and loading.more_bytes)):
         with contextlib.suppress(Exception):
+            key = file_lists.key_of(batch.dataset(), [batch.samples[row]], file_lists.from_now())
             collation.collated_alone(batch, row)
-            return loading.files_of_batch(loading.key_of(batch.dataset(), [batch.samples[row]])), True
+            return file_lists.files_of_batch(key), True
     return paths, is_own
 
 

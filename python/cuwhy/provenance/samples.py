@@ -14,7 +14,7 @@ from cuwhy.native.facts import fact
 from cuwhy.provenance import containers, label_lists, neighbours
 from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sample_places import add_annotation, add_row, origin_in
-from cuwhy.provenance.sources import collation, entries, files, loading, rows
+from cuwhy.provenance.sources import collation, entries, file_lists, files, loading, rows
 
 # Fewer elements than this may be equal but for a shift by chance.
 ENOUGH_FOR_A_SHIFT = 16
@@ -101,7 +101,7 @@ def by_files(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) ->
     if not names or not axes:
         return None
     for row in sorted(range(count), key=lambda each: each != position[axes[0]]):
-        paths, is_own = loading.files_of(batch.key, containers.Place(row, count))
+        paths, is_own = file_lists.files_of(batch.key, containers.Place(row, count))
         arrays = [each for path in paths if is_own for each in files.arrays_in(path)]
         for array, axis in itertools.product(arrays, axes):
             share = values.select(axis, position[axis])
@@ -126,7 +126,7 @@ def in_label_lists(values: Tensor, value: float) -> Origin | None:
     position = entry.labels.index(int(value))
     paths = [os.path.abspath(text) for text in entry.texts if files.can_read(text) and os.path.isfile(text)]
     if entry.row is not None:
-        opened, is_own = loading.files_of(entry.key, entry.row)
+        opened, is_own = file_lists.files_of(entry.key, entry.row)
         paths = list(dict.fromkeys(paths + opened)) if is_own else paths
     note = fact("batch.holds-label", name=entry.name, position=position)
     origin = Origin(entry.sample, [], [note])

@@ -19,7 +19,7 @@ from cuwhy.ops.rules import sparse
 from cuwhy.ops.rules.requirement import INDEX, LABEL, Bounds, Requirement, Violation, first
 from cuwhy.ops.rules.table import Rule
 from cuwhy.provenance import containers, names, samples
-from cuwhy.provenance.sources import loading, rows
+from cuwhy.provenance.sources import file_lists, loading, rows
 from cuwhy.scan import epochs, guessing, knowledge, passes
 
 MOST_LISTED = 1000
@@ -92,7 +92,8 @@ def evidence_for(source: passes.Source, test: Test, sample: Any) -> dict[str, An
     evidence: dict[str, Any] = {"sample": str(sample)}
     dataset, collate = source.loader.dataset, source.loader.collate_fn
     with contextlib.suppress(Exception):
-        batch = loading.Batch([], [sample], loading.key_of(dataset, [sample]), loading.weakly(dataset))
+        key = file_lists.key_of(dataset, [sample], file_lists.from_now())
+        batch = loading.Batch([], [sample], key, loading.weakly(dataset))
         _, part, wrong = next(test.bad_rows(loaders.fetch_with(dataset, collate, [sample]), 1))
         position = first(wrong)
         value, within = part.value[position].item(), samples.flat_position(wrong.shape, position)

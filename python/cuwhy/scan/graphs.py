@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from cuwhy.compat import loader as loaders
+from cuwhy.provenance.sources import file_lists
 from cuwhy.provenance.sources.loading import Loaded
 
 MOST_REORDERED = 16
@@ -33,6 +34,7 @@ def with_stray_edges(loaded: Loaded, loader: Any) -> list[Loaded]:
             found.append(
                 dataclasses.replace(
                     loaded,
+                    fetch=file_lists.from_now(),
                     batch=loaders.fetch_with(loader.dataset, loader.collate_fn, samples),
                     samples=samples,
                 )

@@ -16,14 +16,22 @@ namespace {
 
 Json parse(std::string_view text) { return Json::parse(text, nullptr, false); }
 
+// A list has its batch's key, the files, the time and the process. Another data set may have the same key.
+bool is_list_for(const Json& list, const Json& batch) {
+  if (!list.is_array() || list.size() != 4 || list[0] != batch.at("key")) return false;
+  const Json& pids = batch.at("pids");
+  return batch.at("since") <= list[2] && list[2] <= batch.at("until") &&
+         std::find(pids.begin(), pids.end(), list[3]) != pids.end();
+}
+
 // The DataLoader's workers leave a list for each of their latest batches.
-Json files_read_for(const Snapshot& snapshot, const Json& key) {
+Json files_read_for(const Snapshot& snapshot, const Json& batch) {
   const std::string& stem = snapshot.stem();
   const std::string folder = fmt::format("{}/../{}/batches-{}-{}", stem.substr(0, stem.rfind('/')),
                                          session::kScratchFolder, snapshot.host(), snapshot.pid());
   for (const std::string& path : files_in(folder, "")) {
     const Json list = parse(contents_of(path));
-    if (list.is_array() && list.size() >= 2 && list[0] == key) return list[1];
+    if (is_list_for(list, batch)) return list[1];
   }
   return Json::array();
 }
@@ -63,8 +71,8 @@ Json manifest_of(const Snapshot& snapshot, std::vector<KeptBatch> kept, u64 step
   for (KeptBatch& each : kept) {
     Json batch = Json::parse(each.manifest);
     batch["step"] = each.step;
-    batch["files"] = files_read_for(snapshot, batch.at("key"));
-    batch.erase("key");
+    batch["files"] = files_read_for(snapshot, batch);
+    for (const char* member : {"key", "since", "until", "pids"}) batch.erase(member);
     spell_out_states(batch.at("generators"), each.data);
     batch["data"] = {{"offset", std::exchange(end, end + each.data.size())}, {"size", each.data.size()}};
     if (each.step == step) {

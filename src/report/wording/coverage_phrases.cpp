@@ -16,6 +16,7 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"feature.dry-calls", "the devices, types, launch limits and scratch memory of host operators"},
     {"feature.preconditions", "the preconditions"},
     {"feature.batched-tables", "the ids for a batch of embedding tables inside `vmap`"},
+    {"vmap.only-eager", "in a graph or under `torch.compile`, an id that reads the next table goes unseen"},
     {"feature.library-operators", "the CPU implementations of libraries' operators"},
     {"feature.recurrent", "cuDNN's rules for RNNs"},
     {"feature.collectives", "the collectives"},

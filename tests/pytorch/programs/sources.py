@@ -197,6 +197,18 @@ def sorted_by_its_collator():
 
 
 @case
+def refilled_by_its_collator():
+    rows = [torch.tensor(row) for row in ([1, 2], [3], [4, 8 if FIXED else 9], [6, 7])]
+
+    def collate(some):
+        kept = [each for each in some if len(each) > 1]
+        return torch.stack(kept + kept[: len(some) - len(kept)])
+
+    for ids in DataLoader(rows, 4, collate_fn=collate):
+        F.embedding(ids.cuda(), torch.zeros(9, 2).cuda())
+
+
+@case
 def in_joined_graphs():
     if not hasattr(torch.jit, "script"):
         torch.jit.script = lambda thing: thing

@@ -34,8 +34,11 @@ def reversed_array(samples):
     return {"ids": np.stack(samples)[:, ::-1], "hash": 2**70}
 
 
-def train(dataset, classes):
-    for batch in DataLoader(dataset, 4, collate_fn=reversed_array if KIND == "arrays" else None):
+def train(dataset, classes, sampler=None):
+    loader = DataLoader(dataset, 4, sampler=sampler, collate_fn=reversed_array if KIND == "arrays" else None)
+    if KIND == "peek":
+        print(next(iter(loader)).shape)
+    for batch in loader:
         ids = torch.from_numpy(batch["ids"].copy()) if KIND == "arrays" else batch
         assert KIND != "arrays" or type(batch["hash"]) is int
         torch.ones(classes).cuda().take(ids.cuda()).sum().item()
@@ -53,6 +56,15 @@ if KIND == "epochs":
 elif KIND == "in_one_loop":
     for name, each, classes in (("few", [1] * 16, 2), ("many", labels, 10)):
         train(make(name, each), classes)
+elif KIND == "one_object":
+    dataset = Files("few", [1] * 16)
+    for paths, classes in ((dataset.paths, 2), (Files("many", labels).paths, 10)):
+        dataset.paths = paths
+        train(dataset, classes)
+elif KIND == "samplers":
+    dataset = Files("many", [1] * 8 + labels[8:])
+    for sampler, classes in ((range(8), 2), (range(8, 16), 10)):
+        train(dataset, classes, sampler)
 else:
     train(make("few", [1] * 16), 2)
     train(make("many", labels), 10)

@@ -111,23 +111,30 @@ def holds(item: Any, value: float) -> bool | None:
     return found
 
 
+def alone(batch: loading.Batch, row: int, part: Part) -> Part | None:
+    """None if the collator drops that sample, which leaves it nothing to stack."""
+    try:
+        return counterpart(collated_alone(batch, row), part)
+    except Exception:
+        return None
+
+
 def by_collating(batch: loading.Batch, part: Part, position: tuple[int, ...]) -> Owner | None:
     tensor, value, rows = part.value, part.value[position].item(), range(len(batch.samples))
-    first = counterpart(collated_alone(batch, 0), part)
+    parts = (alone(batch, row, part) for row in rows)
+    start, first = next(((row, each) for row, each in enumerate(parts) if each), (0, None))
     place = part.row_among(len(rows))
-    if first is None or (place and first.row_among(1)):
-        return (
-            by_layout(batch, part, position)
-            if first is None or not place
-            else Owner(place.number, tensor, position)
-        )
-    own = [first.value] + [
-        getattr(counterpart(collated_alone(batch, row), part), "value", None) for row in rows[1:]
-    ]
+    if first is None:
+        return by_layout(batch, part, position)
+    if place and first.row_among(1):
+        return Owner(place.number, tensor, position)
+    kept = {start: first.value, **{row: each.value for row, each in enumerate(parts, start + 1) if each}}
+    holders, own = [row for row in kept if bool((kept[row] == value).any())], list(kept.values())
     axes = [
-        axis for axis in range(tensor.dim()) if sum(each.shape[axis] for each in own) == tensor.shape[axis]
+        axis
+        for axis in range(tensor.dim())
+        if len(own) == len(rows) and sum(each.shape[axis] for each in own) == tensor.shape[axis]
     ]
-    holders = [row for row in rows if bool((own[row] == value).any())]
     if not axes:
         return Owner(holders[0], tensor, position) if len(holders) == 1 else None
     axis, row, start = axes[0], 0, 0

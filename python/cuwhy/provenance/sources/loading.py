@@ -1,43 +1,33 @@
-"""Remembers the DataLoader's latest batches, with their samples' numbers and the files that were read."""
+"""Remembers the DataLoader's latest batches, with their samples' numbers."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 import functools
-import glob
-import itertools
-import json
-import multiprocessing
-import os
-import sys
-import threading
+import time
 import weakref
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
-import torch
 from torch import Tensor
 
-from cuwhy.boot.opened import listeners as open_listeners
 from cuwhy.compat import loader
 from cuwhy.compat.features import feature
-from cuwhy.native import journal
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers, label_lists, names
-from cuwhy.provenance.containers import Part, Place
-from cuwhy.provenance.sources import coco, files, holding
+from cuwhy.provenance.containers import Part
+from cuwhy.provenance.sources import coco, file_lists, holding
 
-# A worker keeps its lists of files for this many batches, which is more than it and the program run ahead by.
-SLOTS = 288
 BATCH_DEPTH = 4
 ALWAYS_KEPT = 3
+
+Result = TypeVar("Result")
 
 
 class Batch(NamedTuple):
     tensors: list[Part]
     samples: list[Any]
-    key: str
+    key: file_lists.Key
     dataset: Callable[[], Any]  # Gives None once the program has let go of it.
     is_numbered: bool = True  # Otherwise its samples are counted in the order in which they came.
     collate: Any = None
@@ -59,7 +49,11 @@ class Loaded:
     iterator: Any
     batch: Any
     samples: list[Any]  # Empty if they have no numbers.
-    places: Sequence[int] = ()  # Otherwise, of its samples in the stream.
+    fetch: file_lists.Fetch
+    places: Sequence[int] = ()  # Without numbers, of its samples in the stream.
+
+    def key(self) -> file_lists.Key:
+        return file_lists.key_of(loader.dataset_of(self.iterator), self.samples, self.fetch)
 
 
 latest: collections.deque[Batch] = collections.deque(maxlen=300)
@@ -67,102 +61,47 @@ more_bytes = 0  # Up to which older ones are kept too, for a program that reads 
 has_fed = False  # Some came from a bundle, and may be older than their files.
 _members: dict[int, Member] = {}  # By their storage.
 _listeners: list[Callable[[Loaded], None]] = []
-_fetching = threading.local()
-_fetches = itertools.count()
 
 
-def key_of(dataset: Any, indices: Any) -> str:
-    return f"{type(dataset).__qualname__} {indices!r}"
+class Pass:
+    """One pass over a DataLoader. With persistent workers, an iterator makes many."""
+
+    def __init__(self) -> None:
+        # The indices of the batches that are under way, in the order in which they will come, and since when.
+        self.requested: collections.deque[tuple[Any, int]] = collections.deque(maxlen=1024)
+        self.samples = 0
+        self.remembered: dict[Callable[[Any], Any], Any] = {}
 
 
-def folder_of(pid: int) -> str:
-    return os.path.join(journal.folder(), "scratch", f"batches-{os.uname().nodename}-{pid}")
+def pass_of(iterator: Any) -> Pass:
+    if "_cuwhy_pass" not in vars(iterator):
+        vars(iterator)["_cuwhy_pass"] = Pass()
+    return vars(iterator)["_cuwhy_pass"]
 
 
-def note_file(path: Any) -> None:
-    opened = getattr(_fetching, "opened", None)
-    if opened is not None and isinstance(path, (str, bytes, os.PathLike)):
-        path = os.path.abspath(os.fsdecode(path))
-        if files.can_read(path) and path not in opened[-1:]:
-            opened.append(path)
+def once_in_a_pass(compute: Callable[[Any], Result]) -> Callable[[Any], Result]:
+    """For a function of an iterator."""
+
+    def remembering(iterator: Any) -> Result:
+        remembered = pass_of(iterator).remembered
+        if compute not in remembered:
+            remembered[compute] = compute(iterator)
+        return remembered[compute]
+
+    return remembering
 
 
-@functools.lru_cache(maxsize=None)
-def watch_files() -> None:
-    open_listeners.append(note_file)
-    # OpenCV opens its files in C.
-    opencv: Any = sys.modules.get("cv2")
-    if hasattr(opencv, "imread"):
-        imread = opencv.imread
-
-        @functools.wraps(imread)
-        def noting_imread(filename: Any, *args: Any, **kwargs: Any) -> Any:
-            note_file(filename)
-            return imread(filename, *args, **kwargs)
-
-        opencv.imread = noting_imread
-
-
-def save_files(key: str, opened: list[str]) -> None:
-    """The fault will be in another process, if this is a worker."""
-    worker = torch.utils.data.get_worker_info()
-    parent = getattr(multiprocessing, "parent_process", lambda: None)()
-    folder = folder_of(os.getpid() if worker is None else parent.pid if parent else os.getppid())
-    slot = f"{'main' if worker is None else worker.id}-{next(_fetches) % SLOTS}"
-    with contextlib.suppress(OSError):
-        os.makedirs(folder, exist_ok=True)
-        with open(os.path.join(folder, slot), "w", encoding="ascii") as file:
-            json.dump([key, opened], file)
-
-
-def files_of(key: str, row: Place) -> tuple[list[str], bool]:
-    """The files of one sample of a batch, and True; or all of the batch's, if they cannot be told apart."""
-    opened = files_of_batch(key)
-    share, rest = divmod(len(opened), row.among)
-    # Samples are read in order. Unless each read as many files, only equal contents tell whose a file is.
-    return (opened, False) if rest else (opened[row.number * share : (row.number + 1) * share], True)
-
-
-def files_of_batch(key: str) -> list[str]:
-    for slot in sorted(
-        glob.glob(os.path.join(glob.escape(folder_of(os.getpid())), "*")), key=os.path.getmtime
-    )[::-1]:
-        # A worker may be writing it.
-        with contextlib.suppress(ValueError), open(slot, encoding="ascii") as file:
-            saved_key, opened = json.load(file)
-            if saved_key == key:
-                return opened
-    return []
-
-
-def fetch(original: Callable[..., Any], fetcher: Any, indices: Any) -> Any:
-    watch_files()
-    opened: list[str] = []
-    _fetching.opened = opened
-    try:
-        return original(fetcher, indices)
-    finally:
-        _fetching.opened = None
-        if opened:
-            save_files(key_of(fetcher.dataset, indices), opened)
-
-
-def requested(iterator: Any) -> collections.deque[Any]:
-    """The indices of the batches that are under way, in the order in which they will come."""
-    if "_cuwhy_requested" not in vars(iterator):
-        vars(iterator)["_cuwhy_requested"] = collections.deque(maxlen=1024)
-    return vars(iterator)["_cuwhy_requested"]
+readers_of = once_in_a_pass(loader.pids_of)
 
 
 def next_index(original: Callable[..., Any], iterator: Any) -> Any:
     indices = original(iterator)
-    requested(iterator).append(indices)
+    pass_of(iterator).requested.append((indices, time.monotonic_ns()))
     return indices
 
 
 def reset(original: Callable[..., Any], iterator: Any, *args: Any, **kwargs: Any) -> Any:
-    requested(iterator).clear()
-    vars(iterator)["_cuwhy_samples"] = 0
+    vars(iterator)["_cuwhy_pass"] = Pass()
     return original(iterator, *args, **kwargs)
 
 
@@ -171,15 +110,17 @@ def load(iterator: Any) -> Loaded:
     try:
         batch = loader.plain_next(iterator)
     finally:
-        queue = requested(iterator)
-        indices: Any = queue.popleft() if queue else None
+        current = pass_of(iterator)
+        indices: Any
+        indices, since = current.requested.popleft() if current.requested else (None, 0)
+    fetch = file_lists.Fetch(since, time.monotonic_ns(), readers_of(iterator))
     # An iterable data set has no numbers: its sampler gives None.
     is_numbered = isinstance(indices, list) and type(None) not in map(type, indices)
     if is_numbered and loader.keeps_order(iterator):
-        return Loaded(iterator, batch, indices)
-    first = vars(iterator).get("_cuwhy_samples", 0)
-    end = vars(iterator)["_cuwhy_samples"] = first + (len(indices) if isinstance(indices, list) else 1)
-    return Loaded(iterator, batch, [], range(first, end))
+        return Loaded(iterator, batch, indices, fetch)
+    first = current.samples
+    current.samples += len(indices) if isinstance(indices, list) else 1
+    return Loaded(iterator, batch, [], fetch, range(first, current.samples))
 
 
 def choose_with(iterator: Any, choose: Callable[[Callable[[], Loaded]], Loaded]) -> None:
@@ -203,6 +144,7 @@ def on_batch(loaded: Loaded) -> None:
             loaded.batch,
             loader.dataset_of(iterator),
             loaded.samples,
+            loaded.fetch,
             loaded.places,
             loader.collator_of(iterator),
         )
@@ -228,11 +170,21 @@ def note_member(batch: Batch, part: Part) -> None:
 
 
 def remember(
-    batch: Any, dataset: Any, samples: list[Any], places: Sequence[int] = (), collate: Any = None
+    batch: Any,
+    dataset: Any,
+    samples: list[Any],
+    fetch: file_lists.Fetch,
+    places: Sequence[int] = (),
+    collate: Any = None,
 ) -> None:
     tensors = tensors_of(batch)
     outline = Batch(
-        [], samples or list(places), key_of(dataset, samples), weakly(dataset), bool(samples), collate
+        [],
+        samples or list(places),
+        file_lists.key_of(dataset, samples, fetch),
+        weakly(dataset),
+        bool(samples),
+        collate,
     )
     for part in tensors:
         note_member(outline, part)
@@ -266,5 +218,5 @@ def install() -> None:
 
 def listen(listener: Callable[[Loaded], None]) -> None:
     if not _listeners:
-        loader.wrap_methods(fetch, next_index, reset, next_batch)
+        loader.wrap_methods(file_lists.fetch, next_index, reset, next_batch)
     _listeners.append(listener)

@@ -1,0 +1,28 @@
+"""like_tasks.py HOW: three data sets of one class give the same indices, and the second has a bad file."""
+
+import sys
+from pathlib import Path
+
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+
+class Files(Dataset):
+    def __init__(self, task):
+        self.paths = [Path(f"{task}-{number}.txt") for number in range(24)]
+        for path in self.paths:
+            path.write_text("9" if path.name == "1-21.txt" else "1")
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, number):
+        return int(self.paths[number].read_text())
+
+
+loaders = [DataLoader(Files(task), 4, num_workers=int(sys.argv[1] == "zipped")) for task in range(3)]
+table = torch.ones(9).cuda()
+for batches in zip(*loaders) if sys.argv[1] == "zipped" else loaders:
+    for ids in batches:
+        table.take(ids.cuda(non_blocking=True))
+torch.cuda.synchronize()
