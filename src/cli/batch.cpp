@@ -45,9 +45,10 @@ void offer_batches(const bundle::Contents& batches, const std::string& session_f
 
 std::optional<Unchecked> unfed_batches(const std::string& session_folder) {
   if (exists(stem_in(session_folder) + ".met")) return std::nullopt;
-  return Unchecked{.name = "--batch",
-                   .reason = "the program never read from a DataLoader over the data set that was recorded",
-                   .help = "run the command that was recorded"};
+  return Unchecked{
+      .name = "--batch",
+      .reason = "the program never read from a DataLoader over the data set that was recorded",
+      .help = "run the command that was recorded, with all its epochs if they change the data set"};
 }
 
 }  // namespace cuwhy::cli

@@ -20,7 +20,8 @@ def fed(recorded, cuwhy_run, torch_python, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", ["files", "stream", "arrays", "lists", "in_one_loop", "one_object", "samplers", "peek"]
+    "kind",
+    ["files", "stream", "arrays", "lists", "in_one_loop", "one_object", "samplers", "collators", "peek"],
 )
 def test_the_batch_goes_to_its_own_data_set(fed, kind):
     finding = fed(kind).first

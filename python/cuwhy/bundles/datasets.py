@@ -15,7 +15,9 @@ from cuwhy.compat.tensors import without_torch_function
 
 class Identity(NamedTuple):
     number: int  # Of the lines that first used it, among those for its class.
-    variant: int  # Among the data sets and samplers of those lines, as when a loop goes through tasks.
+    variant: (
+        int  # Among the data sets, samplers and collators of those lines, as when a loop goes through tasks.
+    )
     # It takes the place of one that looked the same and is gone, as when each epoch makes its own. Otherwise
     # its batch could only be fed after as many epochs.
     is_successor: bool
@@ -39,11 +41,12 @@ class DatasetClass:
 _classes: dict[str, DatasetClass] = collections.defaultdict(DatasetClass)
 
 
-def identity_of(dataset: Any, sampler: Any) -> Identity:
+def identity_of(dataset: Any, *helpers: Any) -> Identity:
+    """`helpers` are its sampler and its collator."""
     kind = _classes[type(dataset).__qualname__]
     seen: dict[int, Any] = {}
     with without_torch_function():
-        alike = kind.by_sketch[hash((sketch_of(dataset, seen), sketch_of(sampler, seen)))]
+        alike = kind.by_sketch[hash(tuple(sketch_of(each, seen) for each in (dataset, *helpers)))]
     # The life of a plain list cannot be watched, so only its contents tell.
     is_watched = type(dataset).__weakrefoffset__
     for each in alike:
@@ -62,4 +65,4 @@ def identity_of(dataset: Any, sampler: Any) -> Identity:
 
 
 def identity_at(iterator: Any) -> Identity:
-    return identity_of(loader.dataset_of(iterator), loader.sampler_of(iterator))
+    return identity_of(loader.dataset_of(iterator), loader.sampler_of(iterator), loader.collator_of(iterator))

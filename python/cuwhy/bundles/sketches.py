@@ -1,4 +1,4 @@
-"""Sums up a data set or a sampler, enough to see whether it is another than before."""
+"""Sums up a data set, a sampler or a collator, enough to see whether it is another than before."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import itertools
 import re
 import sys
 from pathlib import PurePath
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, Hashable
 
 from torch import Tensor
@@ -19,7 +19,7 @@ from cuwhy.provenance.names import position_of
 MOST_VISITS, MOST_ITEMS, LONGEST_TEXT = 2048, 48, 4096
 MOST_SUMMED, LEAST_VISITS_TO_SUM = 1 << 21, 32
 # Attributes that change while the task stays the same.
-OF_THE_MOMENT = re.compile("epoch|seed|cache|step|yielded")
+OF_THE_MOMENT = re.compile("epoch|seed|cache|step|yielded|seen|calls|count(er)?$")
 
 
 def spread(size: int, most: int) -> slice:
@@ -52,6 +52,8 @@ def size_and_items(value: Any, most: int) -> tuple[Hashable, list[Any]]:
             value.__defaults__,
             value.__closure__,
         ]
+    if kind is MethodType:
+        return None, [value.__func__, value.__self__]
     if kind is functools.partial:
         return None, [value.func, value.args, value.keywords]
     if kind.__name__ == "cell":

@@ -55,6 +55,15 @@ def keeps_order(iterator: Any) -> bool:
     return getattr(iterator, "_in_order", True)
 
 
+def next_task(iterator: Any) -> int:
+    """The number under which a worker will be asked for the latest indices."""
+    return getattr(iterator, "_send_idx", 0)
+
+
+def is_under_way(iterator: Any, task: int) -> bool:
+    return task in getattr(iterator, "_task_info", ())
+
+
 def collator_of(iterator: Any) -> Any:
     """None if the loader makes no batches."""
     return iterator._collate_fn if iterator._auto_collation else None

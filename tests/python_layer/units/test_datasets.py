@@ -17,7 +17,7 @@ def numbers_in_one_loop(contents):
     numbers = []
     for content in contents:
         dataset = Holder(content)
-        numbers.append(identity_of(dataset, None).variant)
+        numbers.append(identity_of(dataset).variant)
         dataset.itself = None
         del dataset
     return numbers

@@ -34,8 +34,13 @@ def reversed_array(samples):
     return {"ids": np.stack(samples)[:, ::-1], "hash": 2**70}
 
 
-def train(dataset, classes, sampler=None):
-    loader = DataLoader(dataset, 4, sampler=sampler, collate_fn=reversed_array if KIND == "arrays" else None)
+def coarse(samples):
+    return torch.from_numpy(np.stack(samples)) % 2
+
+
+def train(dataset, classes, sampler=None, collate=None):
+    collate = reversed_array if KIND == "arrays" else collate
+    loader = DataLoader(dataset, 4, sampler=sampler, collate_fn=collate)
     if KIND == "peek":
         print(next(iter(loader)).shape)
     for batch in loader:
@@ -61,6 +66,10 @@ elif KIND == "one_object":
     for paths, classes in ((dataset.paths, 2), (Files("many", labels).paths, 10)):
         dataset.paths = paths
         train(dataset, classes)
+elif KIND == "collators":
+    dataset = Files("many", labels)
+    for collate, classes in ((coarse, 2), (None, 10)):
+        train(dataset, classes, collate=collate)
 elif KIND == "samplers":
     dataset = Files("many", [1] * 8 + labels[8:])
     for sampler, classes in ((range(8), 2), (range(8, 16), 10)):

@@ -63,12 +63,17 @@ _members: dict[int, Member] = {}  # By their storage.
 _listeners: list[Callable[[Loaded], None]] = []
 
 
+class Request(NamedTuple):
+    indices: Any = None
+    since: int = 0
+    task: int = 0
+
+
 class Pass:
     """One pass over a DataLoader. With persistent workers, an iterator makes many."""
 
     def __init__(self) -> None:
-        # The indices of the batches that are under way, in the order in which they will come, and since when.
-        self.requested: collections.deque[tuple[Any, int]] = collections.deque(maxlen=1024)
+        self.requested: collections.deque[Request] = collections.deque(maxlen=1024)
         self.samples = 0
         self.remembered: dict[Callable[[Any], Any], Any] = {}
 
@@ -96,7 +101,7 @@ readers_of = once_in_a_pass(loader.pids_of)
 
 def next_index(original: Callable[..., Any], iterator: Any) -> Any:
     indices = original(iterator)
-    pass_of(iterator).requested.append((indices, time.monotonic_ns()))
+    pass_of(iterator).requested.append(Request(indices, time.monotonic_ns(), loader.next_task(iterator)))
     return indices
 
 
@@ -105,18 +110,28 @@ def reset(original: Callable[..., Any], iterator: Any, *args: Any, **kwargs: Any
     return original(iterator, *args, **kwargs)
 
 
+def take_answered(iterator: Any, requested: collections.deque[Request]) -> Request:
+    if not loader.keeps_order(iterator):
+        # Indices for which no worker had room are dropped, and the next get their number.
+        sent = {each.task: each for each in requested if each.task < loader.next_task(iterator)}
+        requested.clear()
+        requested.extend(each for task, each in sent.items() if loader.is_under_way(iterator, task))
+        return next(
+            (each for task, each in sent.items() if not loader.is_under_way(iterator, task)), Request()
+        )
+    return requested.popleft() if requested else Request()
+
+
 def load(iterator: Any) -> Loaded:
     """The next batch, of which no listener hears."""
     try:
         batch = loader.plain_next(iterator)
     finally:
         current = pass_of(iterator)
-        indices: Any
-        indices, since = current.requested.popleft() if current.requested else (None, 0)
+        indices, since, _ = take_answered(iterator, current.requested)
     fetch = file_lists.Fetch(since, time.monotonic_ns(), readers_of(iterator))
     # An iterable data set has no numbers: its sampler gives None.
-    is_numbered = isinstance(indices, list) and type(None) not in map(type, indices)
-    if is_numbered and loader.keeps_order(iterator):
+    if isinstance(indices, list) and type(None) not in map(type, indices):
         return Loaded(iterator, batch, indices, fetch)
     first = current.samples
     current.samples += len(indices) if isinstance(indices, list) else 1
