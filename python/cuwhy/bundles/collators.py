@@ -40,10 +40,8 @@ def members_of(owner: Any, names: set[str]) -> list[Any]:
         tables, names = list(map(vars, owner.__mro__)), names | CALLED_UNNAMED
     else:
         # It has been constructed already.
-        tables, names = (
-            [attributes_of(owner), *map(vars, kind.__mro__)],
-            (names | CALLED_UNNAMED) - {"__init__"},
-        )
+        names = (names | CALLED_UNNAMED) - {"__init__"}
+        tables = [attributes_of(owner), *map(vars, kind.__mro__)]
     return found + [table[name] for table in tables for name in sorted(names) if name in table]
 
 

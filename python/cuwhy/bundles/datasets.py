@@ -15,9 +15,7 @@ from cuwhy.compat.tensors import without_torch_function
 
 class Identity(NamedTuple):
     number: int  # Of the lines that first used it, among those for its class.
-    variant: (
-        int  # Among the data sets, samplers and collators of those lines, as when a loop goes through tasks.
-    )
+    variant: int  # Among the loaders of those lines, as when a loop goes through tasks.
     # It takes the place of one that looked the same and is gone, as when each epoch makes its own. Otherwise
     # its batch could only be fed after as many epochs.
     is_successor: bool

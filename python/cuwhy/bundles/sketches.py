@@ -48,10 +48,8 @@ def size_and_items(value: Any, most: int) -> tuple[Hashable, list[Any]]:
     if issubclass(kind, dict):
         return dict.__len__(value), list(itertools.islice(dict.values(value), most))
     if kind is FunctionType:
-        return (value.__code__.co_firstlineno, value.__code__.co_code), [
-            value.__defaults__,
-            value.__closure__,
-        ]
+        code = value.__code__
+        return (code.co_firstlineno, code.co_code), [value.__defaults__, value.__closure__]
     if kind is MethodType:
         return None, [value.__func__, value.__self__]
     if kind is functools.partial:
