@@ -8,6 +8,7 @@ import sys
 from typing import Any, Callable
 
 from cuwhy.boot.options import like_hardware
+from cuwhy.compat.features import feature
 from cuwhy.compat.names import replace
 from cuwhy.native import core
 from cuwhy.native.facts import fact
@@ -41,7 +42,8 @@ def giving_ptx(compile_using_nvcc: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def install() -> None:
-    replace("cupy.cuda.compiler:compile_using_nvcc", giving_ptx)
+    with feature("cupy.cuda.compiler"):
+        replace("cupy.cuda.compiler:compile_using_nvcc", giving_ptx)
     if like_hardware():
         return
     cuda: Any = sys.modules["cupy.cuda"]
