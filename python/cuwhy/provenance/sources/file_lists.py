@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import glob
 import itertools
@@ -23,8 +24,6 @@ from cuwhy.provenance.sources import files
 
 # A worker keeps its lists of files for this many batches, which is more than it and the program run ahead by.
 SLOTS = 288
-# The workers of two loaders have the same numbers, so each process starts elsewhere among its slots.
-STAGGER = 109
 
 _fetching = threading.local()
 _fetches = itertools.count()
@@ -84,14 +83,29 @@ def watch_files() -> None:
         opencv.imread = noting_imread
 
 
+@functools.lru_cache(maxsize=None)
+def lane_of(folder: str, pid: int) -> int:
+    """The first number that no living process has. The workers of two loaders have the same ids."""
+    lane = 0
+    while True:
+        # It stays open, and so locked, until this process ends.
+        lock = os.open(os.path.join(folder, f".lane-{lane}"), os.O_CREAT | os.O_WRONLY, 0o600)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return lane
+        except BlockingIOError:
+            os.close(lock)
+        lane += 1
+
+
 def save_files(key: Key, opened: list[str]) -> None:
     """The fault will be in another process, if this is a worker."""
     worker = torch.utils.data.get_worker_info()
     parent = getattr(multiprocessing, "parent_process", lambda: None)()
     folder = folder_of(os.getpid() if worker is None else parent.pid if parent else os.getppid())
-    slot = f"{'main' if worker is None else worker.id}-{(os.getpid() * STAGGER + next(_fetches)) % SLOTS}"
     with contextlib.suppress(OSError):
         os.makedirs(folder, exist_ok=True)
+        slot = f"{'main' if worker is None else lane_of(folder, os.getpid())}-{next(_fetches) % SLOTS}"
         with open(os.path.join(folder, slot), "w", encoding="ascii") as file:
             json.dump([key.text, opened, key.fetch.since, key.fetch.pids[0]], file)
 

@@ -1,0 +1,15 @@
+import os
+
+from cuwhy.provenance.sources.file_lists import lane_of
+
+
+def lane_in_a_child(folder):
+    if (child := os.fork()) == 0:
+        os._exit(lane_of(folder, os.getpid()))
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def test_living_processes_share_no_lane_and_an_ended_ones_is_used_again(tmp_path):
+    folder = str(tmp_path)
+    assert [lane_of(folder, os.getpid()) for _ in range(2)] == [0, 0]
+    assert [lane_in_a_child(folder) for _ in range(2)] == [1, 1]
