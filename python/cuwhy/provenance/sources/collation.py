@@ -111,24 +111,27 @@ def holds(item: Any, value: float) -> bool | None:
     return found
 
 
-def alone(batch: loading.Batch, row: int, part: Part) -> Part | None:
-    """None if the collator drops that sample, which leaves it nothing to stack."""
-    try:
-        return counterpart(collated_alone(batch, row), part)
-    except Exception:
-        return None
+def counterparts(batch: loading.Batch, part: Part) -> Iterator[tuple[int, Part]]:
+    """With their rows. A sample that the collator drops has none, or leaves it nothing to stack."""
+    for row in range(len(batch.samples)):
+        try:
+            found = counterpart(collated_alone(batch, row), part)
+        except Exception:
+            continue
+        if found is not None:
+            yield row, found
 
 
 def by_collating(batch: loading.Batch, part: Part, position: tuple[int, ...]) -> Owner | None:
     tensor, value, rows = part.value, part.value[position].item(), range(len(batch.samples))
-    parts = (alone(batch, row, part) for row in rows)
-    start, first = next(((row, each) for row, each in enumerate(parts) if each), (0, None))
+    remaining = counterparts(batch, part)
+    first_row, first = next(remaining, (0, None))
     place = part.row_among(len(rows))
     if first is None:
         return by_layout(batch, part, position)
     if place and first.row_among(1):
         return Owner(place.number, tensor, position)
-    kept = {start: first.value, **{row: each.value for row, each in enumerate(parts, start + 1) if each}}
+    kept = {row: each.value for row, each in [(first_row, first), *remaining]}
     holders, own = [row for row in kept if bool((kept[row] == value).any())], list(kept.values())
     axes = [
         axis

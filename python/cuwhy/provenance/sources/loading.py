@@ -111,15 +111,13 @@ def reset(original: Callable[..., Any], iterator: Any, *args: Any, **kwargs: Any
 
 
 def take_answered(iterator: Any, requested: collections.deque[Request]) -> Request:
-    if not loader.keeps_order(iterator):
-        # Indices for which no worker had room are dropped, and the next get their number.
-        sent = {each.task: each for each in requested if each.task < loader.next_task(iterator)}
-        requested.clear()
-        requested.extend(each for task, each in sent.items() if loader.is_under_way(iterator, task))
-        return next(
-            (each for task, each in sent.items() if not loader.is_under_way(iterator, task)), Request()
-        )
-    return requested.popleft() if requested else Request()
+    if loader.keeps_order(iterator):
+        return requested.popleft() if requested else Request()
+    # Indices for which no worker had room are dropped, and the next get their number.
+    sent = {each.task: each for each in requested if each.task < loader.next_task(iterator)}
+    requested.clear()
+    requested.extend(each for task, each in sent.items() if loader.is_under_way(iterator, task))
+    return next((each for task, each in sent.items() if not loader.is_under_way(iterator, task)), Request())
 
 
 def load(iterator: Any) -> Loaded:
