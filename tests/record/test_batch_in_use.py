@@ -89,7 +89,7 @@ def test_a_batch_that_is_gone_is_not_replaced_by_another(recorded, torch_python)
     assert any("the batch of step 3 is gone" in note for note in finding["notes"])
 
 
-@pytest.mark.parametrize("how", ["in_turn", "zipped", "unordered"])
+@pytest.mark.parametrize("how", ["in_turn", "workers_in_turn", "zipped", "unordered"])
 def test_the_file_is_that_of_the_batchs_own_data_set(recorded, cuwhy_run, torch_python, how):
     for run in (recorded, cuwhy_run):
         finding = run(torch_python("torch-2.10"), PROGRAMS / "like_tasks.py", how).first

@@ -8,7 +8,12 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 HOW = sys.argv[1]
-SETTINGS = {"zipped": {"num_workers": 1}, "unordered": {"num_workers": 2, "in_order": False}}.get(HOW, {})
+SETTINGS = {
+    "in_turn": {},
+    "workers_in_turn": {"num_workers": 2},
+    "zipped": {"num_workers": 1},
+    "unordered": {"num_workers": 2, "in_order": False},
+}[HOW]
 
 
 class Files(Dataset):

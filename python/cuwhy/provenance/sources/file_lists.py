@@ -98,6 +98,16 @@ def lane_of(folder: str, pid: int) -> int:
         lane += 1
 
 
+def next_slot_of_worker(folder: str) -> str:
+    """It goes on from its lane's last owner: a fault in an epoch's last batch shows during the next epoch."""
+    lane = lane_of(folder, os.getpid())
+    # The lock file's size counts the lane's batches, and a lane has one writer.
+    counter = os.path.join(folder, f".lane-{lane}")
+    slot = os.path.getsize(counter)
+    os.truncate(counter, (slot + 1) % SLOTS)
+    return f"{lane}-{slot}"
+
+
 def save_files(key: Key, opened: list[str]) -> None:
     """The fault will be in another process, if this is a worker."""
     worker = torch.utils.data.get_worker_info()
@@ -105,7 +115,7 @@ def save_files(key: Key, opened: list[str]) -> None:
     folder = folder_of(os.getpid() if worker is None else parent.pid if parent else os.getppid())
     with contextlib.suppress(OSError):
         os.makedirs(folder, exist_ok=True)
-        slot = f"{'main' if worker is None else lane_of(folder, os.getpid())}-{next(_fetches) % SLOTS}"
+        slot = f"main-{next(_fetches) % SLOTS}" if worker is None else next_slot_of_worker(folder)
         with open(os.path.join(folder, slot), "w", encoding="ascii") as file:
             json.dump([key.text, opened, key.fetch.since, key.fetch.pids[0]], file)
 
