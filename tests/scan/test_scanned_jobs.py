@@ -67,6 +67,11 @@ def test_ranks_stay_in_step_and_hold_no_weights(scan):
     assert [int(line) < 1 << 20 for line in run.stdout.split()] == [True, True]
 
 
+def test_a_rank_outlives_the_one_with_the_store(scan):
+    run = scan("slow_rank.py", options=("--gpus", "2"))
+    assert (run.status, run.verdict, run.stdout) == (0, "clean", "10\n"), run.stderr
+
+
 def test_an_endless_data_set_stops_at_its_bound(scan):
     run = scan("endless.py", options=("--most-batches", "500"))
     assert (run.status, run.report["coverage"]["batches"]) == (0, 500)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import datetime
 import time
 
@@ -30,21 +31,22 @@ class Ranks:
         is_shared = torch.distributed.is_available() and torch.distributed.is_initialized()
         if not is_shared or self._place in _alone or torch.distributed.get_world_size() == 1:
             return False
-        store, size, deadline = (
-            distributed.default_store(),
-            torch.distributed.get_world_size(),
-            time.monotonic() + PATIENCE,
-        )
-        store.add(self._name, 1)
-        while store.add(self._name, 0) < size and time.monotonic() < deadline:
+        # The store goes with rank 0, which may have finished.
+        with contextlib.suppress(RuntimeError):
+            if self._all_arrive():
+                return True
+        _alone.add(self._place)
+        return False
+
+    def _all_arrive(self) -> bool:
+        store, size = distributed.default_store(), torch.distributed.get_world_size()
+        deadline = time.monotonic() + PATIENCE
+        arrived = store.add(self._name, 1)
+        while arrived < size and time.monotonic() < deadline:
             time.sleep(0.01)
+            arrived = store.add(self._name, 0)
         # The first to decide does so for all.
-        if (
-            store.compare_set(self._name + "/all", "", "yes" if store.add(self._name, 0) >= size else "no")
-            != b"yes"
-        ):
-            _alone.add(self._place)
-        return self._place not in _alone
+        return store.compare_set(self._name + "/all", "", "yes" if arrived >= size else "no") == b"yes"
 
     def any(self, wish: bool) -> bool:
         if self._is_shared is None:
@@ -52,8 +54,13 @@ class Ranks:
         if not self._is_shared:
             return wish
         self._round += 1
-        store = distributed.default_store()
+        store, own = distributed.default_store(), torch.distributed.get_rank()
         keys = [f"{self._name}/{self._round}/{rank}" for rank in range(torch.distributed.get_world_size())]
-        store.set(keys[torch.distributed.get_rank()], str(int(wish)))
+        store.set(keys[own], str(int(wish)))
         store.wait(keys, FOR_EVER)
-        return any(store.get(key) == b"1" for key in keys)
+        is_wished = any(store.get(key) == b"1" for key in keys)
+        # After the last round rank 0 may exit with the store, so it goes on when all have read.
+        store.set(keys[own] + "/read", "")
+        if own == 0:
+            store.wait([key + "/read" for key in keys], FOR_EVER)
+        return is_wished
