@@ -1,4 +1,4 @@
-"""`cuwhy run --batch` in a program with two data sets of one class."""
+"""`cuwhy run --batch` in programs that could take the batch for the wrong data set, or skip it."""
 
 from pathlib import Path
 
@@ -37,3 +37,27 @@ def test_the_batch_of_a_later_epochs_data_set_is_fed_at_once_and_that_is_said(fe
     run = fed("epochs")
     assert [each["name"] for each in run.report["unchecked"]] == ["which data set the recorded batch is for"]
     assert run.first["causes"][0]["evidence"][0]["value"] == "10"
+
+
+@pytest.fixture(scope="module")
+def resumed(recorded, cuwhy_run, torch_python):
+    """Feeds the recorded batch to the program with repaired data."""
+    program = PROGRAM.with_name("resumed.py")
+    bundle = recorded(torch_python("torch-2.10"), program, "plain", "6").first["bundle"]["path"]
+    return lambda *arguments: cuwhy_run(
+        torch_python("torch-release"), program, *arguments, "fixed", options=["--batch", bundle]
+    )
+
+
+@pytest.mark.parametrize(
+    ("how", "step"), [("plain", "1"), ("plain", "10"), ("copies_first", "6"), ("preloads", "0")]
+)
+def test_a_job_that_skips_its_first_batches_still_gets_the_recorded_one(resumed, how, step):
+    (evidence,) = resumed(how, step).first["causes"][0]["evidence"]
+    assert (evidence["value"], evidence["sample"]) == ("9", "11")
+
+
+def test_a_job_that_skips_all_fed_batches_is_not_clean(resumed):
+    run = resumed("plain", "11")
+    assert (run.status, run.verdict) == (125, "incomplete")
+    assert "let go of the recorded batch" in run.stderr

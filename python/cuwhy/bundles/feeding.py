@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import sys
@@ -12,9 +13,12 @@ from torch import Tensor
 
 from cuwhy.boot.options import batch_stem
 from cuwhy.bundles.datasets import identity_at
+from cuwhy.bundles.offers import Offer
 from cuwhy.compat import features, loader
 from cuwhy.native.facts import error_text, fact
 from cuwhy.provenance.sources import file_lists, loading
+
+_offers: list[Offer] = []
 
 
 def with_part(container: Any, path: list[Any], part: Any) -> Any:
@@ -67,14 +71,23 @@ def kept_batches() -> list[Any]:
 
 
 @loading.once_in_a_pass
-def waiting_for(iterator: Any) -> list[Any]:
+def offer_for(iterator: Any) -> Offer:
     """Each pass gets them, since one may only look at a batch, or take statistics on the host."""
     name, identity = type(loader.dataset_of(iterator)).__qualname__, identity_at(iterator)
-    return [
+    batches = [
         kept
         for kept in kept_batches()
         if kept.dataset == name and (kept.identity is None or kept.identity.stands_for(identity))
     ]
+    offer = Offer(batches)
+    if kept_batches()[0] in batches:
+        _offers.append(offer)
+    return offer
+
+
+def tell_if_skipped() -> None:
+    if _offers and _offers[-1].was_skipped() and not any(offer.is_in_use for offer in _offers):
+        features.tell_of_loss("--batch", fact("feeding.skipped"), is_check=True)
 
 
 def note_met() -> None:
@@ -82,10 +95,10 @@ def note_met() -> None:
 
 
 def feed(loaded: loading.Loaded) -> None:
-    waiting = waiting_for(loaded.iterator)
-    if not waiting:
+    offer = offer_for(loaded.iterator)
+    kept = offer.next()
+    if kept is None:
         return
-    kept = waiting.pop(0)
     if kept is kept_batches()[0]:
         note_met()
         if kept.identity and kept.identity.is_successor:
@@ -97,6 +110,7 @@ def feed(loaded: loading.Loaded) -> None:
     file_lists.save_files(loaded.key(), kept.files)
     for name in kept.restore_generators():
         features.tell_of_loss(fact("feeding.generator", name=name[:20]), fact("feeding.other-version"))
+    offer.note_given(loaded.batch)
 
 
 def on_batch(loaded: loading.Loaded) -> None:
@@ -109,3 +123,4 @@ def on_batch(loaded: loading.Loaded) -> None:
 
 def install() -> None:
     loading.listen(on_batch)
+    atexit.register(tell_if_skipped)

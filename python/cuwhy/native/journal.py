@@ -13,6 +13,9 @@ from typing import Any
 from cuwhy.boot import hooks
 from cuwhy.native.facts import Fact, encode
 
+# The tally has these among the operators that ran on the host.
+host_copies = 0
+
 
 def folder() -> str:
     """The session's. A recording on the virtual device has two, and its own is the one that reports."""
@@ -58,11 +61,15 @@ def tell_of_lost_entry() -> None:
             os.kill(int(parent), signal.SIGURG)
 
 
-def work_so_far() -> int:
-    """This process's launches, copies, library calls and host operators, from a session::Tally."""
+def copies_and_computations() -> tuple[int, int]:
+    """This process's so far, from a session::Tally."""
     try:
         with open(own_path(".tally"), "rb") as file:
-            _, launches, _, *others = struct.unpack("6Q", file.read(48))
+            _, launches, _, copies, library_calls, host_operators = struct.unpack("6Q", file.read(48))
     except (OSError, struct.error):
-        return 0
-    return launches + sum(others)
+        return 0, 0
+    return copies + host_copies, launches + library_calls + host_operators - host_copies
+
+
+def work_so_far() -> int:
+    return sum(copies_and_computations())

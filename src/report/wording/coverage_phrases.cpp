@@ -88,6 +88,7 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"feeding.unsaved-tensors", "tensors that were not saved come from another batch"},
     {"feeding.which-dataset", "which data set the recorded batch is for"},
     {"feeding.successor", "it came from a later `{name}`, and was fed to the first too"},
+    {"feeding.skipped", "the program let go of the recorded batch before it copied anything to the GPU"},
     {"feeding.failed", "a batch could not be fed: {error}"},
     {"feeding.generator", "the state of the generator `{name}`"},
     {"feeding.other-version", "it does not suit this version"},

@@ -11,7 +11,7 @@ from torch import Tensor
 from cuwhy.boot import failures
 from cuwhy.compat import dispatcher, transfer
 from cuwhy.compat.tensors import share_storage
-from cuwhy.native import core
+from cuwhy.native import core, journal
 from cuwhy.native.facts import error_text, fact
 from cuwhy.ops import errors, memory
 from cuwhy.ops.call import Arguments, OpCall, tensors_in
@@ -203,7 +203,9 @@ class HostCopy(HostOperator):
         if not call.arguments["self"].is_cuda:
             # This is where a program learns that an extension's kernel has failed.
             torch.cuda.current_stream(call.arguments["src"].device).synchronize()
-        return super().run(call)
+        result = super().run(call)
+        journal.host_copies += 1
+        return result
 
     def forecast(self, call: OpCall, device: torch.device, digest: int | None = None) -> Forecast:
         target, source = call.arguments["self"], call.arguments["src"]
