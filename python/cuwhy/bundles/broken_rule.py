@@ -35,6 +35,10 @@ class Window:
         self.at = self.first - self.start
         self.value = self.flat[self.at].item()
         self.is_from_batch: bool = rule["is_from_batch"]
+        repeats = (
+            neighbours.equal(self.flat, self.flat[self.at]).sum() if count == self.total else rule["count"]
+        )
+        self.use = neighbours.Use(shape, position_of(self.first, shape), int(repeats))
 
 
 def trace(
@@ -70,16 +74,21 @@ def find_origin(
             at = (
                 None
                 if tensor is None
-                else neighbours.place_of(window.flat, window.at, tensor, window.is_from_batch)
+                else neighbours.place_of(window.flat, window.at, tensor, window.is_from_batch, window.use)
             )
             if tensor is not None and at is not None:
                 position = position_of(at, tensor.shape)
                 evidence.update(tensor=saved.name_of(path), index=list(position))
                 return trace(batch, tensor, position, is_label=False)
-    if not batches or len(window.flat) != window.total or window.total <= neighbours.LEAST_COMPARED:
+    if not batches:
         return None
+    untraced = Origin(notes=[fact("batch.untraced")])
+    if len(window.flat) != window.total or window.total <= neighbours.LEAST_COMPARED:
+        return untraced
     # The program may have added a constant.
-    return trace(batches[0], window.values, found.position or (), found.requirement.cause == LABEL)
+    return (
+        trace(batches[0], window.values, found.position or (), found.requirement.cause == LABEL) or untraced
+    )
 
 
 def replay(stem: str) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple, Sequence
+
 from torch import Tensor
 
 # Up to this many on each side are compared, within the batch tensor's own row.
@@ -9,6 +11,19 @@ NEIGHBOURS = 8
 LEAST_AGREEMENT = 0.75
 LEAST_COMPARED = 3
 MOST_OCCURRENCES = 4096
+
+
+class Use(NamedTuple):
+    """The operator's argument, and how often it has the bad value, at most."""
+
+    shape: Sequence[int]
+    position: Sequence[int]
+    repeats: int
+
+    def row_among(self, tensor: Tensor) -> int:
+        """-1 unless it still has a row for each of the tensor's."""
+        has_rows = len(self.shape) > 1 and tensor.shape[:1] == (self.shape[0],)
+        return self.position[0] if has_rows else -1
 
 
 def equal(one: Tensor, other: Tensor) -> Tensor:
@@ -27,22 +42,41 @@ def agreement(values: Tensor, at: int, loaded: Tensor, there: int, width: int) -
     )
 
 
-def place_of(values: Tensor, at: int, tensor: Tensor, is_a_batchs: bool = False) -> int | None:
+def by_neighbours(values: Tensor, at: int, tensor: Tensor, places: Tensor, use: Use | None) -> int | None:
+    loaded, size = tensor.reshape(-1).double(), tensor[0].numel() if tensor.dim() else 1
+    row = use.row_among(tensor) if use else -1
+    # After a crop or a resize, some of the places are harmless. In a plain background they all look alike.
+    is_in_doubt = (
+        use is not None and len(places) > use.repeats and int(places[0]) // size != int(places[-1]) // size
+    )
+    own = places[(places >= row * size) & (places < (row + 1) * size)]
+    if is_in_doubt and len(own):
+        places, is_in_doubt = own, False
+    width = tensor.shape[-1] if tensor.dim() > 1 and tensor.shape[-1] > LEAST_COMPARED else len(loaded)
+    scores = {each: agreement(values, at, loaded, each, width) for each in places[:MOST_OCCURRENCES].tolist()}
+    best = max(scores, key=lambda each: (scores[each], each // size == row, each == at))
+    if is_in_doubt and {each // size for each in scores if scores[each] == 1} != {best // size}:
+        return None
+    return best if scores[best] >= LEAST_AGREEMENT else None
+
+
+def place_of(
+    values: Tensor, at: int, tensor: Tensor, is_a_batchs: bool = False, use: Use | None = None
+) -> int | None:
     """Where `tensor` has element `at` of the flat `values`. So few that they might be equal by chance count
     only if they are known to be a batch's.
     """
     if tensor.is_complex() or not tensor.numel():
         return None
     values, loaded = values.double(), tensor.reshape(-1).double()
-    places = equal(loaded, values[at]).nonzero().flatten()[:MOST_OCCURRENCES].tolist()
-    if not places:
+    places = equal(loaded, values[at]).nonzero().flatten()
+    if not len(places):
         return None
     is_as_long = len(values) == len(loaded) and (is_a_batchs or len(values) > LEAST_COMPARED)
     if is_as_long and bool(equal(values, loaded).all()):
         return at
-    width = tensor.shape[-1] if tensor.dim() > 1 and tensor.shape[-1] > LEAST_COMPARED else len(loaded)
-    score, _, there = max((agreement(values, at, loaded, each, width), each == at, -each) for each in places)
-    if score >= LEAST_AGREEMENT:
-        return -there
+    there = by_neighbours(values, at, tensor, places, use)
+    if there is not None:
+        return there
     is_reordered = is_as_long and len(places) == 1 and bool(equal(values.sort()[0], loaded.sort()[0]).all())
-    return places[0] if is_reordered else None
+    return int(places[0]) if is_reordered else None

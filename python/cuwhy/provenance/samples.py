@@ -73,9 +73,10 @@ def in_listed(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -
 
 def in_rearranged(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -> Origin | None:
     flat = flat_position(values.shape, position)
+    use = neighbours.Use(values.shape, position, int(neighbours.equal(values, values[position]).sum()))
     for name, loaded, _, _ in batch.tensors:
         is_stacked = loaded.shape[:1] == (len(batch.samples),) and loaded.numel() <= 4 * values.numel()
-        there = neighbours.place_of(values.reshape(-1), flat, loaded) if is_stacked else None
+        there = neighbours.place_of(values.reshape(-1), flat, loaded, use=use) if is_stacked else None
         if there is not None:
             row, within = divmod(there, loaded[0].numel())
             return origin_in(batch, row, name, loaded[row], within, values[position].item())

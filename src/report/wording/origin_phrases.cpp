@@ -23,6 +23,9 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"collator.changed", "by itself the sample holds {before} there; in its batch that became {after}"},
     {"sample.read-files",
      "the sample was read from there, but the value was changed on the way, or comes from elsewhere"},
+    {"batch.untraced",
+     "the value was not traced to a kept batch: it may be computed, or come from an older batch or from "
+     "elsewhere"},
     {"sample.if-in-order",
      "it is that sample only if `{collator}` keeps their order, one in each row; `--batch` can tell"},
     {"sample.reordered", "`{collator}` may reorder the samples, so none is named; `--batch` can tell which"},

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from cuwhy.provenance.neighbours import place_of
+from cuwhy.provenance.neighbours import Use, place_of
 
 BATCH = torch.tensor([[1, 2, 0, 3, 1, 2], [0, 1, 3, 9, 2, 2], [3, 3, 1, 0, 2, 1]])
 
@@ -20,3 +20,14 @@ def test_the_same_value_among_other_neighbours_is_not():
 def test_a_single_value_counts_only_if_it_is_known_to_be_a_batchs():
     one = torch.tensor([5])
     assert (place_of(one, 0, one), place_of(one, 0, one, is_a_batchs=True)) == (None, 0)
+
+
+def test_among_harmless_occurrences_only_the_same_row_or_unique_neighbours_tell():
+    masks = torch.zeros(3, 12, dtype=torch.long)
+    masks[0, 4] = masks[2, 6] = 9
+    used = masks[:, 5:].reshape(-1)
+    at = int(used.argmax())
+    assert place_of(used, at, masks, use=Use((3, 7), (2, 1), 1)) == 30
+    assert place_of(used, at, masks, use=Use((21,), (at,), 1)) is None
+    masks[2, 7] = used[at + 1] = 1
+    assert place_of(used, at, masks, use=Use((21,), (at,), 1)) == 30

@@ -19,12 +19,17 @@ if TYPE_CHECKING:
 Position = Tuple[int, ...]
 Sources = List[Tuple[Operand, Position]]
 
+# These take no int64.
+RESIZING = [
+    f"{name}{axes}d" for name in ("upsample_nearest", "_upsample_nearest_exact") for axes in (1, 2, 3)
+]
 # The arguments whose elements an operator only moves. Its other tensors say where to.
 MOVED = {
     **dict.fromkeys(["flip", "roll", "tril", "triu", "masked_select"], ("self",)),
     **dict.fromkeys(["index", "index_select", "gather", "take"], ("self",)),
     **dict.fromkeys(["masked_fill", "index_fill"], ("self", "value")),
     **dict.fromkeys(["index_copy", "masked_scatter", "put"], ("self", "source")),
+    **dict.fromkeys(RESIZING, ("self",)),
     "cat": ("tensors",),
     "where": ("self", "other"),
     "scatter": ("self", "src", "value"),
@@ -67,11 +72,14 @@ def moved_from(schema: Schema, arguments: Arguments, position: Position) -> Sour
     if arguments.get("accumulate") or arguments.get("reduce"):
         return []
     firsts: list[tuple[int, Operand]] = []
+    dtype = torch.float64 if schema.base_name in RESIZING else torch.int64
 
     def numbered(operand: Operand) -> Tensor:
         first = firsts[-1][0] + firsts[-1][1].numel() if firsts else 1
         firsts.append((first, operand))
-        return torch.arange(first, first + operand.numel(), device=memory.CPU).view(operand.shape)
+        return torch.arange(first, first + operand.numel(), dtype=dtype, device=memory.CPU).view(
+            operand.shape
+        )
 
     replaced = {
         name: map_tensors(numbered, arguments[name], Operand) if operands_in(arguments[name]) else 0
