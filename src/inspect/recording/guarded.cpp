@@ -127,7 +127,8 @@ void explain_by_guard_pages(Finding& finding, const Snapshot& snapshot, u64 sequ
         "an unmapped page follows each guarded tensor; a wild index or pointer would fault too");
     if (live.size() > 1)
       finding.help.emplace_back(
-          "if it is a write, `--guard --without guard-pages` tells the tensor and the bytes");
+          "if it is a write within 1 KiB of a tensor, `--guard --without guard-pages` tells the tensor and "
+          "the bytes; `cuwhy run` does for any access");
   }
 }
 
@@ -141,7 +142,7 @@ std::vector<Unchecked> gaps_of_guard(const GuardTally& tally) {
   add(tally.with_zones_only, "allocations without guard pages",
       tally.pages_refused != 0
           ? fmt::format("the driver refused the pages, with error {}", tally.pages_refused)
-          : "they had only red zones, which show neither a read nor a use after free",
+          : "they had only red zones, which show no read, no use after free and no write beyond 1 KiB",
       tally.pages_refused != 0 ? "" : "raise `--guard-memory`");
   add(tally.over_budget, "unguarded allocations", "the guard's memory was used up", "raise `--guard-memory`");
   add(tally.in_graphs, "allocations inside CUDA graphs",
