@@ -35,7 +35,7 @@ def test_the_batch_goes_to_its_own_data_set(fed, kind):
 
 def test_the_batch_of_a_later_epochs_data_set_is_fed_at_once_and_that_is_said(fed):
     run = fed("epochs")
-    assert [each["name"] for each in run.report["unchecked"]] == ["which data set the recorded batch is for"]
+    assert "which data set the recorded batch is for" in [each["name"] for each in run.report["unchecked"]]
     assert run.first["causes"][0]["evidence"][0]["value"] == "10"
 
 
@@ -61,3 +61,9 @@ def test_a_job_that_skips_all_fed_batches_is_not_clean(resumed):
     run = resumed("plain", "11")
     assert (run.status, run.verdict) == (125, "incomplete")
     assert "let go of the recorded batch" in run.stderr
+
+
+def test_the_batches_that_were_replaced_are_named_as_unchecked(resumed):
+    assert "the program's own first batches" in [
+        each["name"] for each in resumed("plain", "0").report["unchecked"]
+    ]

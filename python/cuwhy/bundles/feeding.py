@@ -103,6 +103,10 @@ def feed(loaded: loading.Loaded) -> None:
         note_met()
         if kept.identity and kept.identity.is_successor:
             features.tell_of_loss(fact("feeding.which-dataset"), fact("feeding.successor", name=kept.dataset))
+    if not loaded.samples or all(each.samples != loaded.samples for each in kept_batches()):
+        features.tell_of_loss(
+            fact("feeding.displaced"), fact("feeding.in-their-place"), fact("feeding.run-all")
+        )
     loading.has_fed = True
     loaded.places = kept.places or loaded.places
     loaded.batch, loaded.samples = rebuilt(kept, loaded.iterator, loaded.batch), kept.samples or []
