@@ -1,4 +1,4 @@
-"""The tables that the process has opened. A program may read its data before it imports PyTorch."""
+"""The tables and arrays that the process has opened, perhaps before it imported PyTorch."""
 
 from __future__ import annotations
 
@@ -13,19 +13,24 @@ if TYPE_CHECKING:
 
 TABLES = tuple(kind + end for kind in (".jsonl", ".ndjson", ".json", ".csv", ".tsv") for end in ("", ".gz"))
 TABLES += (".parquet",)
-MOST = 256
+ARRAYS = (".npy", ".npz")
+MOST, MOST_ARRAYS = 256, 64
 
 # The earliest stay, since a data set may also open a file for each sample.
 tables: dict[str, None] = {}
+arrays: dict[str, None] = {}
 # Each hears of every path that is opened. Python calls an audit hook even for `id()`, so we have only one.
 listeners: list[Callable[[object], None]] = []
 
 
 def note(path: object) -> None:
-    if isinstance(path, (str, os.PathLike)) and len(tables) < MOST:
-        path = os.fspath(path)
-        if isinstance(path, str) and path.lower().endswith(TABLES) and "-packages/" not in path:
-            tables[os.path.abspath(path)] = None
+    path = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(path, str) or "-packages/" in path:
+        return
+    if len(tables) < MOST and path.lower().endswith(TABLES):
+        tables[os.path.abspath(path)] = None
+    elif len(arrays) < MOST_ARRAYS and path.lower().endswith(ARRAYS):
+        arrays[os.path.abspath(path)] = None
 
 
 def is_loaders_worker() -> bool:

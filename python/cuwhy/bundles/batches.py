@@ -5,10 +5,10 @@ from __future__ import annotations
 import array
 import atexit
 import collections
-import contextlib
 import functools
 import itertools
 import sys
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -129,21 +129,8 @@ def on_batch(loaded: loading.Loaded) -> None:
 
 
 def note_rows(error: BaseException) -> None:
-    """Only this process knows its data sets, and only the report will know the sample."""
-    from cuwhy.provenance.sources import rows
-
-    for dataset, samples, fetch in _latest if failures.classify(error)["kind"] == "cuda" else ():
-        key = file_lists.key_of(dataset(), samples, fetch)
-        with contextlib.suppress(Exception):
-            found = (
-                []
-                if file_lists.files_of_batch(key)
-                else [rows.of_sample(dataset(), each, may_load=False) for each in samples]
-            )
-            if any(row and row.line for row in found):
-                file_lists.save_files(
-                    key, [f"{row.file}:{row.line}" if row and row.line else "" for row in found]
-                )
+    if failures.classify(error)["kind"] == "cuda":
+        import_module("cuwhy.bundles.noted_rows").add_to_lists(list(_latest))
 
 
 def install() -> None:

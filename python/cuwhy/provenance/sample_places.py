@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers
 from cuwhy.provenance.origin import Origin
-from cuwhy.provenance.sources import coco, collation, entries, file_lists, files, loading, rows, tables
+from cuwhy.provenance.sources import (
+    coco,
+    collation,
+    entries,
+    file_lists,
+    files,
+    loading,
+    preloaded,
+    rows,
+    tables,
+)
 from cuwhy.provenance.sources.matching import Entry, is_distinctive
 
 MOST_FILES = 16
@@ -37,8 +46,7 @@ def reduces_zero_label(batch: loading.Batch) -> bool:
 def add_row(origin: Origin, row: rows.Row | None, value: float, is_brief: bool = False) -> None:
     if row is None:
         return
-    origin.files = [row.file, *origin.files]
-    origin.in_file = {"line": row.line} if row.line else {"row": row.number}
+    put_first(origin, row.file, **({"line": row.line} if row.line else {"row": row.number}))
     if is_brief:
         return
     cells = tables.cells_at(row.file, row.number)
@@ -72,27 +80,33 @@ def row_in_stream(dataset: Any, values: list[Any]) -> rows.Row | None:
     return row or None
 
 
-def own_files(batch: loading.Batch, row: int) -> tuple[list[str], bool]:
-    """And whether they are all this sample's."""
+class Read(NamedTuple):
+    paths: list[str]
+    is_own: bool  # Otherwise some are other samples'.
+    rows: list[tuple[str, int]]  # Which a recording has noted.
+
+
+def files_read_for(batch: loading.Batch, row: int) -> Read:
     paths, is_own = file_lists.files_of(batch.key, containers.Place(row, len(batch.samples)))
     if batch.collate and batch.is_numbered and (not is_own or (not paths and loading.more_bytes)):
         with contextlib.suppress(Exception):
             key = file_lists.key_of(batch.dataset(), [batch.samples[row]], file_lists.from_now())
             collation.collated_alone(batch, row)
-            return file_lists.files_of_batch(key), True
-    return paths, is_own
+            paths, is_own = file_lists.files_of_batch(key), True
+    noted = [file_lists.NOTED_ROW.fullmatch(path) for path in paths]
+    return Read(
+        [path for path, match in zip(paths, noted) if path and not match],
+        is_own,
+        [(match[1], int(match[2])) for match in noted if match and is_own],
+    )
 
 
-def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int) -> None:
-    paths, is_own = own_files(batch, origin.row)
-    in_table = re.fullmatch(r"(.*):(\d+)", paths[0]) if len(paths) == 1 else None
-    if in_table:
-        origin.files, origin.in_file = [in_table[1]], {"line": int(in_table[2])}
-        return
-    paths = list(filter(None, paths))
+def add_own_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int, read: Read) -> bool:
+    """Returns whether the value was found in them."""
+    paths, is_own = read.paths, read.is_own
     is_label_list = sample.dim() == 1 and not sample.is_floating_point()
-    if not paths or (is_label_list and is_own and add_annotation(origin, paths, sample.tolist(), within)):
-        return
+    if is_label_list and is_own and add_annotation(origin, paths, sample.tolist(), within):
+        return True
     # It needs NumPy, which a program that reads no files may lack.
     from cuwhy.provenance.sources import masks
 
@@ -102,17 +116,38 @@ def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int)
         if sample.dim()
         else None
     )
-    if source is not None:
-        origin.files = source.files
-        origin.notes += source.notes
-        line = files.only_line_with(source.files[0], values[within]) if len(source.files) == 1 else None
-        if line is not None:
-            origin.in_file = {"line": line[0]}
-            origin.notes.append(fact("row.is", text=rows.shortened(repr(line[1]), rows.LONGEST_ROW)))
-    elif is_own and all(map(os.path.exists, paths)):
-        origin.files = paths[:MOST_FILES]
-        if sample.dim():
-            origin.notes.append(fact("sample.files-differ") if loading.has_fed else fact("sample.read-files"))
+    if source is None:
+        origin.files = paths[:MOST_FILES] if is_own and all(map(os.path.exists, paths)) else []
+        return not sample.dim() and masks.has_label(origin.files, values[within])
+    origin.files = source.files
+    origin.notes += source.notes
+    line = files.only_line_with(source.files[0], values[within]) if len(source.files) == 1 else None
+    if line is not None:
+        origin.in_file = {"line": line[0]}
+        origin.notes.append(fact("row.is", text=rows.shortened(repr(line[1]), rows.LONGEST_ROW)))
+    return True
+
+
+def put_first(origin: Origin, path: str, **place: int) -> None:
+    origin.files, origin.in_file = list(dict.fromkeys([path, *origin.files])), place
+
+
+def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int) -> bool:
+    """Returns whether the value's own file is known."""
+    read = files_read_for(batch, origin.row)
+    if read.paths and add_own_files(origin, batch, sample, within, read):
+        return True
+    in_arrays = [each for each in read.rows if each[0].lower().endswith(files.ARRAYS)]
+    in_tables = [each for each in read.rows if each not in in_arrays]
+    if batch.is_numbered and not in_arrays:
+        with contextlib.suppress(Exception):
+            in_arrays = preloaded.Search().rows_of(batch.dataset(), batch.samples[origin.row])
+    holder = preloaded.holder_of(sample, in_arrays)
+    if holder is not None:
+        origin.files, origin.in_file = [holder[0]], {"row": holder[1]}
+    elif in_tables and not (origin.files and sample.dim()):
+        put_first(origin, in_tables[0][0], line=in_tables[0][1])
+    return bool(origin.in_file)
 
 
 def origin_in(
@@ -131,10 +166,11 @@ def origin_in(
         before, after = files.number_text(held), files.number_text(value)
         origin.notes.append(fact("batch.changed-later", name=name, before=before, after=after))
     # The program's own data set is read here.
+    is_found = False
     with contextlib.suppress(Exception):
-        add_files(origin, batch, sample, within)
+        is_found = add_files(origin, batch, sample, within)
     with contextlib.suppress(Exception):
-        if not origin.files or not sample.dim():
+        if "row" not in origin.in_file and (not origin.files or not sample.dim()):
             dataset = batch.dataset()
             found = (
                 rows.of_sample(dataset, batch.samples[row], held)
@@ -142,6 +178,9 @@ def origin_in(
                 else row_in_stream(dataset, longest_row(batch, row, sample))
             )
             add_row(origin, found, held, is_brief)
+    if origin.files and not is_found and not origin.in_file:
+        is_stale = loading.has_fed and sample.dim()
+        origin.notes.append(fact("sample.files-differ") if is_stale else fact("sample.read-files"))
     return origin
 
 

@@ -24,16 +24,18 @@ bool is_list_for(const Json& list, const Json& batch) {
          std::find(pids.begin(), pids.end(), list[3]) != pids.end();
 }
 
-// The DataLoader's workers leave a list for each of their latest batches.
+// The DataLoader's workers leave a list for each of their latest batches. At a fault, the process may add
+// a longer one, with the samples' rows.
 Json files_read_for(const Snapshot& snapshot, const Json& batch) {
   const std::string& stem = snapshot.stem();
   const std::string folder = fmt::format("{}/../{}/batches-{}-{}", stem.substr(0, stem.rfind('/')),
                                          session::kScratchFolder, snapshot.host(), snapshot.pid());
+  Json longest = Json::array();
   for (const std::string& path : files_in(folder, "")) {
     const Json list = parse(contents_of(path));
-    if (is_list_for(list, batch)) return list[1];
+    if (is_list_for(list, batch) && list[1].size() > longest.size()) longest = list[1];
   }
-  return Json::array();
+  return longest;
 }
 
 std::string samples_text(const Json& batch) {

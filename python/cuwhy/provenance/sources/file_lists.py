@@ -10,6 +10,7 @@ import itertools
 import json
 import multiprocessing
 import os
+import re
 import sys
 import threading
 import time
@@ -24,6 +25,8 @@ from cuwhy.provenance.sources import files
 
 # A worker keeps its lists of files for this many batches, which is more than it and the program run ahead by.
 SLOTS = 288
+# At a recorded fault, a list gains the line of each sample in a table, and its rows in arrays.
+NOTED_ROW = re.compile(r"(.*):(\d+)", re.DOTALL)
 
 _fetching = threading.local()
 _fetches = itertools.count()

@@ -6,10 +6,10 @@ import os
 import re
 from typing import Any
 
+from cuwhy.boot.opened import ARRAYS
 from cuwhy.provenance.sources import tables
 
 NUMBER = re.compile(r"(?<![A-Za-z0-9_.])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
-ARRAYS = (".npy", ".npz")
 IMAGES = (".png", ".bmp", ".gif", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".ppm", ".webp")
 VOLUMES = (".nii", ".nii.gz")
 TEXTS = (".txt", ".csv", ".tsv", ".json")

@@ -12,6 +12,8 @@ from cuwhy.provenance.sources import files, loading
 
 # What padding adds to a mask.
 FILLERS = {0, 255, -1, -100}
+# A larger array, such as an image, may hold a label by chance.
+MOST_BESIDE_A_LABEL = 16
 
 
 class Source(NamedTuple):
@@ -100,3 +102,13 @@ def find(paths: list[str], sample: Any, within: int, is_own: bool, reduces_zero:
     ]
     found = by_position(arrays, sample, within, is_own, reduces_zero)
     return found or (by_values(arrays, sample, sample[within], reduces_zero) if is_own else None)
+
+
+def has_label(paths: list[str], label: float) -> bool:
+    return any(
+        (array.size <= MOST_BESIDE_A_LABEL or path.lower().endswith(files.TEXTS)) and same(array, label).any()
+        for path in paths
+        if not path.lower().endswith(files.IMAGES + files.VOLUMES)
+        for array in files.arrays_in(path)
+        if array.dtype.kind in "iufb"
+    )
