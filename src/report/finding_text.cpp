@@ -164,6 +164,11 @@ std::string origin_text(const Finding& finding, const Evidence& evidence) {
     const std::string subject = evidence.tensor.empty() ? "the value" : fmt::format("`{}`", evidence.tensor);
     text = fmt::format("{} comes from {}", subject, nearby(finding, *evidence.origin));
   }
+  // A write in place is all that is known of a value that no sample holds.
+  const auto written = finding.trail.empty() ? std::nullopt : finding.trail.front().location;
+  if (evidence.origin && evidence.sample.empty() && evidence.files.empty() && written &&
+      std::tie(written->file, written->line) != std::tie(evidence.origin->file, evidence.origin->line))
+    append(text, "last written at " + nearby(finding, *written));
   if (!evidence.sample.empty()) append(text, "sample " + evidence.sample);
   std::vector<std::string> files(evidence.files.size());
   std::ranges::transform(evidence.files, files.begin(), short_path);

@@ -50,20 +50,22 @@ def resumed(recorded, cuwhy_run, torch_python):
 
 
 @pytest.mark.parametrize(
-    ("how", "step"), [("plain", "1"), ("plain", "10"), ("copies_first", "6"), ("preloads", "0")]
+    ("how", "step"),
+    [("plain", "1"), ("plain", "10"), ("copies_first", "6"), ("counts_first", "6"), ("preloads", "0")],
 )
 def test_a_job_that_skips_its_first_batches_still_gets_the_recorded_one(resumed, how, step):
     (evidence,) = resumed(how, step).first["causes"][0]["evidence"]
     assert (evidence["value"], evidence["sample"]) == ("9", "11")
 
 
-def test_a_job_that_skips_all_fed_batches_is_not_clean(resumed):
-    run = resumed("plain", "11")
+@pytest.mark.parametrize("how", ["plain", "counts_first"])
+def test_a_job_that_skips_all_fed_batches_is_not_clean(resumed, how):
+    run = resumed(how, "11")
     assert (run.status, run.verdict) == (125, "incomplete")
     assert "let go of the recorded batch" in run.stderr
 
 
 def test_the_batches_that_were_replaced_are_named_as_unchecked(resumed):
-    assert "the program's own first batches" in [
+    assert "some of the program's own batches" in [
         each["name"] for each in resumed("plain", "0").report["unchecked"]
     ]

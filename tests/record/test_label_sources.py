@@ -27,7 +27,7 @@ def test_a_label_that_was_loaded_beforehand(recorded, cuwhy_run, torch_python, k
         evidence = evidence_of(run)
         assert (evidence["sample"], [Path(each).name for each in evidence["files"]]) == ("4", files)
         assert {key: evidence[key] for key in ("row", "line") if key in evidence} == place
-        assert ("comes from elsewhere" in run.stderr) == (not place)
+        assert ("may come from elsewhere" in run.stderr) == (not place)
 
 
 @pytest.mark.parametrize(("how", "sample"), [("cropped", "2"), ("resized", "2"), ("flattened", None)])
@@ -41,6 +41,16 @@ def test_a_harmless_pixel_is_not_blamed(recorded, torch_python, how, sample):
 def test_a_label_is_followed_through_a_resize(cuwhy_run, torch_python, environment):
     run = cuwhy_run(torch_python(environment), PROGRAMS / "thinned_masks.py", "resized")
     assert evidence_of(run)["sample"] == "2"
+
+
+@pytest.mark.parametrize("environment", ["torch-release", "torch-2.10"])
+def test_a_label_that_the_program_made_has_its_operator(cuwhy_run, torch_python, marked, environment):
+    blended, cut_out = (
+        cuwhy_run(torch_python(environment), PROGRAMS / "thinned_masks.py", how)
+        for how in ("blended", "cut_out")
+    )
+    assert 'mode="nearest"' in blended.first["help"][0]
+    assert "last written at {}:{}".format(*marked("thinned_masks.py", "cut_out")) in cut_out.stderr
 
 
 @pytest.mark.parametrize("command", [("label_sources.py", "array"), ("thinned_masks.py", "resized")])

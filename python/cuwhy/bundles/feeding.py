@@ -86,7 +86,7 @@ def offer_for(iterator: Any) -> Offer:
 
 
 def tell_if_skipped() -> None:
-    if _offers and _offers[-1].was_skipped() and not any(offer.is_in_use for offer in _offers):
+    if _offers and _offers[-1].is_dropped and not any(offer.may_be_copied for offer in _offers):
         features.tell_of_loss("--batch", fact("feeding.skipped"), is_check=True)
 
 
@@ -114,7 +114,7 @@ def feed(loaded: loading.Loaded) -> None:
     file_lists.save_files(loaded.key(), kept.files)
     for name in kept.restore_generators():
         features.tell_of_loss(fact("feeding.generator", name=name[:20]), fact("feeding.other-version"))
-    offer.note_given(loaded.batch)
+    offer.note_given(kept, loaded.batch)
 
 
 def on_batch(loaded: loading.Loaded) -> None:

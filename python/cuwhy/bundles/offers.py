@@ -8,37 +8,44 @@ from typing import Any
 from cuwhy.native import journal
 from cuwhy.provenance.sources import loading
 
+# A step that is skipped may still count or scale its batch on the GPU, but a real one does far more.
+BUSIER = 2
+
 
 class Offer:
-    """Batches after which the GPU computed nothing are given once more, as soon as it does."""
+    """The batches are given again whenever a turn keeps the GPU far busier than that of the first did."""
 
     def __init__(self, batches: list[Any]) -> None:
-        self.is_in_use = False
         self._batches = batches
         self._waiting = list(batches)
-        self._idle_turns = 0
-        # Of the first batch, from when it was given.
-        self._tensors: list[weakref.ref[Any]] | None = None
-        self._copies = self._computations = 0
-        self._is_dropped = False
+        self._turns = 0
+        self._computations = 0  # Before this turn.
+        self._busiest = 0
+        # Of the first batch, from when it was last given.
+        self._tensors: list[weakref.ref[Any]] = []
+        self._copies = 0
+        self.is_dropped = self.may_be_copied = False
 
-    def note_given(self, batch: Any) -> None:
-        if self._tensors is None:
+    def note_given(self, kept: Any, batch: Any) -> None:
+        if kept is self._batches[0]:
             self._tensors = [weakref.ref(part.value) for part in loading.tensors_of(batch)]
             self._copies, self._computations = journal.copies_and_computations()
+            self.is_dropped = False
+
+    def _end_turn(self, copies: int, work: int) -> None:
+        if not self.is_dropped:
+            self.may_be_copied |= copies > self._copies
+            self.is_dropped = copies == self._copies and all(each() is None for each in self._tensors)
+        if work > BUSIER * self._busiest:
+            self._busiest = work
+            self._waiting[:0] = self._batches[: self._turns - 1]
 
     def next(self) -> Any:
         """None if the program gets its own."""
-        if self._tensors is not None and not self.is_in_use:
-            copies, computations = journal.copies_and_computations()
-            self.is_in_use = computations > self._computations
-            if self.is_in_use:
-                self._waiting[:0] = self._batches[: self._idle_turns]
-            else:
-                self._idle_turns += 1
-                self._is_dropped = copies == self._copies and all(each() is None for each in self._tensors)
+        if not self._batches:
+            return None
+        copies, computations = journal.copies_and_computations()
+        if self._turns:
+            self._end_turn(copies, computations - self._computations)
+        self._turns, self._computations = self._turns + 1, computations
         return self._waiting.pop(0) if self._waiting else None
-
-    def was_skipped(self) -> bool:
-        """The program let go of the first batch uncopied, and asked for no other once the GPU computed."""
-        return self._is_dropped and not self.is_in_use

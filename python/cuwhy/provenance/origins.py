@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any
 
 from torch import Tensor
@@ -18,6 +19,7 @@ from cuwhy.provenance.sources import collation
 CONSTANTS = ("fill", "zero", "masked_fill", "index_fill", "scatter", "where", "_index_put_impl")
 # A value that only these have changed is the batch's, plus a constant.
 SHIFTS = ("add", "sub", "copy")
+BLENDING = re.compile(r"upsample_(bi|tri)?(linear|cubic)")
 
 
 def place_in_batch(path: walking.Path) -> tuple[Part, tuple[int, ...]] | None:
@@ -64,8 +66,12 @@ def changers_on(path: walking.Path) -> list[walking.Element]:
     return [each for each, earlier in zip(elements, elements[1:]) if each.value != earlier.value]
 
 
-def made_on_device(path: walking.Path) -> Origin | None:
+def made_on_device(path: walking.Path, is_label: bool) -> Origin | None:
     """None if the path ends only because the work before is not remembered."""
+    first = walking.writer_of(path.first)
+    if BLENDING.search(first.get("operator", "") + first.get("kernel", "")):
+        notes = [fact("value.computed", operator="interpolate")]
+        return Origin(notes=notes, help=[fact("advice.resize-nearest")] if is_label else [], is_data=False)
     changers = list(filter(short_name, changers_on(path)))
     if changers:
         return Origin(notes=[fact("value.computed", operator=short_name(changers[0]))], is_data=False)
@@ -81,7 +87,7 @@ def made_on_device(path: walking.Path) -> Origin | None:
 def by_lineage(paths: list[walking.Path], value: Any, is_label: bool) -> Origin | None:
     path = paths[0]
     if path.upload is None:
-        return made_on_device(path)
+        return made_on_device(path, is_label)
     source = path.upload.arguments["src"].values()
     origin = (
         from_batch(paths, value)

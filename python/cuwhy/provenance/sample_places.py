@@ -179,8 +179,8 @@ def origin_in(
             )
             add_row(origin, found, held, is_brief)
     if origin.files and not is_found and not origin.in_file:
-        is_stale = loading.has_fed and sample.dim()
-        origin.notes.append(fact("sample.files-differ") if is_stale else fact("sample.read-files"))
+        changed = fact("sample.files-differ") if loading.has_fed else fact("sample.read-files")
+        origin.notes.append(changed if sample.dim() else fact("sample.label-elsewhere"))
     return origin
 
 

@@ -16,6 +16,7 @@ constexpr auto kAdvicePhrases = std::to_array<Phrase>({
     {"advice.remove-folder", "remove `{folder}`, which is counted as a class"},
     {"advice.one-output-per-folder", "give the model {count} outputs, one for each folder"},
     {"advice.valid-padding", "pad with a value that this operator takes, and mask those places"},
+    {"advice.resize-nearest", "it blends neighbouring labels: resize masks with `mode=\"nearest\"`"},
     {"advice.clamp-cell", "a coordinate of exactly 1 lies past the last cell: clamp the index to {last}"},
     {"advice.resize-embeddings", "call `model.resize_token_embeddings(len(tokenizer))` after adding tokens"},
     {"advice.matching-tokenizer", "use the tokenizer that belongs to this model"},

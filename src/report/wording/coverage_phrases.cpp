@@ -88,7 +88,7 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"feeding.unsaved-tensors", "tensors that were not saved come from another batch"},
     {"feeding.which-dataset", "which data set the recorded batch is for"},
     {"feeding.successor", "it came from a later `{name}`, and was fed to the first too"},
-    {"feeding.displaced", "the program's own first batches"},
+    {"feeding.displaced", "some of the program's own batches"},
     {"feeding.in-their-place", "the recorded ones took their place"},
     {"feeding.run-all", "if the recorded fault did not recur, run without `--batch`"},
     {"feeding.skipped", "the program let go of the recorded batch before it copied anything to the GPU"},

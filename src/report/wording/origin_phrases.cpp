@@ -23,6 +23,7 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"collator.changed", "by itself the sample holds {before} there; in its batch that became {after}"},
     {"sample.read-files",
      "the sample was read from there, but the value was changed on the way, or comes from elsewhere"},
+    {"sample.label-elsewhere", "that is the sample's file; the value itself may come from elsewhere"},
     {"batch.untraced",
      "the value was not traced to a kept batch: it may be computed, or come from an older batch or from "
      "elsewhere"},

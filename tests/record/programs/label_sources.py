@@ -1,4 +1,4 @@
-"""label_sources.py KIND [fixed]: sample 6 has a bad label, and each sample has a file of features."""
+"""label_sources.py KIND [fixed]: sample 6 has a bad label, which each file of features holds by chance."""
 
 import csv
 import sys
@@ -39,7 +39,7 @@ class Features(Dataset):
 
 NAMES = [f"features-{number}.npy" for number in range(12)]
 for name in NAMES:
-    np.save(name, np.zeros(3, "float32"))
+    np.save(name, np.array([0, 7, 1], "float32"))
 labels = np.arange(12) % 3
 labels[6] = 0 if "fixed" in sys.argv else 7
 loader = DataLoader(Subset(Features(stored_and_read(labels)), range(2, 12)), 4, num_workers=1)

@@ -1,4 +1,4 @@
-"""thinned_masks.py HOW [fixed]: the 255 of mask 2 reaches the loss, and that of mask 0 does not."""
+"""thinned_masks.py HOW [fixed]: masks are changed on the GPU. If thinned, only mask 2 keeps its 255."""
 
 import sys
 
@@ -6,7 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch.utils.data import DataLoader
 
+
+def cut_out(masks):
+    masks[:, :2] = 9  # cut_out
+    return masks
+
+
 THIN = {
+    "cut_out": cut_out,
+    "blended": lambda masks: F.interpolate(masks[:, None].float(), size=(4, 4), mode="bilinear")[:, 0].long(),
     "cropped": lambda masks: masks[:, 2:6, 2:6],
     "resized": lambda masks: F.interpolate(masks[:, None].float(), size=(4, 4))[:, 0].long(),
     "flattened": lambda masks: masks[:, ::2, ::2].flatten(),

@@ -12,8 +12,6 @@ from cuwhy.provenance.sources import files, loading
 
 # What padding adds to a mask.
 FILLERS = {0, 255, -1, -100}
-# A larger array, such as an image, may hold a label by chance.
-MOST_BESIDE_A_LABEL = 16
 
 
 class Source(NamedTuple):
@@ -105,10 +103,6 @@ def find(paths: list[str], sample: Any, within: int, is_own: bool, reduces_zero:
 
 
 def has_label(paths: list[str], label: float) -> bool:
-    return any(
-        (array.size <= MOST_BESIDE_A_LABEL or path.lower().endswith(files.TEXTS)) and same(array, label).any()
-        for path in paths
-        if not path.lower().endswith(files.IMAGES + files.VOLUMES)
-        for array in files.arrays_in(path)
-        if array.dtype.kind in "iufb"
-    )
+    """By itself. Among other numbers, it may be there by chance."""
+    arrays = [array for path in paths for array in files.arrays_in(path) if array.dtype.kind in "iufb"]
+    return any(array.size == 1 and same(array, label).all() for array in arrays)
