@@ -6,26 +6,31 @@ Only this process knows its data sets, and only the report will know the sample.
 from __future__ import annotations
 
 import contextlib
+import time
 from typing import Any, Callable
 
 from cuwhy.provenance.sources import file_lists, preloaded, rows
 
+# A large table may be searched for each sample, while the job waits to end.
+MOST_SECONDS = 30
 
-def rows_of(dataset: Any, sample: Any, arrays: preloaded.Search) -> list[str]:
+
+def rows_of(dataset: Any, sample: Any) -> list[str]:
     found = []
     with contextlib.suppress(Exception):
-        found += [f"{path}:{row}" for path, row in arrays.rows_of(dataset, sample)]
+        found += [f"{path}:{row}" for path, row in preloaded.rows_of(dataset, sample)]
     row = rows.of_sample(dataset, sample, may_load=False)
     return [*found, f"{row.file}:{row.line}"] if row and row.line else found
 
 
-def add_to_list(dataset: Any, samples: list[Any], fetch: file_lists.Fetch, arrays: preloaded.Search) -> None:
+def add_to_list(dataset: Any, samples: list[Any], fetch: file_lists.Fetch, deadline: float) -> bool:
+    """Returns False if it has looked, and no sample has a row."""
     key = file_lists.key_of(dataset, samples, fetch)
     opened = file_lists.files_of_batch(key)
     share, rest = divmod(len(opened), len(samples))
     if rest or any(map(file_lists.NOTED_ROW.fullmatch, opened)):
-        return
-    found = [rows_of(dataset, each, arrays) for each in samples]
+        return True
+    found = [rows_of(dataset, each) if time.monotonic() < deadline else [] for each in samples]
     most = max(map(len, found))
     # Each sample keeps an equal share of the list.
     shares = [
@@ -34,12 +39,18 @@ def add_to_list(dataset: Any, samples: list[Any], fetch: file_lists.Fetch, array
     ]
     if most:
         file_lists.save_files(key, [path for each in shares for path in each])
+    return most > 0
 
 
 def add_to_lists(batches: list[tuple[Callable[[], Any], list[Any], file_lists.Fetch]]) -> None:
-    arrays = preloaded.Search()
-    for dataset, samples, fetch in batches:
+    # Reading the tables is needed once, however long it takes.
+    with contextlib.suppress(Exception):
+        any(rows.candidates() if batches else ())
+    deadline = time.monotonic() + MOST_SECONDS
+    without_rows = set()
+    for dataset, samples, fetch in reversed(batches):
         # The program's own objects may raise anything.
         with contextlib.suppress(Exception):
-            if samples:
-                add_to_list(dataset(), samples, fetch, arrays)
+            known = dataset()
+            if samples and id(known) not in without_rows and not add_to_list(known, samples, fetch, deadline):
+                without_rows.add(id(known))

@@ -141,7 +141,7 @@ def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int)
     in_tables = [each for each in read.rows if each not in in_arrays]
     if batch.is_numbered and not in_arrays:
         with contextlib.suppress(Exception):
-            in_arrays = preloaded.Search().rows_of(batch.dataset(), batch.samples[origin.row])
+            in_arrays = preloaded.rows_of(batch.dataset(), batch.samples[origin.row])
     holder = preloaded.holder_of(sample, in_arrays)
     if holder is not None:
         origin.files, origin.in_file = [holder[0]], {"row": holder[1]}

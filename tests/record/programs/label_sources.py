@@ -17,7 +17,7 @@ def stored_and_read(labels):
         with open("labels.csv", newline="") as file:
             return [{"name": row["name"], "label": int(row["label"])} for row in csv.DictReader(file)]
     if KIND == "archive":
-        np.savez("labels.npz", labels=labels.astype("uint8"), weights=np.ones(12))
+        np.savez("labels.npz", labels=labels.astype("uint8"), numbers=np.arange(12))
         return np.load("labels.npz")["labels"].tolist()
     np.save("others.npy", labels[::-1])
     np.save("labels.npy", labels)
@@ -27,14 +27,14 @@ def stored_and_read(labels):
 
 class Features(Dataset):
     def __init__(self, labels):
-        self.labels = labels
+        self.labels, self.numbers = labels, np.arange(12)
 
     def __len__(self):
         return len(self.labels)
 
     def __getitem__(self, number):
         label = self.labels[number]
-        return np.load(NAMES[number]), label["label"] if KIND == "table" else label
+        return np.load(NAMES[self.numbers[number]]), label["label"] if KIND == "table" else label
 
 
 NAMES = [f"features-{number}.npy" for number in range(12)]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 from typing import Any
 
 from torch import Tensor
@@ -13,16 +15,24 @@ from cuwhy.provenance.sources import entries, files
 
 MOST_ELEMENTS = 1 << 26
 
+# A scan asks for a thousand samples. An entry may go stale, so `holder_of` compares the row again.
+_paths: dict[tuple[int, int, int], list[str]] = {}
+
+
+@functools.lru_cache(maxsize=1)
+def unpacked(path: str, _changed_at: int) -> list[Any]:
+    return files.arrays_in(path)
+
 
 def arrays_in(path: str) -> list[Any]:
-    """Only those that match a data set's in shape are ever read."""
+    """Empty if the file is gone or damaged, or holds objects. A plain array is read only as it is used."""
     import numpy
 
-    if path.lower().endswith(".npy"):
-        # It may be gone, damaged or hold objects.
-        with contextlib.suppress(OSError, ValueError, EOFError):
+    with contextlib.suppress(OSError, ValueError, EOFError):
+        if path.lower().endswith(".npy"):
             return [numpy.load(path, mmap_mode="r", allow_pickle=False)]
-    return files.arrays_in(path)
+        return unpacked(path, os.stat(path).st_mtime_ns)
+    return []
 
 
 def is_copy(copy: Any, array: Any) -> bool:
@@ -54,26 +64,21 @@ def members_of(dataset: Any, index: int) -> list[tuple[Any, int]]:
     ]
 
 
-class Search:
-    """It remembers comparisons, so the data sets must not change during its life."""
+def paths_of(member: Any) -> list[str]:
+    """The files that it is a copy of."""
+    key = id(member), len(member), len(opened.arrays)
+    if key not in _paths:
+        _paths[key] = [
+            path
+            for path in list(opened.arrays)
+            if any(each.shape[:1] == (len(member),) and is_copy(member, each) for each in arrays_in(path))
+        ]
+    return _paths[key]
 
-    def __init__(self) -> None:
-        self._paths: dict[int, list[str]] = {}  # By a member's id.
 
-    def rows_of(self, dataset: Any, sample: int) -> list[tuple[str, int]]:
-        """A file and a row for each member that is a copy of exactly one file."""
-        rows = []
-        for member, row in members_of(*entries.innermost(dataset, sample)) if opened.arrays else ():
-            if id(member) not in self._paths:
-                self._paths[id(member)] = [
-                    path
-                    for path in list(opened.arrays)
-                    if any(
-                        each.shape[:1] == (len(member),) and is_copy(member, each) for each in arrays_in(path)
-                    )
-                ]
-            rows += [(path, row) for path in self._paths[id(member)] if len(self._paths[id(member)]) == 1]
-        return rows
+def rows_of(dataset: Any, sample: int) -> list[tuple[str, int]]:
+    members = members_of(*entries.innermost(dataset, sample)) if opened.arrays else []
+    return list(dict.fromkeys((path, row) for member, row in members for path in paths_of(member)))
 
 
 def holder_of(sample: Tensor, rows: list[tuple[str, int]]) -> tuple[str, int] | None:
