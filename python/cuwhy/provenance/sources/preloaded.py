@@ -44,9 +44,11 @@ def is_copy(copy: Any, array: Any) -> bool:
     if array.dtype.kind not in "biuf" or array.size > MOST_ELEMENTS:
         return False
     copy = numpy.asarray(copy)
-    return copy.size == array.size and bool(
-        same(copy.reshape(-1), array.astype(copy.dtype).reshape(-1)).all()
-    )
+    if copy.size != array.size:
+        return False
+    # Another file's NaNs may be cast to integers here.
+    with numpy.errstate(all="ignore"):
+        return bool(same(copy.reshape(-1), array.astype(copy.dtype).reshape(-1)).all())
 
 
 def members_of(dataset: Any, index: int) -> list[tuple[Any, int]]:
