@@ -35,7 +35,7 @@ def test_the_batch_goes_to_its_own_data_set(fed, kind):
 
 def test_the_batch_of_a_later_epochs_data_set_is_fed_at_once_and_that_is_said(fed):
     run = fed("epochs")
-    assert "which data set the recorded batch is for" in [each["name"] for each in run.report["unchecked"]]
+    assert [each["name"] for each in run.report["unchecked"]] == ["which data set the recorded batch is for"]
     assert run.first["causes"][0]["evidence"][0]["value"] == "10"
 
 

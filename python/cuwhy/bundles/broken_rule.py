@@ -38,7 +38,8 @@ class Window:
         repeats = (
             neighbours.equal(self.flat, self.flat[self.at]).sum() if count == self.total else rule["count"]
         )
-        self.use = neighbours.Use(shape, position_of(self.first, shape), int(repeats))
+        self.position = position_of(self.first, shape)
+        self.use = neighbours.Use(shape, self.position, int(repeats))
 
 
 def trace(
@@ -108,9 +109,7 @@ def replay(stem: str) -> None:
         found = requirement.broken_by_total(int(Window(rule, stem + ".data", [], False).value))
     else:
         window = Window(rule, stem + ".data", shape, more["is_float"])
-        found = requirement.broken_by(
-            window.values, position_of(window.first, shape), window.value, rule["count"]
-        )
+        found = requirement.broken_by(window.values, window.position, window.value, rule["count"])
     evidence = preconditions.evidence_of(found)
     origin = window and find_origin(found, window, batches, evidence)
     if origin:

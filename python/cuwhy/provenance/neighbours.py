@@ -43,7 +43,7 @@ def agreement(values: Tensor, at: int, loaded: Tensor, there: int, width: int) -
 
 
 def by_neighbours(values: Tensor, at: int, tensor: Tensor, places: Tensor, use: Use | None) -> int | None:
-    loaded, size = tensor.reshape(-1).double(), tensor[0].numel() if tensor.dim() else 1
+    loaded, size = tensor.view(-1), tensor[0].numel() if tensor.dim() else 1
     row = use.row_among(tensor) if use else -1
     # After a crop or a resize, some of the places are harmless. In a plain background they all look alike.
     is_in_doubt = (
@@ -75,7 +75,7 @@ def place_of(
     is_as_long = len(values) == len(loaded) and (is_a_batchs or len(values) > LEAST_COMPARED)
     if is_as_long and bool(equal(values, loaded).all()):
         return at
-    there = by_neighbours(values, at, tensor, places, use)
+    there = by_neighbours(values, at, loaded.view(tensor.shape), places, use)
     if there is not None:
         return there
     is_reordered = is_as_long and len(places) == 1 and bool(equal(values.sort()[0], loaded.sort()[0]).all())

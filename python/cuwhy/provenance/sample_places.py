@@ -132,11 +132,7 @@ def put_first(origin: Origin, path: str, **place: int) -> None:
     origin.files, origin.in_file = list(dict.fromkeys([path, *origin.files])), place
 
 
-def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int) -> bool:
-    """Returns whether the value's own file is known."""
-    read = files_read_for(batch, origin.row)
-    if read.paths and add_own_files(origin, batch, sample, within, read):
-        return True
+def add_preloaded_row(origin: Origin, batch: loading.Batch, sample: Tensor, read: Read) -> None:
     in_arrays = [each for each in read.rows if each[0].lower().endswith(files.ARRAYS)]
     in_tables = [each for each in read.rows if each not in in_arrays]
     if batch.is_numbered and not in_arrays:
@@ -147,7 +143,6 @@ def add_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: int)
         origin.files, origin.in_file = [holder[0]], {"row": holder[1]}
     elif in_tables and not (origin.files and sample.dim()):
         put_first(origin, in_tables[0][0], line=in_tables[0][1])
-    return bool(origin.in_file)
 
 
 def origin_in(
@@ -165,10 +160,13 @@ def origin_in(
         origin.shift, origin.is_data = value - held, False
         before, after = files.number_text(held), files.number_text(value)
         origin.notes.append(fact("batch.changed-later", name=name, before=before, after=after))
+    is_in_own_files = False
     # The program's own data set is read here.
-    is_found = False
     with contextlib.suppress(Exception):
-        is_found = add_files(origin, batch, sample, within)
+        read = files_read_for(batch, row)
+        is_in_own_files = bool(read.paths) and add_own_files(origin, batch, sample, within, read)
+        if not is_in_own_files:
+            add_preloaded_row(origin, batch, sample, read)
     with contextlib.suppress(Exception):
         if "row" not in origin.in_file and (not origin.files or not sample.dim()):
             dataset = batch.dataset()
@@ -178,7 +176,7 @@ def origin_in(
                 else row_in_stream(dataset, longest_row(batch, row, sample))
             )
             add_row(origin, found, held, is_brief)
-    if origin.files and not is_found and not origin.in_file:
+    if origin.files and not is_in_own_files and not origin.in_file:
         changed = fact("sample.files-differ") if loading.has_fed else fact("sample.read-files")
         origin.notes.append(changed if sample.dim() else fact("sample.label-elsewhere"))
     return origin
