@@ -80,14 +80,17 @@ void wait_for_death_of(pid_t parent) {
 [[noreturn]] void sweep_after(pid_t parent, const std::string& folder) noexcept {
   using namespace std::chrono_literals;
   constexpr int kMostRounds = 100;
+  constexpr int kQuietRounds = 5;
   // Out of reach of a signal to cuwhy's group, or to all that have its name.
   const pid_t terminal_session = getsid(0);
   setsid();
   prctl(PR_SET_NAME, "folder-sweeper");
   wait_for_death_of(parent);
-  // Again and again, because they may be starting others.
-  for (int round = 0; round < kMostRounds && end_processes_of(folder, terminal_session); ++round)
+  // Again and again, because they may be starting others, and one shows no environment during its exec.
+  for (int round = 0, quiet = 0; round < kMostRounds && quiet < kQuietRounds; ++round) {
+    quiet = end_processes_of(folder, terminal_session) ? 0 : quiet + 1;
     std::this_thread::sleep_for(20ms);
+  }
   remove_folder(folder);
   _exit(0);
 }
