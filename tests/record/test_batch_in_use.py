@@ -16,6 +16,7 @@ def saved_samples(finding):
     ("order", "fault"),
     [
         ("copied_in_groups", "kernel"),
+        ("copied_twice", "kernel"),
         pytest.param("copied_in_groups", "label", marks=pytest.mark.slow),
         pytest.param("copied_at_use", "kernel", marks=pytest.mark.slow),
         pytest.param("prefetched", "kernel", marks=pytest.mark.slow),

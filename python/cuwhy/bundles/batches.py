@@ -9,7 +9,7 @@ import functools
 import itertools
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, Callable, ClassVar
 
 import torch
 from torch import Tensor
@@ -30,6 +30,23 @@ MOST_SAMPLES = 32768
 # The recorder has the addresses of these tensors. By step.
 _held: dict[int, list[Tensor]] = {}
 _latest: collections.deque[tuple[Any, list[Any], file_lists.Fetch]] = collections.deque(maxlen=64)
+
+
+class DatasetKeeper:
+    """It lives as long as a pass. A CUDA error ends that before the samples' rows are looked up."""
+
+    kept: ClassVar[collections.deque[Any]] = collections.deque(maxlen=8)
+
+    def __init__(self, iterator: Any) -> None:
+        self._dataset = loader.dataset_of(iterator)
+
+    # Python may have emptied the module by then.
+    def __del__(self, is_frozen: Callable[[], bool] = recorder.is_frozen) -> None:
+        if is_frozen():
+            self.kept.append(self._dataset)
+
+
+keep_dataset_at_a_fault = loading.once_in_a_pass(DatasetKeeper)
 
 
 def samples_of(indices: list[Any]) -> list[Any] | None:
@@ -106,6 +123,7 @@ def keep(loaded: loading.Loaded) -> None:
     if get_worker_info() is not None or recorder.start() is None:
         return
     dataset = loader.dataset_of(loaded.iterator)
+    keep_dataset_at_a_fault(loaded.iterator)
     _latest.append((loading.weakly(dataset), loaded.samples, loaded.fetch))
     # NumPy imports its generators on first use.
     states = states_of(

@@ -48,6 +48,7 @@ keep_batch = _declare("keep_batch", c_uint64, c_char_p, c_char_p, c_uint64, c_ui
 is_batch_kept = _declare("is_batch_kept", c_bool, c_uint64)
 set_tensor_namer = _declare("set_tensor_namer", None, TensorNamer)
 BATCH_BYTES: int = _declare("batch_bytes", c_uint64)()
+is_frozen = _declare("is_frozen", c_bool)
 step = _declare("step", c_uint64)
 set_block_lister = _declare("set_block_lister", None, BlockLister)
 finish = _declare("finish", None)

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "preload/recorder/changes.h"
+#include "preload/recorder/objects.h"
 #include "preload/recorder/per_process.h"
 
 namespace cuwhy::recorder {
@@ -22,10 +23,28 @@ constexpr size_t kMostStreams = 256;
 constexpr size_t kMostCopies = 64;
 constexpr size_t kDoneButKept = 2;
 
+// Its first bytes tell it from a later tensor at its address.
+class HostTensor : public Range {
+ public:
+  explicit HostTensor(Range range) : Range(range) { start().copy(start_.data(), start_.size()); }
+
+  bool is_start_of(Range copied) const {
+    const std::string_view now = start();
+    return copied.address == address && copied.size >= now.size() && copied.size <= size &&
+           now == std::string_view(start_.data(), now.size());
+  }
+
+ private:
+  std::string_view start() const { return {pointer_to<char>(address), std::min(size, start_.size())}; }
+
+  std::array<char, 64> start_{};
+};
+
 struct Waiting {
-  std::vector<Range> on_host;
+  std::vector<HostTensor> on_host;
   std::vector<Range> on_gpu;
   u64 round = 0;
+  bool is_copied_since_last_load = false;
 };
 
 struct StreamUse {
@@ -38,7 +57,7 @@ class Uses {
   std::mutex mutex;
   std::atomic<size_t> on_gpu = 0;  // Of the waiting batches.
 
-  void load(u64 step, std::vector<Range> on_host, u64 launches) {
+  void load(u64 step, std::span<const Range> on_host, u64 launches) {
     if (launches - round_start_ >= kLaunchesOfAStep) {
       ++round_;
       round_start_ = launches;
@@ -46,25 +65,29 @@ class Uses {
     while (!waiting_.empty() &&
            (waiting_.size() >= kMostWaiting || waiting_.begin()->second.round + kRoundsOfPatience <= round_))
       finish(waiting_.begin()->first);
-    // An earlier batch that lay there is gone from the host.
+    set_aside_.clear();
     for (auto& [earlier, batch] : waiting_) {
+      batch.is_copied_since_last_load = false;
+      // One that lay there is gone from the host.
       std::erase_if(batch.on_host, [&](const Range& old) {
         return std::ranges::any_of(on_host, [&](const Range& fresh) {
           return old.holds(fresh.address) || fresh.holds(old.address);
         });
       });
     }
-    waiting_[step] = {std::move(on_host), {}, round_};
+    waiting_[step] = {{on_host.begin(), on_host.end()}, {}, round_};
     ++changes;
   }
 
   void copy(Range to, u64 from, Handle stream) {
+    take_up_again({from, to.size});
     const auto source =
         std::ranges::find_if(waiting_, [&](const auto& each) { return is_in(each.second.on_host, from); });
     for (auto& [step, batch] : waiting_)
       std::erase_if(batch.on_gpu, [&](const Range& old) { return to.holds(old.address); });
     if (source != waiting_.end() && source->second.on_gpu.size() < kMostCopies) {
       source->second.on_gpu.push_back(to);
+      source->second.is_copied_since_last_load = true;
       // Work in the default stream and then the next batch's copy is a plain loop, however little the work.
       turn_to(use_of(key_of(current_context(), stream)), source->first,
               stream == kLegacyStream ? 1 : kLaunchesOfAStep);
@@ -106,8 +129,16 @@ class Uses {
   }
 
  private:
-  static bool is_in(const std::vector<Range>& ranges, u64 address) {
+  static bool is_in(const auto& ranges, u64 address) {
     return std::ranges::any_of(ranges, [=](const Range& range) { return range.holds(address); });
+  }
+
+  void take_up_again(Range copied) {
+    const auto found = std::ranges::find_if(set_aside_, [=](const auto& each) {
+      return std::ranges::any_of(each.second.on_host,
+                                 [=](const HostTensor& tensor) { return tensor.is_start_of(copied); });
+    });
+    if (found != set_aside_.end()) waiting_.insert(set_aside_.extract(found));
   }
 
   void turn_to(StreamUse& use, u64 step, u64 launches_to_finish) {
@@ -118,7 +149,10 @@ class Uses {
   }
 
   void finish(u64 step) {
-    if (waiting_.erase(step) == 0) return;
+    auto batch = waiting_.extract(step);
+    if (batch.empty()) return;
+    batch.mapped().on_gpu.clear();
+    if (batch.mapped().is_copied_since_last_load) set_aside_.insert(std::move(batch));
     done_.push_back(step);
     if (done_.size() > kDoneButKept) done_.pop_front();
     count_on_gpu();
@@ -140,6 +174,8 @@ class Uses {
   }
 
   std::map<u64, Waiting> waiting_;
+  // Done with, unless it is copied again: a group may be gone through twice, as to count its tokens first.
+  std::map<u64, Waiting> set_aside_;
   std::deque<u64> done_;
   std::map<StreamKey, StreamUse> streams_;
   u64 latest_ = 0;
@@ -165,10 +201,10 @@ Step step_after_touching(Recording& recording, Uses& uses, const StreamKey& stre
 
 }  // namespace
 
-void note_loaded_batch(Recording& recording, u64 step, std::vector<Range> on_host) {
+void note_loaded_batch(Recording& recording, u64 step, std::span<const Range> on_host) {
   auto& uses = per_process<Uses>(recording);
   const std::scoped_lock lock(uses.mutex);
-  uses.load(step, std::move(on_host), recording.ring().launches);
+  uses.load(step, on_host, recording.ring().launches);
 }
 
 void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept try {

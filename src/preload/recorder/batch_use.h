@@ -2,6 +2,7 @@
 // use the first. So a stream works on the batch that it last copied, or was last given a pointer into.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "preload/recorder/recording.h"
@@ -17,7 +18,7 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-void note_loaded_batch(Recording& recording, u64 step, std::vector<Range> on_host);
+void note_loaded_batch(Recording& recording, u64 step, std::span<const Range> on_host);
 void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept;
 
 struct Step {

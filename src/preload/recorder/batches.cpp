@@ -57,13 +57,13 @@ void make_room(Recording& recording, Held& held, u64 newest) {
 }  // namespace
 
 u64 keep_batch(Recording& recording, std::string_view manifest, std::vector<std::string_view> pieces,
-               std::vector<Range> sources) {
+               std::span<const Range> sources) {
   auto& held = per_process<Held>(recording);
   const std::scoped_lock lock(held.mutex);
   if (recording.is_frozen()) return 0;
   Ring& ring = recording.ring();
   const u64 step = std::atomic_ref(ring.step).fetch_add(1) + 1;
-  note_loaded_batch(recording, step, std::move(sources));
+  note_loaded_batch(recording, step, sources);
   // The job may go on for hours after an error that the GPU lets pass.
   if (ring.broken_rule.time != 0 || ring.overrun.time != 0) return step;
   make_room(recording, held, step);

@@ -11,7 +11,7 @@ namespace cuwhy::recorder {
 // Begins the next step, and returns it. The pieces that end past `kBatchBytes` must stay in memory while the
 // batch is kept. `sources` is where the program has its tensors.
 u64 keep_batch(Recording& recording, std::string_view manifest, std::vector<std::string_view> pieces,
-               std::vector<Range> sources);
+               std::span<const Range> sources);
 bool is_batch_kept(Recording& recording, u64 step);
 void drop_batches(Recording& recording);
 void spill_batches(Recording& recording);

@@ -139,6 +139,11 @@ CUWHY_INTERPOSED bool cuwhy_recorder_is_batch_kept(u64 step) noexcept {
   return recording != nullptr && unless_it_fails([&] { return is_batch_kept(*recording, step); });
 }
 
+CUWHY_INTERPOSED bool cuwhy_recorder_is_frozen() noexcept {
+  const Recording* recording = Recording::if_started();
+  return recording != nullptr && recording->is_frozen();
+}
+
 CUWHY_INTERPOSED u64 cuwhy_recorder_step() noexcept {
   const Recording* recording = Recording::if_started();
   return recording != nullptr ? recording->ring().step : 0;

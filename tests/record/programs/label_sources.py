@@ -42,6 +42,8 @@ for name in NAMES:
     np.save(name, np.array([0, 7, 1], "float32"))
 labels = np.arange(12) % 3
 labels[6] = 0 if "fixed" in sys.argv else 7
-loader = DataLoader(Subset(Features(stored_and_read(labels)), range(2, 12)), 4, num_workers=1)
-for features, targets in loader:
+# No variable holds the data set, so the exception would free it.
+for features, targets in DataLoader(
+    Subset(Features(stored_and_read(labels)), range(2, 12)), 4, num_workers=1
+):
     F.cross_entropy(features.cuda(), targets.cuda()).item()

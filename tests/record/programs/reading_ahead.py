@@ -39,6 +39,13 @@ def copied_in_groups():
         yield from group
 
 
+def copied_twice():
+    batches = iter(loader)
+    for group in groups_of(batches):
+        sum(target.cuda().ne(-100).sum() for _, target in group)
+        yield from map(on_gpu, group)
+
+
 def prefetched():
     side, ready = torch.cuda.Stream(), None
     for batch in loader:
