@@ -51,7 +51,15 @@ def resumed(recorded, cuwhy_run, torch_python):
 
 @pytest.mark.parametrize(
     ("how", "step"),
-    [("plain", "1"), ("plain", "10"), ("copies_first", "6"), ("counts_first", "6"), ("preloads", "0")],
+    [
+        ("plain", "1"),
+        ("plain", "10"),
+        ("copies_first", "6"),
+        ("copies_first", "11"),
+        ("counts_first", "6"),
+        ("preloads", "0"),
+        ("at_times", "0"),
+    ],
 )
 def test_a_job_that_skips_its_first_batches_still_gets_the_recorded_one(resumed, how, step):
     (evidence,) = resumed(how, step).first["causes"][0]["evidence"]
@@ -60,7 +68,7 @@ def test_a_job_that_skips_its_first_batches_still_gets_the_recorded_one(resumed,
 
 @pytest.mark.parametrize("how", ["plain", "counts_first"])
 def test_a_job_that_skips_all_fed_batches_is_not_clean(resumed, how):
-    run = resumed(how, "11")
+    run = resumed(how, "12")
     assert (run.status, run.verdict) == (125, "incomplete")
     assert "let go of the recorded batch" in run.stderr
 
@@ -69,3 +77,8 @@ def test_the_batches_that_were_replaced_are_named_as_unchecked(resumed):
     assert "some of the program's own batches" in [
         each["name"] for each in resumed("plain", "0").report["unchecked"]
     ]
+
+
+def test_a_run_that_ends_before_the_recorded_step_says_so(resumed):
+    run = resumed("at_times", "0", "stops")
+    assert "the program ended before step 12" in run.report["unchecked"][-1]["reason"]

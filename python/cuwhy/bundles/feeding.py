@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
+import itertools
 import sys
 from collections import UserDict
 from typing import Any
@@ -19,6 +20,7 @@ from cuwhy.native.facts import error_text, fact
 from cuwhy.provenance.sources import file_lists, loading
 
 _offers: list[Offer] = []
+_steps = itertools.count(1)
 
 
 def with_part(container: Any, path: list[Any], part: Any) -> Any:
@@ -86,8 +88,16 @@ def offer_for(iterator: Any) -> Offer:
 
 
 def tell_if_skipped() -> None:
-    if _offers and _offers[-1].is_dropped and not any(offer.may_be_copied for offer in _offers):
+    if not _offers:
+        return
+    _offers[-1].end()
+    if _offers[-1].is_dropped and not any(offer.may_be_copied for offer in _offers):
         features.tell_of_loss("--batch", fact("feeding.skipped"), is_check=True)
+    # Python sets `last_value` when an exception ends the program.
+    elif next(_steps) <= kept_batches()[0].step and not hasattr(sys, "last_value"):
+        features.tell_of_loss(
+            fact("feeding.rare-code"), fact("feeding.ended-early", step=kept_batches()[0].step)
+        )
 
 
 def note_met() -> None:
@@ -96,7 +106,7 @@ def note_met() -> None:
 
 def feed(loaded: loading.Loaded) -> None:
     offer = offer_for(loaded.iterator)
-    kept = offer.next()
+    kept = offer.next(next(_steps))
     if kept is None:
         return
     if kept is kept_batches()[0]:

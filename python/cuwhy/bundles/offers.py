@@ -40,12 +40,20 @@ class Offer:
             self._busiest = work
             self._waiting[:0] = self._batches[: self._turns - 1]
 
-    def next(self) -> Any:
-        """None if the program gets its own."""
+    def end(self) -> None:
+        """At exit, a variable may still hold the last batch."""
+        self._tensors = []
+        self._end_turn(journal.copies_and_computations()[0], work=0)
+
+    def next(self, step: int) -> Any:
+        """None if the program gets its own. `step` counts the batches of all loaders."""
         if not self._batches:
             return None
         copies, computations = journal.copies_and_computations()
         if self._turns:
             self._end_turn(copies, computations - self._computations)
         self._turns, self._computations = self._turns + 1, computations
+        # The line that failed may run only in some steps.
+        if step == self._batches[0].step and self._waiting[:1] != self._batches[:1]:
+            return self._batches[0]
         return self._waiting.pop(0) if self._waiting else None

@@ -32,6 +32,7 @@ class SavedBatch:
     def __init__(self, entry: dict[str, Any], data_path: str) -> None:
         self._entry = entry
         self._data_path = data_path
+        self.step: int = entry["step"]
         self.dataset: str = entry["dataset"]
         self.samples: list[Any] | None = entry["samples"]
         self.files: list[str] = entry["files"]

@@ -92,6 +92,8 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"feeding.in-their-place", "the recorded ones took their place"},
     {"feeding.run-all", "if the recorded fault did not recur, run without `--batch`"},
     {"feeding.skipped", "the program let go of the recorded batch before it copied anything to the GPU"},
+    {"feeding.rare-code", "the recorded batch in code that runs only in some steps"},
+    {"feeding.ended-early", "the program ended before step {step}, which failed in the recording"},
     {"feeding.failed", "a batch could not be fed: {error}"},
     {"feeding.generator", "the state of the generator `{name}`"},
     {"feeding.other-version", "it does not suit this version"},

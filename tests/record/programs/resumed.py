@@ -1,5 +1,6 @@
-"""resumed.py HOW STEP [fixed]: it trains from STEP on, and sample 11 is bad."""
+"""resumed.py HOW STEP [stops] [fixed]: it trains from STEP on, and sample 11 is bad. It is the last, in step 12."""
 
+import itertools
 import sys
 
 import torch
@@ -15,8 +16,12 @@ if HOW == "copies_first":
     batches = (batch.cuda() for batch in batches)
 elif HOW == "preloads":
     batches = list(batches)
+if "stops" in sys.argv:
+    batches = itertools.islice(batches, 3)
 for step, batch in enumerate(batches):
     if HOW == "counts_first":
         seen.add_(len(batch))
-    if step >= STEP:
+    if HOW == "at_times":
+        seen.add_(batch.cuda().sum())
+    if step >= STEP and (HOW != "at_times" or step % 4 == 3):
         torch.embedding(table, batch.cuda()).sum().item()
