@@ -47,6 +47,13 @@ bool was_started_for(pid_t process, const std::string& folder) {
   return names_it(session::kFolderVariable) || names_it(recorder::kFolderVariable);
 }
 
+// Its environment is empty for that moment. One that has ended, or is another user's, shows no program
+// either.
+bool may_be_in_exec(pid_t process) {
+  return contents_of(fmt::format("/proc/{}/environ", process)).empty() &&
+         exists(fmt::format("/proc/{}/exe", process));
+}
+
 // Each process that has used CUDA keeps a file there mapped.
 bool maps_a_file_in(pid_t process, const std::string& folder) {
   const std::string maps = contents_of(fmt::format("/proc/{}/maps", process));
@@ -54,7 +61,7 @@ bool maps_a_file_in(pid_t process, const std::string& folder) {
 }
 
 // A daemon that has left the terminal's session and has no use for CUDA, such as a compiler cache's server,
-// may serve others too. It stays, as it does after any run.
+// may serve others too. It stays, as it does after any run. Returns whether to look again.
 bool end_processes_of(const std::string& folder, pid_t terminal_session) {
   const std::string real_folder = real_path(folder);
   if (real_folder.empty()) return false;
@@ -62,9 +69,10 @@ bool end_processes_of(const std::string& folder, pid_t terminal_session) {
   for (const FolderEntry& entry : entries_of("/proc")) {
     const auto process = static_cast<pid_t>(std::strtol(entry.name.c_str(), nullptr, 10));
     if (process <= 0) continue;
-    const bool is_of_job = maps_a_file_in(process, real_folder) ||
-                           (getsid(process) == terminal_session && was_started_for(process, folder));
-    if (is_of_job && kill(process, SIGKILL) == 0) found = true;
+    const bool is_in_session = getsid(process) == terminal_session;
+    const bool is_of_job =
+        maps_a_file_in(process, real_folder) || (is_in_session && was_started_for(process, folder));
+    found |= is_of_job ? kill(process, SIGKILL) == 0 : is_in_session && may_be_in_exec(process);
   }
   return found;
 }
@@ -86,7 +94,7 @@ void wait_for_death_of(pid_t parent) {
   setsid();
   prctl(PR_SET_NAME, "folder-sweeper");
   wait_for_death_of(parent);
-  // Again and again, because they may be starting others, and one shows no environment during its exec.
+  // Again and again, because they may be starting others, and one may end its exec while it is looked at.
   for (int round = 0, quiet = 0; round < kMostRounds && quiet < kQuietRounds; ++round) {
     quiet = end_processes_of(folder, terminal_session) ? 0 : quiet + 1;
     std::this_thread::sleep_for(20ms);

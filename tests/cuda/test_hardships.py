@@ -105,6 +105,25 @@ def test_sigkill_to_a_recording_leaves_no_markers(cuwhy_path, scratch):
     assert not markers.exists()
 
 
+def test_sigkill_ends_a_process_that_is_in_the_middle_of_exec(cuwhy_path, scratch, tmp_path):
+    script = tmp_path / "again.sh"
+    script.write_text('exec sh "$0"')
+    command = [cuwhy_path, "record", "sh", "-c", 'sh "$0" & echo $!; wait', script]
+    # One look in seven finds it without an environment.
+    for _ in range(20):
+        with subprocess.Popen(
+            command, env={"TMPDIR": scratch, "PATH": os.defpath}, stdout=subprocess.PIPE
+        ) as job:
+            pid = int(job.stdout.readline())
+            job.kill()
+            try:
+                job.communicate(timeout=30)
+            except subprocess.TimeoutExpired:
+                os.kill(pid, signal.SIGKILL)
+                raise
+        assert not is_running(pid)
+
+
 def test_a_daemon_that_uses_cuda_is_followed_to_its_end(run, program):
     assert run(program, "daemon_outlives_its_parent").first["code"] == "out-of-bounds"
 
