@@ -14,7 +14,7 @@ from cuwhy.ops.memory import product
 from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules.advice import Advice
 from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation
-from cuwhy.provenance import neighbours, samples
+from cuwhy.provenance import neighbours, sample_places, samples
 from cuwhy.provenance.names import position_of
 from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sources import file_lists, loading
@@ -45,10 +45,11 @@ class Window:
 def trace(
     batch: saved.SavedBatch, values: Tensor, position: tuple[int, ...], is_label: bool
 ) -> Origin | None:
-    if not batch.samples:
+    numbers = batch.samples or list(batch.places or ())
+    if not numbers:
         return None
     loading.latest.clear()
-    loading.remember(batch.outline(), batch, batch.samples, file_lists.just_now())
+    loading.remember(batch.outline(), batch, numbers, file_lists.just_now())
     file_lists.save_files(loading.latest[-1].key, batch.files)
     if batch.collator is None:
         return samples.trace(values, position, is_label)
@@ -56,12 +57,12 @@ def trace(
     if origin is not None:
         return origin
     origin = samples.trace(values, position, is_label)
-    if origin is None or origin.part is None or len(batch.samples) == 1:
+    if origin is None or origin.part is None or len(numbers) == 1:
         return origin
     if batch.collator_sorts:
         return Origin(notes=[fact("sample.reordered", collator=batch.collator)])
     # Time may come first, and the two rows of a graph's edges are no samples.
-    if values.shape[:2] == (len(batch.samples),) * 2 or "edge_index" in origin.part:
+    if values.shape[:2] == (len(numbers),) * 2 or "edge_index" in origin.part:
         return None
     origin.notes.append(fact("sample.if-in-order", collator=batch.collator))
     return origin
@@ -111,12 +112,12 @@ def replay(stem: str) -> None:
         window = Window(rule, stem + ".data", shape, more["is_float"])
         found = requirement.broken_by(window.values, window.position, window.value, rule["count"])
     evidence = preconditions.evidence_of(found)
-    origin = window and find_origin(found, window, batches, evidence)
-    if origin:
+    origin = Origin()
+    if window:
+        origin = find_origin(found, window, batches, evidence) or origin
+        sample_places.add_passage(origin, window.flat, window.at, rule["token_files"])
+        if origin.files and origin.notes[:1] == [fact("batch.untraced")]:
+            del origin.notes[0]
         evidence.update(origin.evidence())
         found.help = origin.help or found.help
-    core.log_finding(
-        preconditions.finding_of(
-            found, rule["operator"] or operator, evidence, origin.notes if origin else []
-        )
-    )
+    core.log_finding(preconditions.finding_of(found, rule["operator"] or operator, evidence, origin.notes))

@@ -94,6 +94,7 @@ def by_lineage(paths: list[walking.Path], value: Any, is_label: bool) -> Origin 
         or samples.trace(source, path.position, is_label)
         or samples.without_batch(source, path.position)
     )
+    sample_places.add_passage(origin, source, samples.flat_position(source.shape, path.position))
     if path.value != value and value == value:
         origin.notes.append(
             fact("value.changed", before=names.value_text(path.value), after=names.value_text(value))
@@ -133,8 +134,10 @@ def trace(tensor: Tensor, values: Tensor, position: tuple[int, ...], is_label: b
             True,
         )
         return origin
-    with contextlib.suppress(Exception):
-        origin = origin or samples.trace(values, position, is_label)
-    origin = origin or Origin()
+    if origin is None:
+        origin = Origin()
+        with contextlib.suppress(Exception):
+            origin = samples.trace(values, position, is_label) or origin
+            sample_places.add_passage(origin, values, samples.flat_position(values.shape, position))
     origin.trail = trail
     return origin

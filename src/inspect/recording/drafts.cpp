@@ -24,12 +24,16 @@ bool is_list_for(const Json& list, const Json& batch) {
          std::find(pids.begin(), pids.end(), list[3]) != pids.end();
 }
 
+std::string scratch_folder_of(const Snapshot& snapshot) {
+  const std::string& stem = snapshot.stem();
+  return fmt::format("{}/../{}", stem.substr(0, stem.rfind('/')), session::kScratchFolder);
+}
+
 // The DataLoader's workers leave a list for each of their latest batches. At a fault, the process may add
 // a longer one, with the samples' rows.
 Json files_read_for(const Snapshot& snapshot, const Json& batch) {
-  const std::string& stem = snapshot.stem();
-  const std::string folder = fmt::format("{}/../{}/batches-{}-{}", stem.substr(0, stem.rfind('/')),
-                                         session::kScratchFolder, snapshot.host(), snapshot.pid());
+  const std::string folder =
+      fmt::format("{}/batches-{}-{}", scratch_folder_of(snapshot), snapshot.host(), snapshot.pid());
   Json longest = Json::array();
   for (const std::string& path : files_in(folder, "")) {
     const Json list = parse(contents_of(path));
@@ -122,6 +126,7 @@ BatchDraft draft_broken_rule(const Snapshot& snapshot, const Verdict& verdict) {
   for (const std::string& data : draft.data) offset += data.size();
   manifest["broken_rule"] = {{"description", parse(snapshot.text(rule.description))},
                              {"operator", verdict.finding.operator_name},
+                             {"token_files", scratch_folder_of(snapshot) + "/token-files"},
                              {"first", rule.first},
                              {"count", rule.count},
                              {"is_from_batch", rule.is_from_batch},
@@ -136,6 +141,10 @@ u64 step_with_sample(const Snapshot& snapshot, const std::string& sample, u64 st
   for (const KeptBatch& kept : nearest_batches(snapshot, step, ~size_t{0})) {
     const Json batch = parse(kept.manifest);
     if (!batch.is_object() || !batch.contains("samples")) continue;
+    if (batch.contains("places")) {
+      const u64 place = std::strtoull(sample.c_str(), nullptr, 10);
+      if (!sample.empty() && batch["places"][0] <= place && place < batch["places"][1]) return kept.step;
+    }
     for (const Json& each : batch["samples"]) {
       if ((each.is_string() ? each.get<std::string>() : json_text(each)) == sample) return kept.step;
     }

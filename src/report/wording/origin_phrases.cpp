@@ -36,6 +36,7 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"sample.length", "that sample's length is {length}"},
     {"value.was-nan",
      "this is what a cast on the CPU makes of a NaN, such as pandas gives for a missing value"},
+    {"file.element", "that is element {element} of the file, read as {dtype}"},
     {"row.is", "the row is {text}"},
     {"row.empty-cell", "its `{column}` is empty, which became {value}"},
     {"row.changed-cell", "its `{column}` is {cell}, which became {value}"},

@@ -1,4 +1,4 @@
-"""resumed.py HOW STEP [stops] [fixed]: it trains from STEP on, and sample 11 is bad. It is the last, in step 12."""
+"""resumed.py HOW STEP [stops] [fixed]: it trains from STEP on, and sample 11, in step 12, is bad."""
 
 import itertools
 import sys

@@ -74,9 +74,8 @@ def cell_text(cell: Any) -> str:
 
 def candidates() -> Iterator[list[tables.Table]]:
     """Each file by itself, and then those with equal columns as the shards of one table."""
-    with contextlib.suppress(OSError), open(opened.list_of_workers(), "rb") as file:
-        for path in os.fsdecode(file.read()).split("\0"):
-            opened.note(path)
+    for path in opened.paths_in(opened.list_path("tables")):
+        opened.note(path)
     paths = [path for path in opened.tables if os.path.isfile(path)]
     singles = {path: table for path in paths for table in [tables.table_of((path,))] if table}
     yield list(singles.values())

@@ -19,6 +19,8 @@ Cells = Dict[str, Any]
 
 LARGEST_FILE, LARGEST_DOCUMENT = 2 << 30, 256 << 20
 MOST_COLUMNS = 256
+# A row may hold thousands of ids, each of which becomes an object.
+ROWS_AT_ONCE = 1024
 MISSING = ("", "nan", "na", "n/a", "null")
 EMPTY = -(2**63)
 # The column that holds a JSON line's text, for programs that parse it late.
@@ -99,7 +101,7 @@ def csv_rows(file: IO[str]) -> Iterator[tuple[int, Cells]]:
         line = reader.line_num + 1
 
 
-def json_rows(file: IO[str], path: str, size: int) -> Iterator[tuple[int, Cells]]:
+def json_rows(file: IO[str], path: str, size: int, containing: str) -> Iterator[tuple[int, Cells]]:
     if ".jsonl" not in path and ".ndjson" not in path and size <= LARGEST_DOCUMENT:
         # If it is no one document, it may be JSON Lines.
         with contextlib.suppress(json.JSONDecodeError):
@@ -114,22 +116,23 @@ def json_rows(file: IO[str], path: str, size: int) -> Iterator[tuple[int, Cells]
         file.seek(0)
     for line, text in enumerate(file, 1):
         # Programs skip blank lines and comments.
-        if text.lstrip().startswith(("{", "[")):
+        if containing in text and text.lstrip().startswith(("{", "[")):
             yield line, {**cells_in(json.loads(text)), WHOLE_LINE: text}
 
 
-def rows_of(path: str) -> Iterator[tuple[int, Cells]]:
-    """Each with the line on which it starts, or 0 if the format has none."""
+def rows_of(path: str, containing: str = "") -> Iterator[tuple[int, Cells]]:
+    """Each with the line on which it starts, or 0 if the format has none. JSON Lines can be sifted first."""
     if path.lower().endswith(".parquet"):
         from pyarrow import parquet
 
-        yield from ((0, row) for part in parquet.ParquetFile(path).iter_batches() for row in part.to_pylist())
+        parts = parquet.ParquetFile(path).iter_batches(ROWS_AT_ONCE)
+        yield from ((0, row) for part in parts for row in part.to_pylist())
         return
     with open_text(path) as file:
         yield from (
             csv_rows(file)
             if re.search(r"\.[ct]sv(\.gz)?$", path.lower())
-            else json_rows(file, path.lower(), os.path.getsize(path))
+            else json_rows(file, path.lower(), os.path.getsize(path), containing)
         )
 
 
@@ -158,10 +161,14 @@ class Table:
         return path, number - start, self._lines[number]
 
 
+def without_whole_line(cells: Cells) -> Cells:
+    return {name: cell for name, cell in cells.items() if name != WHOLE_LINE}
+
+
 def cells_at(path: str, number: int) -> Cells:
     """It reads all the rows before."""
     _, cells = next(itertools.islice(rows_of(path), number, None))
-    return {name: cell for name, cell in cells.items() if name != WHOLE_LINE}
+    return without_whole_line(cells)
 
 
 def table_of(paths: tuple[str, ...]) -> Table | None:
