@@ -150,6 +150,7 @@ void RecordedBundles::save_batches(Finding& finding, const recorder::Snapshot& s
          machine);
   }
   if (finding.bundle) {
+    finding.bundle->can_be_replayed = false;
     finding.help.push_back(
         with_command("to feed that batch to the program on a checked virtual GPU, on any machine",
                      {"cuwhy", "run", "--batch", as_argument(finding.bundle->path)}));
@@ -182,6 +183,7 @@ void RecordedBundles::save_capture(Finding& finding, const recorder::Snapshot& s
   save(finding, "capture-" + file_name_for(finding), contents_of(draft.path + bundle::kManifestSuffix),
        data_path, draft.user_bytes, machine);
   if (!finding.bundle || (*captured)->script.empty()) return;
+  finding.bundle->can_be_replayed = draft.can_be_replayed;
 
   const std::string stem = finding.bundle->path.substr(0, finding.bundle->path.rfind('.'));
   if (write_unless_present(stem + ".bin", contents_of(data_path)) &&

@@ -210,12 +210,12 @@ std::string trail_text(const Finding& finding) {
 std::string bundle_text(const Finding& finding) {
   const BundleFile& bundle = *finding.bundle;
   const std::string path = short_path(bundle.path);
-  // A batch is not replayed, and the help says what to do with it.
-  const bool is_batch = file_name_of(bundle.path).starts_with("batch-");
+  // For the others, the help says what to do.
   return fmt::format(
       "{}\nthe file ({}, compressed) holds {} of your program's data, and its source paths; share it with "
       "care",
-      is_batch ? path : command_text({"cuwhy", "replay", path.starts_with('-') ? "./" + path : path}),
+      bundle.can_be_replayed ? command_text({"cuwhy", "replay", path.starts_with('-') ? "./" + path : path})
+                             : path,
       byte_size(bundle.size), byte_size(bundle.user_bytes));
 }
 

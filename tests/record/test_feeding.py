@@ -82,3 +82,33 @@ def test_the_batches_that_were_replaced_are_named_as_unchecked(resumed):
 def test_a_run_that_ends_before_the_recorded_step_says_so(resumed):
     run = resumed("at_times", "0", "stops")
     assert "the program ended before step 12" in run.report["unchecked"][-1]["reason"]
+
+
+@pytest.mark.parametrize("more", [[], ["catches"]])
+def test_a_sample_keeps_its_row_when_this_run_has_another_order(
+    recorded, cuwhy_run, torch_python, tmp_path, more
+):
+    program = [torch_python("torch-2.10"), PROGRAM.with_name("shuffled_rows.py")]
+    first = recorded(*program, "1", *more, cwd=tmp_path)
+    options = ["--batch", first.first["bundle"]["path"]]
+    same, other = (cuwhy_run(*program, seed, *more, options=options, cwd=tmp_path) for seed in "12")
+    assert [run.first["causes"][0]["evidence"][0]["line"] for run in (first, same, other)] == [9, 9, 9]
+    assert ["the recording's sample" in run.stderr for run in (same, other)] == [False, True]
+
+
+def test_only_the_recorded_rank_is_fed(recorded, cuwhy_run, torch_python):
+    python, program = torch_python("torch-2.10"), PROGRAM.with_name("own_tables.py")
+    launcher = [python, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [*launcher, "--nproc-per-node=2", program]
+    options = ["--batch", recorded(*command).first["bundle"]["path"]]
+    assert [each["rank"] for each in cuwhy_run(*command, options=options).findings] == [1]
+    assert cuwhy_run(*command, "fixed", options=options).verdict == "clean"
+    assert cuwhy_run(python, program, options=options).first["causes"][0]["evidence"][0]["value"] == "15"
+
+
+def test_a_failure_after_a_batch_of_another_size_is_not_laid_on_the_program(
+    recorded, cuwhy_run, torch_python
+):
+    command = [torch_python("torch-2.10"), PROGRAM.with_name("carried_state.py")]
+    run = cuwhy_run(*command, options=["--batch", recorded(*command).first["bundle"]["path"]])
+    assert (run.verdict, "a recorded batch of size 2 replaced" in run.stderr) == ("incomplete", True)

@@ -248,6 +248,17 @@ def test_a_captured_operator_comes_with_a_script_that_repeats_it(recorded, cuwhy
     }
 
 
+@pytest.mark.parametrize(
+    ("case", "operator", "has_rule"),
+    [("library_call", "aten::mm", False), ("second_stream", "aten::index_select", True)],
+)
+def test_a_replay_is_advised_only_if_it_has_a_rule_to_test(recorded, torch_python, case, operator, has_rule):
+    run = recorded(
+        torch_python("torch-2.10"), PROGRAMS / "operators.py", case, "fixed", options=["--capture", operator]
+    )
+    assert (Path(run.first["bundle"]["path"]).exists(), "cuwhy replay" in run.stderr) == (True, has_rule)
+
+
 @pytest.mark.slow
 def test_a_triton_kernel_is_named_and_captured(recorded, replayed, torch_python, marked, place):
     command = [torch_python("torch-release"), PROGRAMS / "with_triton.py"]

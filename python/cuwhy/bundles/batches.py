@@ -146,11 +146,26 @@ def on_batch(loaded: loading.Loaded) -> None:
         features.tell_of_failure(fact("feature.batches"), error)
 
 
-def note_rows(error: BaseException) -> None:
+def note_rows() -> None:
+    batches = list(_latest)
+    _latest.clear()
+    if batches:
+        import_module("cuwhy.bundles.noted_rows").add_to_lists(batches)
+
+
+def on_exception(error: BaseException) -> None:
     if failures.classify(error)["kind"] == "cuda":
-        import_module("cuwhy.bundles.noted_rows").add_to_lists(list(_latest))
+        note_rows()
+
+
+def on_exit() -> None:
+    """The program may have caught the error."""
+    if recorder.is_frozen():
+        note_rows()
 
 
 def install() -> None:
-    failures.explainers.append(note_rows)
+    failures.explainers.append(on_exception)
+    failures.after_child_process.append(on_exit)
+    atexit.register(on_exit)
     loading.listen(on_batch)

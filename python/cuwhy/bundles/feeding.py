@@ -6,12 +6,14 @@ import atexit
 import contextlib
 import functools
 import itertools
+import os
 import sys
 from collections import UserDict
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, distributed
 
+from cuwhy.boot import failures
 from cuwhy.boot.options import batch_stem
 from cuwhy.bundles.datasets import identity_at
 from cuwhy.bundles.offers import Offer
@@ -20,6 +22,8 @@ from cuwhy.native.facts import error_text, fact
 from cuwhy.provenance.sources import file_lists, loading
 
 _offers: list[Offer] = []
+# Of fed batches that took the place of one of another size, as a pass's last one does.
+_odd_sizes: set[int] = set()
 _steps = itertools.count(1)
 
 
@@ -66,10 +70,24 @@ def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def kept_batches() -> list[Any]:
+def bundle() -> tuple[dict[str, Any], list[Any]]:
     from cuwhy.bundles import saved
 
-    return saved.read(batch_stem())[1]
+    return saved.read(batch_stem())
+
+
+def kept_batches() -> list[Any]:
+    return bundle()[1]
+
+
+def is_recorded_rank() -> bool:
+    """Another rank may have other files and other tables. With fewer ranks, one stands in."""
+    recorded = bundle()[0]["finding"].get("rank")
+    if distributed.is_available() and distributed.is_initialized():
+        rank, ranks = distributed.get_rank(), distributed.get_world_size()
+    else:
+        rank, ranks = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
+    return recorded is None or rank % ranks == recorded % ranks
 
 
 @loading.once_in_a_pass
@@ -78,7 +96,7 @@ def offer_for(iterator: Any) -> Offer:
     name, identity = type(loader.dataset_of(iterator)).__qualname__, identity_at(iterator)
     batches = [
         kept
-        for kept in kept_batches()
+        for kept in (kept_batches() if is_recorded_rank() else ())
         if kept.dataset == name and (kept.identity is None or kept.identity.stands_for(identity))
     ]
     offer = Offer(batches)
@@ -100,6 +118,12 @@ def tell_if_skipped() -> None:
         )
 
 
+def tell_if_size_may_be_to_blame(error: BaseException) -> None:
+    if _odd_sizes and failures.classify(error)["kind"] == "other":
+        reason = fact("feeding.odd-size", count=min(_odd_sizes))
+        features.tell_of_loss("--batch", reason, fact("feeding.run-all"), is_check=True)
+
+
 def note_met() -> None:
     open(batch_stem() + ".met", "wb").close()
 
@@ -117,7 +141,9 @@ def feed(loaded: loading.Loaded) -> None:
         features.tell_of_loss(
             fact("feeding.displaced"), fact("feeding.in-their-place"), fact("feeding.run-all")
         )
-    loading.has_fed = True
+    if kept.samples and loaded.samples and len(kept.samples) != len(loaded.samples):
+        _odd_sizes.add(len(kept.samples))
+    loading.has_fed = loaded.is_fed = True
     loaded.places = kept.places or loaded.places
     loaded.batch, loaded.samples = rebuilt(kept, loaded.iterator, loaded.batch), kept.samples or []
     loaded.fetch = file_lists.just_now()
@@ -137,4 +163,5 @@ def on_batch(loaded: loading.Loaded) -> None:
 
 def install() -> None:
     loading.listen(on_batch)
+    failures.explainers.append(tell_if_size_may_be_to_blame)
     atexit.register(tell_if_skipped)

@@ -60,6 +60,15 @@ def by_neighbours(values: Tensor, at: int, tensor: Tensor, places: Tensor, use: 
     return best if scores[best] >= LEAST_AGREEMENT else None
 
 
+def in_column(values: Tensor, at: int, tensor: Tensor) -> int | None:
+    """As `x[:, field]` or `x[..., field]` takes it."""
+    width = tensor.shape[-1] if tensor.dim() > 1 else 0
+    if len(values) <= LEAST_COMPARED or len(values) * width != tensor.numel():
+        return None
+    columns = equal(tensor.view(-1, width), values[:, None]).all(0).nonzero().flatten()
+    return at * width + int(columns[0]) if len(columns) else None
+
+
 def place_of(
     values: Tensor, at: int, tensor: Tensor, is_a_batchs: bool = False, use: Use | None = None
 ) -> int | None:
@@ -75,7 +84,9 @@ def place_of(
     is_as_long = len(values) == len(loaded) and (is_a_batchs or len(values) > LEAST_COMPARED)
     if is_as_long and bool(equal(values, loaded).all()):
         return at
-    there = by_neighbours(values, at, loaded.view(tensor.shape), places, use)
+    there = in_column(values, at, loaded.view(tensor.shape))
+    if there is None:
+        there = by_neighbours(values, at, loaded.view(tensor.shape), places, use)
     if there is not None:
         return there
     is_reordered = is_as_long and len(places) == 1 and bool(equal(values.sort()[0], loaded.sort()[0]).all())

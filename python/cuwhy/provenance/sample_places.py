@@ -156,6 +156,8 @@ def origin_in(
     is_brief: bool = False,
 ) -> Origin:
     held = sample.reshape(-1)[within].item()
+    is_renumbered = batch.is_numbered and not collation.is_number_valid(batch, row, name, sample)
+    batch = batch._replace(is_numbered=False) if is_renumbered else batch
     origin = Origin(str(batch.samples[row]), batch=batch, row=row, part=name)
     if held != value and held == held:
         origin.shift, origin.is_data = value - held, False
@@ -180,6 +182,8 @@ def origin_in(
     if origin.files and not is_in_own_files and not origin.in_file:
         changed = fact("sample.files-differ") if loading.has_fed else fact("sample.read-files")
         origin.notes.append(changed if sample.dim() else fact("sample.label-elsewhere"))
+    elif is_renumbered and not is_in_own_files:
+        origin.notes.append(fact("sample.renumbered"))
     return origin
 
 

@@ -176,15 +176,12 @@ def longer_than(limit: int) -> Origin | None:
     for batch in reversed(list(loading.latest)):
         lengths = lengths_in(batch.tensors)
         if lengths is not None and len(lengths) <= len(batch.samples) and int(lengths.max()) > limit:
-            origin = Origin(str(batch.samples[int(lengths.argmax())]), batch=batch, longest_allowed=limit)
+            row = int(lengths.argmax())
+            origin = Origin(str(batch.samples[row]), batch=batch, longest_allowed=limit)
             origin.notes = [fact("sample.length", length=int(lengths.max()))]
-            if batch.is_numbered:
-                add_row(
-                    origin,
-                    rows.of_sample(batch.dataset(), batch.samples[int(lengths.argmax())]),
-                    0,
-                    is_brief=True,
-                )
+            ids = next(part for part in batch.tensors if part.value.dim() == 2)
+            if collation.is_number_valid(batch, row, ids.name, ids.value[row]):
+                add_row(origin, rows.of_sample(batch.dataset(), batch.samples[row]), 0, is_brief=True)
             return origin
     return None
 

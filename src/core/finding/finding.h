@@ -85,6 +85,7 @@ struct BundleFile {
   std::string path;
   u64 size = 0;
   u64 user_bytes = 0;  // Of the program's memory or tensors, before compression.
+  bool can_be_replayed = true;
 };
 
 struct Finding {

@@ -174,6 +174,7 @@ std::optional<Result<CaptureDraft>> draft_capture(const Snapshot& snapshot) try 
   } else {
     finding.operator_name = manifest.at("operator").at("name");
     finding.stack = captured.at("stack");
+    finding.bundle->can_be_replayed = captured.at("has_rule");
     title = fmt::format("operator `{}`", finding.operator_name);
   }
   finding.message = fmt::format("the inputs of the last call of {} were captured", title);

@@ -33,6 +33,10 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"sample.files-differ",
      "the sample was read from there, but that has changed since the recording, or the value was made on the "
      "way"},
+    {"sample.renumbered",
+     "that is the recording's sample; in this run its number gives other values, as after a repair, a random "
+     "transform or a "
+     "split without a seed"},
     {"sample.length", "that sample's length is {length}"},
     {"value.was-nan",
      "this is what a cast on the CPU makes of a NaN, such as pandas gives for a missing value"},

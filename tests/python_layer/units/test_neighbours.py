@@ -13,6 +13,10 @@ def test_a_value_is_found_after_the_tensor_was_rearranged(used):
     assert place_of(flat, int(flat.argmax()), BATCH) == 9
 
 
+def test_a_value_is_found_in_a_column():
+    assert place_of(BATCH.t()[:, 1], 3, BATCH.t()) == 10
+
+
 def test_the_same_value_among_other_neighbours_is_not():
     assert place_of(torch.tensor([7, 7, 9, 7, 7]), 2, BATCH) is None
 

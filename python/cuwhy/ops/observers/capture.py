@@ -19,6 +19,7 @@ from cuwhy.native import core, frames, recorder
 from cuwhy.native.facts import encode, fact
 from cuwhy.ops import modes
 from cuwhy.ops.call import OpCall, Pipeline, Signature, proceed, tensors_in
+from cuwhy.ops.rules.table import rules_for
 from cuwhy.provenance.containers import is_plain
 
 MOST_BYTES = 1 << 30
@@ -84,6 +85,7 @@ def save(stem: str, schema: Signature, arguments: dict[str, Any]) -> None:
         "kind": "operator",
         "captured": {
             "step": recorder.step(),
+            "has_rule": bool(rules_for(schema.base_name, list(arguments))),
             "stack": recorder.stack() or frames.python_stack(sys._getframe()),
         },
         "operator": {"name": schema.name, "check": saving.PRECONDITIONS, "arguments": encoded},

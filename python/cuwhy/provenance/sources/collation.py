@@ -195,3 +195,17 @@ def more_values(batch: loading.Batch, name: str) -> list[Tensor]:
                 break
             found.append(part.value)
     return found
+
+
+def is_number_valid(batch: loading.Batch, row: int, name: str, sample: Tensor) -> bool:
+    """Whether the data set has this sample under its number. A split without a seed differs in each run."""
+    if not batch.is_fed or not batch.is_numbered:
+        return batch.is_numbered
+    # The data set's own code runs here.
+    with contextlib.suppress(Exception):
+        parts = loading.tensors_of(collated_alone(batch, row))
+        for part in [each for each in parts if each.name == name] or parts:
+            own = part.value[0] if part.value.dim() > sample.dim() else part.value
+            if agreement(sample.double().nan_to_num(0.5), own.double().nan_to_num(0.5))[0] == 1:
+                return True
+    return False

@@ -31,6 +31,7 @@ class Batch(NamedTuple):
     dataset: Callable[[], Any]  # Gives None once the program has let go of it.
     is_numbered: bool = True  # Otherwise its samples are counted in the order in which they came.
     collate: Any = None
+    is_fed: bool = False  # Then its numbers are those of another run.
 
 
 class Member(NamedTuple):
@@ -51,6 +52,7 @@ class Loaded:
     samples: list[Any]  # Empty if they have no numbers.
     fetch: file_lists.Fetch
     places: Sequence[int] = ()  # Without numbers, of its samples in the stream.
+    is_fed: bool = False
 
     def key(self) -> file_lists.Key:
         return file_lists.key_of(loader.dataset_of(self.iterator), self.samples, self.fetch)
@@ -160,6 +162,7 @@ def on_batch(loaded: Loaded) -> None:
             loaded.fetch,
             loaded.places,
             loader.collator_of(iterator),
+            loaded.is_fed,
         )
 
 
@@ -189,6 +192,7 @@ def remember(
     fetch: file_lists.Fetch,
     places: Sequence[int] = (),
     collate: Any = None,
+    is_fed: bool = False,
 ) -> None:
     tensors = tensors_of(batch)
     outline = Batch(
@@ -198,6 +202,7 @@ def remember(
         weakly(dataset),
         bool(samples),
         collate,
+        is_fed,
     )
     for part in tensors:
         note_member(outline, part)
