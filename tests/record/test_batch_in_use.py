@@ -17,6 +17,7 @@ def saved_samples(finding):
     [
         ("copied_in_groups", "kernel"),
         ("copied_twice", "kernel"),
+        ("converted_far_ahead", "label"),
         pytest.param("copied_in_groups", "label", marks=pytest.mark.slow),
         pytest.param("copied_at_use", "kernel", marks=pytest.mark.slow),
         pytest.param("prefetched", "kernel", marks=pytest.mark.slow),

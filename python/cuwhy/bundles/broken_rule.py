@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import torch
@@ -9,12 +10,13 @@ from torch import Tensor
 
 from cuwhy.bundles import replaying, saved
 from cuwhy.native import core
-from cuwhy.native.facts import fact
+from cuwhy.native.facts import Fact, fact
 from cuwhy.ops.memory import product
 from cuwhy.ops.observers import preconditions
+from cuwhy.ops.rules import remedies
 from cuwhy.ops.rules.advice import Advice
 from cuwhy.ops.rules.requirement import LABEL, Requirement, Violation
-from cuwhy.provenance import neighbours, sample_places, samples
+from cuwhy.provenance import neighbours, samples, token_files
 from cuwhy.provenance.names import position_of
 from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sources import file_lists, loading
@@ -68,20 +70,40 @@ def trace(
     return origin
 
 
+def candidates(
+    batches: list[saved.SavedBatch], window: Window, is_label: bool
+) -> list[tuple[saved.SavedBatch, str, Tensor]]:
+    """Labels are often the ids again, perhaps shifted. So an exact copy comes first, then a fitting name."""
+
+    def rank(number: int, name: str, tensor: Tensor) -> tuple[bool, int, bool]:
+        is_copy = len(window.flat) > neighbours.LEAST_COMPARED and samples.is_source(
+            tensor, window.flat, 0, False
+        )
+        return not is_copy, number, bool(re.search("label|target", name)) != is_label
+
+    found = [
+        (number, saved.name_of(path), tensor)
+        for number, batch in enumerate(batches)
+        for path, tensor in batch.tensors()
+        if tensor is not None
+        and not tensor.is_complex()
+        and bool(neighbours.equal(tensor.double(), window.flat[window.at].double()).any())
+    ]
+    return [
+        (batches[number], name, tensor)
+        for number, name, tensor in sorted(found, key=lambda each: rank(*each))
+    ]
+
+
 def find_origin(
     found: Violation, window: Window, batches: list[saved.SavedBatch], evidence: dict[str, Any]
 ) -> Origin | None:
-    for batch in batches:
-        for path, tensor in batch.tensors():
-            at = (
-                None
-                if tensor is None
-                else neighbours.place_of(window.flat, window.at, tensor, window.is_from_batch, window.use)
-            )
-            if tensor is not None and at is not None:
-                position = position_of(at, tensor.shape)
-                evidence.update(tensor=saved.name_of(path), index=list(position))
-                return trace(batch, tensor, position, is_label=False)
+    for batch, name, tensor in candidates(batches, window, found.requirement.cause == LABEL):
+        at = neighbours.place_of(window.flat, window.at, tensor, window.is_from_batch, window.use)
+        if at is not None:
+            position = position_of(at, tensor.shape)
+            evidence.update(tensor=name, index=list(position))
+            return trace(batch, tensor, position, is_label=False)
     if not batches:
         return None
     untraced = Origin(notes=[fact("batch.untraced")])
@@ -91,6 +113,15 @@ def find_origin(
     return (
         trace(batches[0], window.values, found.position or (), found.requirement.cause == LABEL) or untraced
     )
+
+
+def for_positions(found: Violation, window: Window, evidence: dict[str, Any]) -> list[Fact]:
+    """A longer table would only move the fault to a longer sample."""
+    grows = next((each for each in found.help if each["fact"] == "advice.grow-embedding"), None)
+    counts_up = len(window.flat) == window.total and remedies.counts_up(window.values, found.position)
+    if grows is None or not (counts_up or "position" in str(evidence.get("tensor"))):
+        return []
+    return [fact("advice.fewer-positions", rows=found.requirement.problem["count"])]
 
 
 def replay(stem: str) -> None:
@@ -115,9 +146,7 @@ def replay(stem: str) -> None:
     origin = Origin()
     if window:
         origin = find_origin(found, window, batches, evidence) or origin
-        sample_places.add_passage(origin, window.flat, window.at, rule["token_files"])
-        if origin.files and origin.notes[:1] == [fact("batch.untraced")]:
-            del origin.notes[0]
+        token_files.search(origin, window.values, window.at, rule["token_files"])
         evidence.update(origin.evidence())
-        found.help = origin.help or found.help
+        found.help = origin.help or for_positions(found, window, evidence) or found.help
     core.log_finding(preconditions.finding_of(found, rule["operator"] or operator, evidence, origin.notes))

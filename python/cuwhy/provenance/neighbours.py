@@ -25,6 +25,13 @@ class Use(NamedTuple):
         has_rows = len(self.shape) > 1 and tensor.shape[:1] == (self.shape[0],)
         return self.position[0] if has_rows else -1
 
+    def own_row(self, values: Tensor, at: int) -> tuple[Tensor, int]:
+        """If the rows were cut short, what follows one is not what followed it in the batch."""
+        if len(self.shape) < 2 or self.shape[-1] <= NEIGHBOURS:
+            return values, at
+        start = max(at - self.position[-1], 0)
+        return values[start : at - self.position[-1] + self.shape[-1]], at - start
+
 
 def equal(one: Tensor, other: Tensor) -> Tensor:
     return (one == other) | (one.isnan() & other.isnan())
@@ -53,7 +60,8 @@ def by_neighbours(values: Tensor, at: int, tensor: Tensor, places: Tensor, use: 
     if is_in_doubt and len(own):
         places, is_in_doubt = own, False
     width = tensor.shape[-1] if tensor.dim() > 1 and tensor.shape[-1] > LEAST_COMPARED else len(loaded)
-    scores = {each: agreement(values, at, loaded, each, width) for each in places[:MOST_OCCURRENCES].tolist()}
+    near = use.own_row(values, at) if use else (values, at)
+    scores = {each: agreement(*near, loaded, each, width) for each in places[:MOST_OCCURRENCES].tolist()}
     best = max(scores, key=lambda each: (scores[each], each // size == row, each == at))
     if is_in_doubt and {each // size for each in scores if scores[each] == 1} != {best // size}:
         return None

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cuwhy.native import lineage
 from cuwhy.native.facts import fact
-from cuwhy.provenance import names, sample_places, samples
+from cuwhy.provenance import names, sample_places, samples, token_files
 from cuwhy.provenance.containers import Part
 from cuwhy.provenance.lineage import operators, walking
 from cuwhy.provenance.origin import Origin
@@ -94,7 +94,7 @@ def by_lineage(paths: list[walking.Path], value: Any, is_label: bool) -> Origin 
         or samples.trace(source, path.position, is_label)
         or samples.without_batch(source, path.position)
     )
-    sample_places.add_passage(origin, source, samples.flat_position(source.shape, path.position))
+    token_files.search(origin, source, samples.flat_position(source.shape, path.position))
     if path.value != value and value == value:
         origin.notes.append(
             fact("value.changed", before=names.value_text(path.value), after=names.value_text(value))
@@ -138,6 +138,6 @@ def trace(tensor: Tensor, values: Tensor, position: tuple[int, ...], is_label: b
         origin = Origin()
         with contextlib.suppress(Exception):
             origin = samples.trace(values, position, is_label) or origin
-            sample_places.add_passage(origin, values, samples.flat_position(values.shape, position))
+            token_files.search(origin, values, samples.flat_position(values.shape, position))
     origin.trail = trail
     return origin

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from cuwhy.boot import opened
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers
 from cuwhy.provenance.origin import Origin
@@ -194,29 +193,3 @@ def longest_row(batch: loading.Batch, row: int, sample: Tensor) -> list[Any]:
         part.value[row] for part in known.tensors if part.value.dim() == 2 and row < len(part.value)
     ]
     return max(sequences, key=lambda each: (-100 not in each, each.unique().numel())).reshape(-1).tolist()
-
-
-def add_passage(origin: Origin, values: Tensor, at: int, list_file: str = "") -> None:
-    """For element `at` of the flattened `values`, if no file is known yet."""
-    if origin.files or not origin.is_data or values.is_floating_point():
-        return
-    # The latest are searched first, since the time may not be enough for all.
-    paths = opened.paths_in(list_file or opened.list_path("token-files"))[::-1]
-    match = None
-    # It needs a NumPy that suits this PyTorch.
-    with contextlib.suppress(ImportError, RuntimeError):
-        from cuwhy.provenance.sources import passages
-
-        match = passages.find(values.reshape(-1).numpy(), at, list(dict.fromkeys(paths)))
-    if match is None:
-        return
-    origin.files = [match.path]
-    if match.cells is None:
-        origin.in_file = {"row": match.element[0]} if len(match.element) > 1 else {}
-        origin.notes.append(fact("file.element", element=str(list(match.element)), dtype=match.dtype))
-        return
-    origin.in_file = {"line": match.line} if match.line else {"row": match.row}
-    columns = [name for name in match.columns if f"'{name}'" in (origin.part or "")] or match.columns
-    if len(columns) == 1:
-        origin.in_file["column"] = columns[0]
-    origin.notes.append(fact("row.is", text=rows.row_text(tables.without_whole_line(match.cells))))

@@ -121,6 +121,8 @@ class Uses {
     return waiting_.contains(latest_) ? latest_ : 0;
   }
 
+  u64 latest() const { return latest_; }
+
   std::vector<u64> needed() const {
     std::vector<u64> steps(done_.begin(), done_.end());
     for (const auto& [step, batch] : waiting_) steps.push_back(step);
@@ -244,6 +246,12 @@ bool is_a_batchs_tensor(Recording& recording, Range on_gpu) {
   auto& uses = per_process<Uses>(recording);
   const std::scoped_lock lock(uses.mutex);
   return uses.has_copy(on_gpu);
+}
+
+u64 latest_step_on_gpu(Recording& recording) {
+  auto& uses = per_process<Uses>(recording);
+  const std::scoped_lock lock(uses.mutex);
+  return uses.latest();
 }
 
 std::vector<u64> steps_still_needed(Recording& recording) {

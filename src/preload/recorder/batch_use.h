@@ -33,6 +33,9 @@ u64 step_of_tensor(Recording& recording, Handle context, Handle stream, u64 addr
 // Whether just these bytes are where a batch's tensor was copied to.
 bool is_a_batchs_tensor(Recording& recording, Range on_gpu);
 
+// No copy of a later batch was seen. If the program converts those on the host, any of them may be in use.
+u64 latest_step_on_gpu(Recording& recording);
+
 // In order: those that wait or are in use, and the last that the host is done with, since the GPU lags
 // behind.
 std::vector<u64> steps_still_needed(Recording& recording);

@@ -15,12 +15,15 @@ constexpr u64 kMostWaitingBytes = u64{1} << 30;
 constexpr u64 kLaunchesOfLag = 2048;
 constexpr u64 kMostStepsOfLag = 256;
 constexpr u64 kMostBytesOfLag = u64{64} << 20;
+// By how much a thread or an accumulation window may read ahead, where no copy shows it.
+constexpr u64 kMostStepsAhead = 32;
 
 struct Kept {
   std::vector<std::string_view> rest;
   u64 bytes = 0;
-  u64 launches = 0;           // Before it was loaded.
-  bool is_done_with = false;  // By the host.
+  u64 launches = 0;               // Before it was loaded.
+  bool is_done_with = false;      // By the host.
+  bool may_be_converted = false;  // And so in use unseen.
   // Copies from the ring, once a later batch has taken its place there.
   std::string manifest;
   std::string start;
@@ -33,15 +36,18 @@ struct Held {
 
 void make_room(Recording& recording, Held& held, u64 newest) {
   const std::vector<u64> needed = steps_still_needed(recording);
+  const u64 latest_on_gpu = latest_step_on_gpu(recording);
   u64 bytes = 0;
   // Those that have waited longest are the next to be used.
   std::vector<u64> dropped;
   for (auto at = held.by_step.rbegin(); at != held.by_step.rend() && at->first + kBatches <= newest; ++at) {
     auto& [step, kept] = *at;
     kept.is_done_with = !std::ranges::binary_search(needed, step);
-    const bool may_be_running = recording.ring().launches - kept.launches < kLaunchesOfLag &&
-                                kept.rest.empty() && newest - step < kMostStepsOfLag &&
-                                (newest - step) * kept.bytes < kMostBytesOfLag;
+    kept.may_be_converted = step > latest_on_gpu && newest - step < kMostStepsAhead;
+    const bool may_be_running =
+        (kept.may_be_converted || recording.ring().launches - kept.launches < kLaunchesOfLag) &&
+        kept.rest.empty() && newest - step < kMostStepsOfLag &&
+        (newest - step) * kept.bytes < kMostBytesOfLag;
     if (kept.is_done_with ? !may_be_running : (bytes += kept.bytes) > kMostWaitingBytes) {
       dropped.push_back(step);
     } else if (step + kBatches == newest) {
@@ -100,7 +106,8 @@ void spill_batches(Recording& recording) {
   const BrokenRule& rule = recording.ring().broken_rule;
   for (const auto& [step, kept] : held.by_step) {
     // Its value is looked for in all of them, and may lie in a far one by chance.
-    if (kept.is_done_with && rule.time != 0 && (step + kBatches <= rule.step || rule.step + kBatches <= step))
+    if (kept.is_done_with && !kept.may_be_converted && rule.time != 0 &&
+        (step + kBatches <= rule.step || rule.step + kBatches <= step))
       continue;
     const auto path = [&, step = step](const char* suffix) {
       return fmt::format("{}{}{}", recording.stem(), suffix, step);

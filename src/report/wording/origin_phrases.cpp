@@ -41,6 +41,13 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"value.was-nan",
      "this is what a cast on the CPU makes of a NaN, such as pandas gives for a missing value"},
     {"file.element", "that is element {element} of the file, read as {dtype}"},
+    {"file.alike",
+     "{path} has this id at {place}, but only {before} ids before it and {after} after it agree, so it may "
+     "be a mere likeness"},
+    {"file.cut-short", "the token files were searched for only {seconds} seconds"},
+    {"place.element", "element {element}"},
+    {"place.line", "line {line}"},
+    {"place.row", "row {row}"},
     {"row.is", "the row is {text}"},
     {"row.empty-cell", "its `{column}` is empty, which became {value}"},
     {"row.changed-cell", "its `{column}` is {cell}, which became {value}"},

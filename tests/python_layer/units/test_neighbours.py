@@ -13,6 +13,13 @@ def test_a_value_is_found_after_the_tensor_was_rearranged(used):
     assert place_of(flat, int(flat.argmax()), BATCH) == 9
 
 
+@pytest.mark.parametrize("column", [0, 7, 15])
+def test_a_value_is_found_after_the_rows_were_cut_short(column):
+    batch = torch.arange(96).view(3, 32)
+    used = batch[:, :16].reshape(-1)
+    assert place_of(used, 16 + column, batch, use=Use((3, 16), (1, column), 1)) == 32 + column
+
+
 def test_a_value_is_found_in_a_column():
     assert place_of(BATCH.t()[:, 1], 3, BATCH.t()) == 10
 

@@ -9,7 +9,9 @@ IDS = np.random.default_rng(0).integers(0, 30000, 600)
 
 
 def find(path, ids=IDS, at=300):
-    return passages.find(ids, at, [str(path)])
+    match, is_source, _ = passages.find(ids, at, [str(path)])
+    assert is_source == (match is not None)
+    return match
 
 
 @pytest.mark.parametrize("dtype", ["uint16", "int32", "int64"])
@@ -77,4 +79,19 @@ def test_damaged_files_are_passed_over(tmp_path):
     for name, contents in damaged.items():
         (tmp_path / name).write_bytes(contents)
     paths = [str(tmp_path / name) for name in ["gone.bin", *damaged, "ids.npy"]]
-    assert passages.find(IDS, 300, paths).path == paths[-1]
+    assert passages.find(IDS, 300, paths).match.path == paths[-1]
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_source"), [(IDS[:50], False), ([50256] + [0] * 50, True)], ids=["other_text", "padding"]
+)
+def test_boilerplate_on_one_side_is_only_a_likeness(tmp_path, rest, is_source):
+    np.save(tmp_path / "ids.npy", IDS)
+    found = passages.find(np.concatenate([IDS[200:302], rest]), 100, [str(tmp_path / "ids.npy")])
+    assert (found.match.element, found.match.after, found.is_source) == ((300,), 1, is_source)
+
+
+def test_a_search_that_runs_out_of_time_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(passages, "MOST_SECONDS", 0)
+    np.save(tmp_path / "ids.npy", IDS)
+    assert passages.find(IDS, 300, [str(tmp_path / "ids.npy")]) == (None, False, True)

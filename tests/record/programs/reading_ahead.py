@@ -1,5 +1,6 @@
 """reading_ahead.py ORDER FAULT: sample 21 is bad, and the program has gone past its batch when it uses it."""
 
+import collections
 import itertools
 import sys
 
@@ -44,6 +45,15 @@ def copied_twice():
     for group in groups_of(batches):
         sum(target.cuda().ne(-100).sum() for _, target in group)
         yield from map(on_gpu, group)
+
+
+def converted_far_ahead():
+    """No copy of a batch is seen, so only its values tell which is in use."""
+    ahead = collections.deque()
+    for batch in loader:
+        ahead.append([each.clone() for each in batch])
+        if len(ahead) > 8:
+            yield on_gpu(ahead.popleft())
 
 
 def prefetched():

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, Sequence
 from torch import Tensor
 
 from cuwhy.native.facts import Fact, fact
+from cuwhy.ops.rules import integer_types
 
 COMMON_IGNORE_VALUES = (-100, -1, 255)
 MOST_TOLD = 512
+MOST_MARKERS = 4
 
 
 class Advice(NamedTuple):
@@ -30,7 +32,7 @@ def for_labels(
     labels: Tensor, classes: int, ignore_index: int | None = None, is_data: bool = True
 ) -> list[Fact]:
     is_mask = labels.dim() > 2
-    return for_label_values(
+    return integer_types.advice_for(labels, classes, ignore_index) or for_label_values(
         labels.unique().tolist(),
         len(labels) if is_mask else labels.numel(),
         is_mask,
@@ -75,8 +77,10 @@ def for_label_values(
 
 def for_token_ids(ids: Tensor, rows: int) -> list[Fact]:
     low, high = int(ids.min()), int(ids.max())
-    if low < 0:
-        return [fact("advice.marker-as-id", marker=low)]
+    mistyped = integer_types.advice_for(ids, rows)
+    if mistyped or low < 0:
+        is_marked = integer_types.is_marker(low) and len(ids[ids < 0].unique()) <= MOST_MARKERS
+        return mistyped or [fact("advice.marker-as-id", marker=low)] * is_marked
     is_longer = ids.dim() > 0 and low <= 2 and ids.shape[-1] > rows - low
     if is_longer and bool((ids[..., 1:] - ids[..., :-1] == 1).all()):
         return [fact("advice.truncate", length=ids.shape[-1], rows=rows - low)]

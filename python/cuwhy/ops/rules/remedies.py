@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from torch import Tensor
+
 from cuwhy.native.facts import Fact, fact
 from cuwhy.ops import memory
-from cuwhy.ops.rules import advice
+from cuwhy.ops.rules import advice, integer_types
 from cuwhy.ops.rules.requirement import LABEL, Bounds, Violation
 from cuwhy.provenance import vocabulary
 from cuwhy.provenance.origin import Origin
@@ -47,11 +49,13 @@ def advises_truncating(found: Violation) -> bool:
 
 def holds_positions(found: Violation) -> bool:
     """By the embedding's name, or because the row counts up to the bad value."""
-    if vocabulary.holds_positions():
-        return True
-    if not found.position or found.position[-1] < SHORTEST_COUNT:
+    return vocabulary.holds_positions() or counts_up(memory.read(found.requirement.tensor), found.position)
+
+
+def counts_up(values: Tensor, position: tuple[int, ...] | None) -> bool:
+    if not position or position[-1] < SHORTEST_COUNT:
         return False
-    row = memory.read(found.requirement.tensor)[found.position[:-1]][: found.position[-1] + 1]
+    row = values[position[:-1]][: position[-1] + 1]
     return int(row[0]) <= 2 and bool((row[1:] == row[:-1] + 1).all())
 
 
@@ -71,6 +75,8 @@ def for_row(found: Violation, origin: Origin, id_: int, rows: int) -> vocabulary
 def revise(found: Violation, origin: Origin) -> list[Fact]:
     """Returns notes on what the value means."""
     requirement, notes = found.requirement, []
+    if any(each["fact"] in integer_types.ADVICE for each in found.help):
+        return []
     found.help = [each for each in found.help if origin.is_data or each["fact"] not in ABOUT_THE_DATA]
     help, bounds = (
         [each for each in found.help if not origin.is_non_finite or each["fact"] != "advice.diverged"],

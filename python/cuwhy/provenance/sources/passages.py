@@ -21,6 +21,8 @@ NEIGHBOURS = 64  # On each side.
 LEAST_LEAD = 4
 # Positions and padding go in even steps, and so tell nothing.
 LEAST_DIFFERENT_STEPS = 5
+# Another file may have the same boilerplate on one side of the id.
+ENOUGH_ON_A_SIDE = 32
 CHUNK_BYTES = 8 << 20
 MOST_SECONDS = 30
 
@@ -42,6 +44,7 @@ class Match(NamedTuple):
     line: int = 0
     cells: tables.Cells | None = None
     columns: tuple[str, ...] = ()
+    fills_cell: tuple[bool, bool] = (False, False)  # To its start, and to its end.
 
     def length(self) -> int:
         return self.before + self.after
@@ -107,20 +110,21 @@ def in_table(passage: Passage, path: str, deadline: float) -> Iterator[Match]:
         if time.monotonic() > deadline:
             return
         found = [
-            (before, after, name)
+            (before, after, name, (before == place, place + after == len(cell) - 1))
             for name, cell in cells.items()
             if type(cell) is list and value in cell and all(type(each) is int for each in cell)
-            for _, before, after in best_places(passage, numpy.array(cell), 0, len(cell))
+            for place, before, after in best_places(passage, numpy.array(cell), 0, len(cell))
         ]
         if found:
-            before, after, _ = max(found, key=lambda each: each[0] + each[1])
+            before, after, _, fills_cell = max(found, key=lambda each: each[0] + each[1])
             # Labels often repeat the ids.
-            columns = tuple(dict.fromkeys(name for *counts, name in found if counts == [before, after]))
-            yield Match(before, after, path, row=row, line=line, cells=cells, columns=columns)
+            columns = tuple(dict.fromkeys(each[2] for each in found if each[:2] == (before, after)))
+            yield Match(
+                before, after, path, row=row, line=line, cells=cells, columns=columns, fills_cell=fills_cell
+            )
 
 
-def matches(passage: Passage, paths: list[str]) -> Iterator[Match]:
-    deadline = time.monotonic() + MOST_SECONDS
+def matches(passage: Passage, paths: list[str], deadline: float) -> Iterator[Match]:
     for path in paths:
         search = {".bin": in_raw_file, ".npy": in_numpy_file}.get(path[-4:].lower(), in_table)
         # It may be gone or damaged, and each reader has errors of its own.
@@ -133,12 +137,29 @@ def is_telling(ids: Any) -> bool:
     return len(set(numpy.diff(ids).tolist())) >= LEAST_DIFFERENT_STEPS
 
 
-def find(ids: Any, at: int, paths: list[str]) -> Match | None:
-    """The one place that element `at` of the flat `ids` is from."""
+def is_explained(side: Any, agreeing: int, fills_cell: bool) -> bool:
+    """What does not agree may be an end mark and padding, or the next document."""
+    return fills_cell or agreeing >= ENOUGH_ON_A_SIDE or len(set(side[agreeing:].tolist())) <= 2
+
+
+class Search(NamedTuple):
+    match: Match | None = None
+    is_source: bool = False  # Otherwise the file has only a part of the passage.
+    is_cut_short: bool = False
+
+
+def find(ids: Any, at: int, paths: list[str]) -> Search:
+    """The one place that element `at` of a row of `ids` is from."""
     start = max(at - NEIGHBOURS, 0)
-    passage = Passage(ids[start : at + NEIGHBOURS + 1].astype("int64"), at - start)
-    found = heapq.nlargest(2, matches(passage, paths), Match.length) if is_telling(passage.ids) else []
-    if not found or found[0].length() - sum(map(Match.length, found[1:])) < LEAST_LEAD:
-        return None
+    ids, at = ids[start : at + NEIGHBOURS + 1].astype("int64"), at - start
+    deadline = time.monotonic() + MOST_SECONDS
+    found = heapq.nlargest(
+        2, matches(Passage(ids, at), paths if is_telling(ids) else [], deadline), Match.length
+    )
+    is_cut_short = time.monotonic() > deadline
+    leads = found and found[0].length() - sum(map(Match.length, found[1:])) >= LEAST_LEAD
+    if not leads or not is_telling(ids[at - found[0].before : at + found[0].after + 1]):
+        return Search(is_cut_short=is_cut_short)
     best = found[0]
-    return best if is_telling(passage.ids[passage.at - best.before : passage.at + best.after + 1]) else None
+    sides = zip((ids[:at][::-1], ids[at + 1 :]), (best.before, best.after), best.fills_cell)
+    return Search(best, all(is_explained(*side) for side in sides), is_cut_short)
