@@ -127,11 +127,14 @@ void RecordedBundles::advise_next_recording(Finding& finding, const recorder::Ve
   const std::string name =
       finding.operator_name.empty() ? short_function_name(finding.kernel) : finding.operator_name;
   // Calls in a graph are not captured, nor a library's own kernels.
-  const bool is_in_graph = std::ranges::count(finding.related, "replay", &Related::role) > 0;
+  const bool is_in_graph =
+      verdict.is_in_graph || std::ranges::count(finding.related, "replay", &Related::role) > 0;
   if (name.empty() || !request_.capture.empty() || is_in_graph ||
       (verdict.hides_kernel && finding.operator_name.empty()))
     return;
   std::vector<std::string> words = {"cuwhy", "record", "--capture", name};
+  // It knows where each allocation ends.
+  if (request_.guard) words.emplace_back("--guard");
   if (step > 1) words.insert(words.end(), {"--from-step", std::to_string(step)});
   finding.help.push_back(
       with_command("if that is clean or too slow, save this call's inputs on the GPU", words));
@@ -155,8 +158,10 @@ void RecordedBundles::save_batches(Finding& finding, const recorder::Snapshot& s
         with_command("to feed that batch to the program on a checked virtual GPU, on any machine",
                      {"cuwhy", "run", "--batch", as_argument(finding.bundle->path)}));
   } else if (is_fault && verdict.rule == nullptr) {
+    std::vector<std::string> words = {"cuwhy", "run"};
+    if (machine.gpus > 1) words.insert(words.end(), {"--gpus", std::to_string(machine.gpus)});
     finding.help.push_back(
-        with_command("to run the program on a checked virtual GPU, on any machine", {"cuwhy", "run"}));
+        with_command("to run the program on a checked virtual GPU, on any machine", words));
   }
   if (is_fault && finding.causes.empty()) advise_next_recording(finding, verdict, step);
 }

@@ -76,16 +76,18 @@ class Reader {
     if (!request_.capture.empty() && !met_capture_) {
       unchecked_.push_back(
           {.name = "--capture " + request_.capture,
-           .reason = request_.from_step > last_step_ ? fmt::format("the program ended in step {}", last_step_)
-                                                     : "no such kernel or operator was called",
+           .reason = request_.from_step > last_step_
+                         ? fmt::format("the program ended in step {}", last_step_)
+                         : "no such kernel or operator was called outside a graph",
            .help = "give part of a kernel's name, or an operator's as in `aten::convolution`"});
     }
     if (request_.guard && guarded_ == 0 && report.processes != 0) {
-      unchecked_.push_back({.name = "--guard",
-                            .reason = "no allocation was guarded",
-                            .help =
-                                "it needs a program that allocates with cudaMalloc, cudaMallocAsync or their "
-                                "counterparts in the driver, and room in `--guard-memory`"});
+      unchecked_.push_back(
+          {.name = "--guard",
+           .reason = "no allocation was guarded",
+           .help =
+               "it needs a program that allocates with cudaMalloc or cudaMallocAsync of a shared runtime "
+               "(`nvcc -cudart shared`), or their counterparts in the driver, and room in `--guard-memory`"});
     }
     report.unchecked.insert(report.unchecked.begin(), unchecked_.begin(), unchecked_.end());
     return report;

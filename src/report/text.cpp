@@ -118,7 +118,8 @@ std::string idle_text(const Report& report) {
 
 const char* idle_help(const Report& report) {
   if (report.options.recorded)
-    return "check that this machine has a GPU and a driver, and that the program selects it";
+    return "check that this machine has a GPU and a driver, and that the program selects it; build C++ with "
+           "`nvcc -cudart shared`";
   if (report.skipped_tests > 0)
     return "`pytest -rs` says why; if they need more GPUs or a newer one, use --gpus or --gpu-arch";
   return report.processes > 0

@@ -38,6 +38,7 @@ def places(finding, role, place):
         ("graph_outlives_its_input", "use-after-free", "kernel `store` was given memory", None),
         ("pitched", "out-of-bounds", "kernel `store` wrote past the end", 1024),
         ("after_a_reset", "out-of-bounds", "kernel `store` wrote past the end", 16),
+        ("from_the_default_pool", "out-of-bounds", "kernel `store` wrote past the end", 16),
     ],
 )
 def test_the_culprit_is_named(recorded, program, marked, place, case, code, message, offset):
@@ -104,3 +105,36 @@ def test_a_tensor_has_its_name_and_line(recorded, torch_python, marked, place, e
     )
     assert places(finding, "allocation", place) == [marked("guarded.py", "allocation")]
     recorded(*command, "fixed", options=GUARD).assert_clean()
+
+
+def test_memory_that_has_no_guard_is_counted(recorded, program):
+    (gap,) = recorded(program, "other_kinds", options=GUARD).report["unchecked"]
+    assert (gap["name"], gap["count"]) == ("allocations of other kinds", 3)
+
+
+def test_missing_peer_access_is_not_hidden(recorded, program):
+    command, machine = (program, "without_peer_access"), ["--gpus", "2"]
+    assert "cuwhy run --gpus 2 --" in recorded(*command, machine=machine).stderr
+    faulty, fixed = (recorded(*command, *more, options=GUARD, machine=machine) for more in ([], ["fixed"]))
+    assert (faulty.verdict, fixed.verdict) == ("incomplete", "clean")
+    assert "no peer access" in faulty.report["unchecked"][0]["reason"]
+    assert [each["name"] for each in fixed.report["unchecked"]] == ["small overruns of another GPU's memory"]
+
+
+def test_the_advised_capture_replays_to_the_overrun(recorded, replayed, program):
+    assert "--capture" not in recorded(program, "overrun_in_a_graph", options=GUARD).stderr
+    assert "--capture copy --guard" in recorded(program, "one_past_the_end", options=GUARD).stderr
+    _, capture = recorded(program, "one_past_the_end", options=["--capture", "copy", *GUARD]).findings
+    (finding,) = replayed(capture)["findings"]
+    assert (finding["code"], finding["access"]["offset"]) == ("out-of-bounds", "4096")
+
+
+@pytest.mark.slow
+@pytest.mark.environment
+def test_cupys_arrays_have_exact_bounds(recorded, cache):
+    prefix = cache / "envs/cupy-14"
+    command = (prefix / "bin/python", PROGRAMS.parent.parent / "cuda/programs/cupy_overrun.py")
+    settings = {"options": GUARD, "env": {"CONDA_PREFIX": prefix}}
+    assert recorded(*command, "11", **settings).first["access"]["offset"] == "40"
+    recorded(*command, "10", **settings).assert_clean()
+    assert recorded(*command, "11", "pool", **settings).verdict == "incomplete"

@@ -275,3 +275,9 @@ def test_a_compiled_kernel_is_named_and_captured(recorded, replayed, torch_pytho
     assert fault["kernel"].startswith("triton_") and place(fault) == marked("with_inductor.py", "compiled")
     assert replayed(capture)["findings"][0]["code"] == "device-assert"
     recorded(*command, "3").assert_clean()
+
+
+def test_the_backward_pass_warns_from_pytorchs_own_line(recorded, cuwhy_run, torch_python):
+    for start, environment in ((recorded, "torch-2.10"), (cuwhy_run, "torch-release")):
+        run = start(torch_python(environment), PROGRAMS / "backward_warning.py")
+        assert run.stdout.splitlines() == ["graph.py", "backward backward _engine_run_backward"]

@@ -82,6 +82,9 @@ if RECORDING:
         each for each in WHEN_RECORDED if each not in AFTER_IMPORT or each not in LIBRARIES_WITH_RULES
     ]
 
+if IS_GUARDED:
+    AFTER_IMPORT.append(("cupy", "cuwhy.integrations.guarded_cupy"))
+
 # What is compiled for the virtual device must never be found by a later run on a GPU.
 COMPILE_CACHES = {
     "PYTORCH_KERNEL_CACHE_PATH": "torch-kernels",

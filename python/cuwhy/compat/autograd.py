@@ -5,11 +5,15 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import functools
+import sys
 import time
+from types import CodeType, FrameType
 from typing import Any, Callable, ContextManager
 
 import torch
 
+from cuwhy.boot.hooks import PACKAGE
 from cuwhy.compat import cuda
 from cuwhy.compat.dynamo import untraced
 from cuwhy.compat.names import MissingNameError, private, replace
@@ -23,6 +27,24 @@ CURRENT_NODE = "_ZN5torch8autograd16get_current_nodeEv"
 SECONDS_TO_DROP_A_GRAPH = 0.05
 
 
+@functools.lru_cache(maxsize=16)
+def call_at(file: str, line: int) -> CodeType:
+    return compile("\n" * (line - 1) + "function()", file, "eval")
+
+
+def call_as(caller: FrameType, function: Callable[[], Any]) -> Any:
+    """PyTorch's warnings take their module and line from the innermost frame, and filters go by those."""
+    try:
+        return eval(
+            call_at(caller.f_code.co_filename, caller.f_lineno), caller.f_globals, {"function": function}
+        )
+    except BaseException as error:
+        own = error.__traceback__
+        if own is not None and own.tb_next is not None:
+            own.tb_next = own.tb_next.tb_next
+        raise
+
+
 def follow_engine(core: Any, around: Callable[[], ContextManager[Any]] = contextlib.nullcontext) -> None:
     """`core` is the library that reads the frames: ours, or the recorder."""
     base: Any = private("torch._C:_ImperativeEngine")
@@ -32,10 +54,13 @@ def follow_engine(core: Any, around: Callable[[], ContextManager[Any]] = context
 
         @untraced
         def run_backward(self, *args: Any, **kwargs: Any) -> Any:
+            caller = sys._getframe(1)
+            while caller.f_back and caller.f_code.co_filename.startswith(PACKAGE):
+                caller = caller.f_back
             core.enter_backward()
             try:
                 with around():
-                    return super().run_backward(*args, **kwargs)
+                    return call_as(caller, functools.partial(super().run_backward, *args, **kwargs))
             finally:
                 core.leave_backward()
                 Engine.idle_from = time.monotonic() + SECONDS_TO_DROP_A_GRAPH

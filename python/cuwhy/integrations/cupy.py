@@ -10,7 +10,7 @@ from typing import Any, Callable
 from cuwhy.boot.options import like_hardware
 from cuwhy.compat.features import feature
 from cuwhy.compat.names import replace
-from cuwhy.native import core
+from cuwhy.native import core, journal
 from cuwhy.native.facts import fact
 
 
@@ -18,7 +18,7 @@ def watched(choose: Callable[..., Any], pool_type: type) -> Callable[..., Any]:
     @functools.wraps(choose)
     def choose_allocator(allocator: Any = None) -> Any:
         if isinstance(getattr(allocator, "__self__", None), pool_type):
-            core.log_unchecked(fact("cupy.bounds"), fact("cupy.pooled"), fact("cupy.leave-out-pool"))
+            journal.append_unchecked(fact("cupy.bounds"), fact("cupy.pooled"), fact("cupy.leave-out-pool"))
         return choose(allocator)
 
     return choose_allocator
@@ -41,13 +41,17 @@ def giving_ptx(compile_using_nvcc: Callable[..., Any]) -> Callable[..., Any]:
     return compile_to_ptx
 
 
+def use_allocator(allocator: Any) -> None:
+    cuda: Any = sys.modules["cupy.cuda"]
+    cuda.set_allocator(allocator)
+    cuda.set_allocator = cuda.memory.set_allocator = watched(cuda.set_allocator, cuda.MemoryPool)
+    cuda.using_allocator = watched(cuda.using_allocator, cuda.MemoryPool)
+
+
 def install() -> None:
     with feature("cupy.cuda.compiler"):
         replace("cupy.cuda.compiler:compile_using_nvcc", giving_ptx)
     if like_hardware():
         return
-    cuda: Any = sys.modules["cupy.cuda"]
-    cuda.set_allocator(None)
-    cuda.set_allocator = cuda.memory.set_allocator = watched(cuda.set_allocator, cuda.MemoryPool)
-    cuda.using_allocator = watched(cuda.using_allocator, cuda.MemoryPool)
+    use_allocator(None)
     core.trust_cupy()

@@ -63,7 +63,8 @@ Verdict describe_overrun(const Snapshot& snapshot) {
   Verdict verdict{.finding = {.code = Code::OutOfBounds},
                   .time = overrun.time,
                   .step = overrun.launch.step,
-                  .lane = overrun.launch.lane};
+                  .lane = overrun.launch.lane,
+                  .is_in_graph = overrun.launch.sequence == 0};
   Finding& finding = verdict.finding;
   const Words words = words_for(snapshot, tensor);
   // Some bytes of an element may have kept their value.
@@ -147,6 +148,19 @@ std::vector<Unchecked> gaps_of_guard(const GuardTally& tally) {
   add(tally.over_budget, "unguarded allocations", "the guard's memory was used up", "raise `--guard-memory`");
   add(tally.in_graphs, "allocations inside CUDA graphs",
       "a graph has memory of its own, which is not guarded", "run the program without graphs");
+  add(tally.of_other_kinds, "allocations of other kinds",
+      "managed and mapped memory, pools of the program's own, cudaMalloc3D and cuMemAllocPitch have no guard",
+      "`cuwhy run` checks them");
+  add(tally.peers_arguments, "small overruns of another GPU's memory",
+      "a launch checks only the red zones on its own GPU", "`cuwhy run --gpus` checks them");
+  if (tally.peers_arguments_unasked != 0) {
+    gaps.push_back(
+        {.name = "launches that were given another GPU's memory",
+         .reason =
+             "no peer access was enabled, so they may fault without the guard, whose pages any GPU may reach",
+         .help = "move the data to the kernel's GPU, or call cudaDeviceEnablePeerAccess",
+         .count = tally.peers_arguments_unasked});
+  }
   if (tally.shares_refused != 0) {
     gaps.push_back({.name = "sharing GPU memory with another process",
                     .reason = "guarded memory cannot be shared, so the program's call was refused",

@@ -12,6 +12,7 @@ struct Verdict {
   size_t lane = 0;
   const BrokenRule* rule = nullptr;  // In the snapshot. It explains the finding, once it is put in words.
   bool hides_kernel = false;         // The fault is in work whose kernels the recorder cannot tell apart.
+  bool is_in_graph = false;
 };
 
 // Gives the finding the place's kernel, operator and stacks.

@@ -11,6 +11,7 @@
 #include "core/support/environment.h"
 #include "core/support/text.h"
 #include "preload/python_frames/with_gil.h"
+#include "preload/recorder/guard/allocator.h"
 #include "preload/recorder/objects.h"
 #include "preload/recorder/watch.h"
 #include "virtual_gpu/bundle/limits.h"
@@ -75,6 +76,7 @@ class SavedMemory {
 
  private:
   std::optional<Block> block_at(u64 address) const {
+    if (const auto slot = guarded_extent(address)) return Block{slot->address, slot->size, slot->size};
     const auto after = std::ranges::upper_bound(blocks_, address, {}, &Block::address);
     if (after != blocks_.begin() && address - std::prev(after)->address < std::prev(after)->size)
       return *std::prev(after);

@@ -37,6 +37,10 @@ int launch(DriverFunction& real, bool per_thread, const void* function, Dim3 gri
 #define CUWHY_WAIT(name) \
   CUWHY_HOOK(name, (u64 a, u64 b, u64 c, u64 d)) { return after_wait(#name, real##name(a, b, c, d)); }
 
+// These take at most five.
+#define CUWHY_THEN(name, after) \
+  CUWHY_HOOK(name, (u64 a, u64 b, u64 c, u64 d, u64 e)) { return after(real##name(a, b, c, d, e)); }
+
 #define CUWHY_ENDS_CONTEXT(name)          \
   CUWHY_HOOK(name, (Handle which)) {      \
     const int result = real##name(which); \
@@ -70,6 +74,10 @@ int launch(DriverFunction& real, bool per_thread, const void* function, Dim3 gri
     return allocate_guarded(out, size, explicit_stream(stream, per_thread),                                 \
                             [&] { return realcuMemAllocAsync##suffix(out, size, stream); });                \
   }                                                                                                         \
+  CUWHY_HOOK(cuMemAllocFromPoolAsync##suffix, (u64 * out, u64 size, Handle pool, Handle stream)) {          \
+    return allocate_in_pool(out, size, pool, explicit_stream(stream, per_thread),                           \
+                            [&] { return realcuMemAllocFromPoolAsync##suffix(out, size, pool, stream); });  \
+  }                                                                                                         \
   CUWHY_HOOK(cuMemFreeAsync##suffix, (u64 address, Handle stream)) {                                        \
     return free_guarded(address, explicit_stream(stream, per_thread),                                       \
                         [&] { return realcuMemFreeAsync##suffix(address, stream); });                       \
@@ -95,6 +103,11 @@ CUWHY_WAIT(cuEventSynchronize)
 CUWHY_WAIT(cuEventQuery)
 CUWHY_WAIT(cuMemcpyDtoH_v2)
 CUWHY_WAIT(cuMemcpyDtoH_v2_ptds)
+CUWHY_THEN(cuMemAllocManaged, after_unguarded_allocation)
+CUWHY_THEN(cuMemAllocPitch_v2, after_unguarded_allocation)
+CUWHY_THEN(cuMemMap, after_unguarded_allocation)
+CUWHY_THEN(cuCtxEnablePeerAccess, after_granting_peers)
+CUWHY_THEN(cuMemPoolSetAccess, after_granting_peers)
 CUWHY_ENDS_CONTEXT(cuCtxDestroy_v2)
 CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxReset_v2)
 CUWHY_ENDS_CONTEXT(cuDevicePrimaryCtxRelease_v2)
@@ -105,6 +118,14 @@ CUWHY_HOOK(cuMemAlloc_v2, (u64 * out, u64 size)) {
 
 CUWHY_HOOK(cuMemFree_v2, (u64 address)) {
   return free_guarded(address, 0, [&] { return realcuMemFree_v2(address); });
+}
+
+CUWHY_HOOK(cuMemGetAddressRange_v2, (u64 * start, u64* size, u64 pointer)) {
+  const std::optional<Extent> slot = guarded_extent(pointer);
+  if (!slot) return realcuMemGetAddressRange_v2(start, size, pointer);
+  if (start != nullptr) *start = slot->address;
+  if (size != nullptr) *size = slot->size;
+  return 0;
 }
 
 CUWHY_HOOK(cuIpcGetMemHandle, (void* handle, u64 address)) {
@@ -170,6 +191,7 @@ std::span<const Hook> hooks() {
       CUWHY_ROWS(cuMemcpyDtoH_v2, _ptds, "cuMemcpyDtoH", 3020),
       CUWHY_ROWS(cuMemcpyDtoHAsync_v2, _ptsz, "cuMemcpyDtoHAsync", 3020),
       CUWHY_ROWS(cuMemAllocAsync, _ptsz, "cuMemAllocAsync", 11020),
+      CUWHY_ROWS(cuMemAllocFromPoolAsync, _ptsz, "cuMemAllocFromPoolAsync", 11020),
       CUWHY_ROWS(cuMemFreeAsync, _ptsz, "cuMemFreeAsync", 11020),
       CUWHY_ROW(cuStreamBeginCapture_v2, "cuStreamBeginCapture", 10010, kLater, false, true),
       CUWHY_ROW(cuStreamBeginCapture_v2_ptsz, "cuStreamBeginCapture", 10010, kLater, true, true),
@@ -177,6 +199,12 @@ std::span<const Hook> hooks() {
       CUWHY_ROWS(cuStreamEndCapture, _ptsz, "cuStreamEndCapture", 10000),
       CUWHY_ROW(cuMemAlloc_v2, "cuMemAlloc", 3020, kLater),
       CUWHY_ROW(cuMemFree_v2, "cuMemFree", 3020, kLater),
+      CUWHY_ROW(cuMemGetAddressRange_v2, "cuMemGetAddressRange", 3020, kLater),
+      CUWHY_ROW(cuMemAllocManaged, "cuMemAllocManaged", 6000, kLater),
+      CUWHY_ROW(cuMemAllocPitch_v2, "cuMemAllocPitch", 3020, kLater),
+      CUWHY_ROW(cuMemMap, "cuMemMap", 10020, kLater),
+      CUWHY_ROW(cuCtxEnablePeerAccess, "cuCtxEnablePeerAccess", 4000, kLater),
+      CUWHY_ROW(cuMemPoolSetAccess, "cuMemPoolSetAccess", 11020, kLater),
       CUWHY_ROW(cuIpcGetMemHandle, "cuIpcGetMemHandle", 4010, kLater),
       CUWHY_ROW(cuCtxSynchronize, "cuCtxSynchronize", 2000, 13000),
       CUWHY_ROW(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, kLater),

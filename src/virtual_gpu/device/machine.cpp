@@ -79,10 +79,15 @@ Call::Call(const char* name, Needs needs, bool per_thread_stream) {
     may_proceed_ = false;
     status_ = Status::NoDevice;
   } else if (needs == Needs::Context) {
-    current_gpu().active = true;
+    enter_context();
     status_ = sticky_fault(thread.device);
     may_proceed_ = !failed(status_);
   }
+}
+
+void enter_context() {
+  current_gpu().active = true;
+  this_thread().has_no_context = false;
 }
 
 Call::~Call() {

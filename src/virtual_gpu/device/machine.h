@@ -34,6 +34,7 @@ struct Machine {
 
 struct ThreadState {
   int device = 0;
+  bool has_no_context = false;  // It has popped its last one, and made no call since that needs one.
   Status last_error = Status::Success;
   const char* call = "";
   const char* kernel = "";              // That this call launches, mangled.
@@ -46,6 +47,7 @@ struct ThreadState {
 Machine& machine();
 ThreadState& this_thread();
 Gpu& current_gpu();
+void enter_context();  // That of the current GPU.
 
 enum class Needs : u8 {
   Nothing,  // Neither starts nor locks the machine.

@@ -120,6 +120,16 @@ CASE(contexts_follow_devices) {
   OK(cuCtxPopCurrent(nullptr));
   OK(cudaGetDevice(&device));
   REQUIRE(device == 0);
+
+  // As Numba empties the stack when it closes.
+  CUcontext current = nullptr;
+  for (int pops = 0; cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != nullptr; ++pops) {
+    REQUIRE(pops < 4);
+    OK(cuCtxPopCurrent(nullptr));
+  }
+  OK(cudaFree(nullptr));
+  OK(cuCtxGetCurrent(&current));
+  REQUIRE(current != nullptr);
 }
 
 CASE(unknown_instruction) {

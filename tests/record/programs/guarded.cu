@@ -200,3 +200,36 @@ CASE(after_a_reset) {
   store<<<1, 1>>>(zeros(4), fixed ? 3 : 4);  // after_a_reset
   finish();
 }
+
+CASE(from_the_default_pool) {
+  cudaMemPool_t pool = nullptr;
+  int* data = nullptr;
+  OK(cudaDeviceGetDefaultMemPool(&pool, 0));
+  OK(cudaMallocFromPoolAsync(&data, 16, pool, nullptr));
+  store<<<1, 1>>>(data, fixed ? 3 : 4);  // from_the_default_pool
+  finish();
+}
+
+CASE(other_kinds) {
+  cudaMemPool_t pool = nullptr;
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  int* data = nullptr;
+  cudaPitchedPtr volume{};
+  OK(cudaMemPoolCreate(&pool, &properties));
+  OK(cudaMallocFromPoolAsync(&data, 16, pool, nullptr));
+  OK(cudaMallocManaged(&data, 16));
+  OK(cudaMalloc3D(&volume, make_cudaExtent(8, 2, 3)));
+  REQUIRE(volume.xsize == 8 && volume.ysize == 2);
+  finish();
+}
+
+CASE(without_peer_access) {
+  OK(cudaSetDevice(1));
+  int* data = zeros(4);
+  OK(cudaSetDevice(0));
+  if (fixed) OK(cudaDeviceEnablePeerAccess(1, 0));
+  store<<<1, 1>>>(data, 0);
+  finish();
+}

@@ -16,6 +16,8 @@ constinit DriverFunction create_stream("cuStreamCreate");
 constinit DriverFunction stream_context("cuStreamGetCtx");
 constinit DriverFunction push_context("cuCtxPushCurrent_v2");
 constinit DriverFunction pop_context("cuCtxPopCurrent_v2");
+constinit DriverFunction default_pool("cuDeviceGetDefaultMemPool");
+constinit DriverFunction current_pool("cuDeviceGetMemPool");
 constinit DriverFunction synchronize_context("cuCtxSynchronize");
 
 constexpr u64 kDefaultShare = 8;  // Of the GPU's memory.
@@ -221,6 +223,27 @@ bool refuses_to_share(u64 address) noexcept try {
   return true;
 } catch (const std::exception&) {
   return false;
+}
+
+std::optional<Extent> guarded_extent(u64 pointer) noexcept try {
+  Recording* recording = settings().guard_budget ? Recording::if_started() : nullptr;
+  if (recording == nullptr) return std::nullopt;
+  const auto [context, slot] = slot_near(*recording, pointer);
+  if (!slot) return std::nullopt;
+  const std::scoped_lock lock(context->heap.mutex);
+  if (slot->state != Slot::State::Live) return std::nullopt;
+  return Extent{slot->memory.address, slot->memory.size, context->device};
+} catch (const std::exception&) {
+  return std::nullopt;
+}
+
+bool is_usual_pool(Handle pool) noexcept {
+  // One that the program made may be shared with other processes.
+  Handle standard = 0;
+  Handle current = 0;
+  const int device = settings().guard_budget ? current_device() : -1;
+  return device >= 0 && default_pool(&standard, device) == 0 && pool == standard &&
+         current_pool(&current, device) == 0 && pool == current;
 }
 
 std::pair<u64, u64> guarded_bytes() noexcept try {

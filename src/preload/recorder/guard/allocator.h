@@ -39,6 +39,15 @@ std::optional<int> guarded_free(u64 address, Handle stream) noexcept;
 void give_back_freed_slots() noexcept;
 // Another process cannot be given a slot. Returns whether this is one, and counts the refusal.
 bool refuses_to_share(u64 address) noexcept;
+// The live slot that a pointer is in or next to, and its GPU.
+struct Extent {
+  u64 address;
+  u64 size;
+  int device;
+};
+std::optional<Extent> guarded_extent(u64 pointer) noexcept;
+// Whether it is the current GPU's default pool, and cudaMallocAsync takes from it too.
+bool is_usual_pool(Handle pool) noexcept;
 // Now and at the peak, in the current context.
 std::pair<u64, u64> guarded_bytes() noexcept;
 

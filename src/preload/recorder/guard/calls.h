@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/recorder/guard/allocator.h"
+#include "preload/recorder/guard/gaps.h"
 
 namespace cuwhy::recorder {
 
@@ -17,6 +18,11 @@ int allocate_guarded(u64* out, u64 size, Handle stream, Real real) {
   // A program that frees its cache and tries again then has what we held too.
   if (result == kOutOfMemory) give_back_freed_slots();
   return result;
+}
+
+template <class Real>
+int allocate_in_pool(u64* out, u64 size, Handle pool, Handle stream, Real real) {
+  return is_usual_pool(pool) ? allocate_guarded(out, size, stream, real) : after_unguarded_allocation(real());
 }
 
 template <class Real>

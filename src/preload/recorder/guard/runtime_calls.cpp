@@ -36,6 +36,18 @@ CUWHY_RUNTIME(cudaMallocPitch, (u64* out, u64* pitch, u64 width, u64 rows),
   *pitch = round_up(width, 512);
   return allocate_guarded(out, *pitch * rows, 0, [&] { return real(out, pitch, width, rows); });)
 
+CUWHY_RUNTIME(cudaMallocManaged, (u64* out, u64 size, u32 flags),
+  return after_unguarded_allocation(real(out, size, flags));)
+
+CUWHY_RUNTIME(cudaMalloc3D, (void* out, std::array<u64, 3> extent),
+  return after_unguarded_allocation(real(out, extent));)
+
+CUWHY_RUNTIME(cudaDeviceEnablePeerAccess, (int peer, u32 flags),
+  return after_granting_peers(real(peer, flags));)
+
+CUWHY_RUNTIME(cudaMemPoolSetAccess, (Handle pool, const void* users, u64 count),
+  return after_granting_peers(real(pool, users, count));)
+
 CUWHY_RUNTIME(cudaFree, (u64 address),
   return free_guarded(address, 0, [&] { return real(address); });)
 
@@ -54,6 +66,9 @@ CUWHY_RUNTIME(cudaMemPoolGetAttribute, (Handle pool, int attribute, u64* value),
   CUWHY_RUNTIME(cudaMallocAsync##suffix, (u64* out, u64 size, Handle stream), \
     start_runtime(caller); \
     return allocate_guarded(out, size, explicit_stream(stream, per_thread), [&] { return real(out, size, stream); });) \
+  CUWHY_RUNTIME(cudaMallocFromPoolAsync##suffix, (u64* out, u64 size, Handle pool, Handle stream), \
+    start_runtime(caller); \
+    return allocate_in_pool(out, size, pool, explicit_stream(stream, per_thread), [&] { return real(out, size, pool, stream); });) \
   CUWHY_RUNTIME(cudaFreeAsync##suffix, (u64 address, Handle stream), \
     return free_guarded(address, explicit_stream(stream, per_thread), [&] { return real(address, stream); });) \
   CUWHY_RUNTIME(cudaStreamBeginCapture##suffix, (Handle stream, int mode), \

@@ -9,6 +9,7 @@
 #include "core/support/files.h"
 #include "preload/python_frames/with_gil.h"
 #include "preload/recorder/faults.h"
+#include "preload/recorder/guard/gaps.h"
 #include "preload/recorder/objects.h"
 #include "preload/recorder/per_process.h"
 #include "preload/recorder/settings.h"
@@ -56,6 +57,24 @@ bool is_torchs(const Kernel& kernel) {
   return kernel.owner != 0 && file_name_of(object_at(kernel.owner).path).starts_with("libtorch");
 }
 
+std::vector<ArgumentWord> pointers_in(const Work& work) {
+  std::vector<ArgumentWord> words;
+  constexpr u64 kLowestPointer = u64{1} << 32;
+  visit_arguments(work, true, [&](ArgumentWord word) {
+    if (word.value >= kLowestPointer) words.push_back(word);
+  });
+  return words;
+}
+
+bool has_peers_memory(Recording& recording, const KnownContext& context,
+                      std::span<const ArgumentWord> words) {
+  const int device = recording.ring().contexts.at(context.index).device;
+  return recording.ring().gpus > 1 && std::ranges::any_of(words, [=](const ArgumentWord& word) {
+           const std::optional<Extent> slot = word.may_be_stale ? std::nullopt : guarded_extent(word.value);
+           return slot && slot->device != device;
+         });
+}
+
 void save_arguments(Ring& ring, size_t& saved, u64 sequence, Text in_graph,
                     const std::vector<Tensor>& arguments) {
   for (const Tensor& argument : arguments) {
@@ -74,9 +93,11 @@ void save_arguments(Ring& ring, size_t& saved, u64 sequence, Text in_graph,
 ZoneChecks::ZoneChecks(Recording& recording, const KnownContext& context, const Work& work, Text site,
                        bool in_graph)
     : recording_(recording), stream_(work.stream), in_graph_(in_graph) {
+  const std::vector<ArgumentWord> pointers = pointers_in(work);
+  if (has_peers_memory(recording, context, pointers)) note_peers_argument(recording);
   GuardedContext* guarded = guarded_context(recording, context);
   if (guarded == nullptr) return;
-  pick_arguments(*guarded, work);
+  pick_arguments(*guarded, pointers);
   if (!in_graph) unmap_freed(*guarded, work);
   name_arguments(work, site);
   kernels_ = own_kernels(recording, context);
@@ -87,12 +108,7 @@ ZoneChecks::~ZoneChecks() {
   for (const Tensor& tensor : tensors_) tensor.slot->checks -= tensor.is_checked ? 1 : 0;
 }
 
-void ZoneChecks::pick_arguments(GuardedContext& context, const Work& work) {
-  std::vector<ArgumentWord> words;
-  constexpr u64 kLowestPointer = u64{1} << 32;
-  visit_arguments(work, true, [&](ArgumentWord word) {
-    if (word.value >= kLowestPointer) words.push_back(word);
-  });
+void ZoneChecks::pick_arguments(GuardedContext& context, std::span<const ArgumentWord> words) {
   const std::scoped_lock lock(context.heap.mutex);
   for (const ArgumentWord& word : words) {
     const SharedSlot slot = context.heap.near(word.value);

@@ -29,11 +29,14 @@ Status device_of(int* device, Handle context) {
   return give(device, index);
 }
 
-Handle current_context() { return current_gpu().active ? context_of(this_thread().device) : 0; }
+Handle current_context() {
+  return current_gpu().active && !this_thread().has_no_context ? context_of(this_thread().device) : 0;
+}
 
 Status set_current(Handle context) {
   CUWHY_TRY(device_of(&this_thread().device, context));
-  if (context != 0) current_gpu().active = true;
+  this_thread().has_no_context = true;
+  if (context != 0) enter_context();
   return Status::Success;
 }
 
@@ -102,7 +105,7 @@ DRIVER_IS(Gpu, cuCtxSetCurrent, set_current);
 DRIVER_IS(Gpu, cuCtxPushCurrent_v2, push);
 DRIVER(Gpu, cuCtxPopCurrent_v2, (Handle * context)) {
   if (context != nullptr) *context = current_context();
-  if (pushed_over().empty()) return Status::Success;
+  if (pushed_over().empty()) return set_current(0);
   const Handle previous = pushed_over().back();
   pushed_over().pop_back();
   return set_current(previous);

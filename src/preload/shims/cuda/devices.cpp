@@ -44,7 +44,7 @@ RUNTIME(Nothing, cudaGetDevice, (int* device)) {
 RUNTIME(Cleanup, cudaSetDevice, (int device)) {
   CUWHY_TRY(check_device(device));
   this_thread().device = device;
-  current_gpu().active = true;
+  enter_context();
   return Status::Success;
 }
 

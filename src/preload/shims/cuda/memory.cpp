@@ -34,7 +34,7 @@ RUNTIME(Context, cudaMalloc3D, (abi::PitchedPointer * out, abi::Triple extent)) 
 
 // cudaFree(0) is the customary way to create the context.
 RUNTIME(Cleanup, cudaFree, (u64 address)) {
-  current_gpu().active = true;
+  enter_context();
   return free_device_memory(address);
 }
 DRIVER_IS(Cleanup, cuMemFree_v2, free_device_memory);
