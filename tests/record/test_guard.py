@@ -131,10 +131,10 @@ def test_the_advised_capture_replays_to_the_overrun(recorded, replayed, program)
 
 @pytest.mark.slow
 @pytest.mark.environment
-def test_cupys_arrays_have_exact_bounds(recorded, cache):
-    prefix = cache / "envs/cupy-14"
-    command = (prefix / "bin/python", PROGRAMS.parent.parent / "cuda/programs/cupy_overrun.py")
-    settings = {"options": GUARD, "env": {"CONDA_PREFIX": prefix}}
+def test_cupys_arrays_have_exact_bounds(recorded, torch_python):
+    python = torch_python("cupy-14")
+    command = (python, PROGRAMS.parent.parent / "cuda/programs/cupy_overrun.py")
+    settings = {"options": GUARD, "env": {"CONDA_PREFIX": python.parent.parent}}
     assert recorded(*command, "11", **settings).first["access"]["offset"] == "40"
     recorded(*command, "10", **settings).assert_clean()
     assert recorded(*command, "11", "pool", **settings).verdict == "incomplete"

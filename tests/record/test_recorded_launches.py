@@ -113,6 +113,14 @@ def test_the_launch_is_named_after_the_markers_file_was_deleted(recorded, progra
     assert place(recorded("sh", "-c", script, program).first) == marked(SOURCE, "through_a_table")
 
 
+def test_a_capture_and_an_abrupt_end_at_one_launch_are_both_told(recorded, program):
+    findings = recorded(program, "killed", options=["--capture", "wait_for"]).findings
+    assert sorted(("captured" in each["message"], each["count"]) for each in findings) == [
+        (False, 1),
+        (True, 1),
+    ]
+
+
 def test_a_captured_launch_replays_to_the_value(recorded, replayed, program, marked, place):
     run = recorded(program, "through_a_table", options=["--capture", "look_up"])
     fault, capture = run.findings

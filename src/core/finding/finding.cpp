@@ -17,6 +17,10 @@ std::string identity_of(const Finding& finding) {
                                      finding.kernel, finding.operator_name, finding.test);
   const auto add = [&](const Location& place) { identity += fmt::format("{}:{}\n", place.file, place.line); };
   if (!finding.causes.empty()) identity += name_of(finding.causes.front().id);
+  // A recording may say of one launch that it was captured, and that it was the last. The step follows a
+  // comma.
+  if (finding.code == Code::GpuFault && finding.severity == Severity::Note)
+    identity += finding.message.substr(0, finding.message.find(','));
   for (const Location& place : finding.device_stack) add(place);
   // Once the user's line is known, the paths that lead to it do not matter.
   if (finding.location) {
