@@ -127,9 +127,7 @@ void RecordedBundles::advise_next_recording(Finding& finding, const recorder::Ve
   const std::string name =
       finding.operator_name.empty() ? short_function_name(finding.kernel) : finding.operator_name;
   // Calls in a graph are not captured, nor a library's own kernels.
-  const bool is_in_graph =
-      verdict.is_in_graph || std::ranges::count(finding.related, "replay", &Related::role) > 0;
-  if (name.empty() || !request_.capture.empty() || is_in_graph ||
+  if (name.empty() || !request_.capture.empty() || verdict.is_in_graph ||
       (verdict.hides_kernel && finding.operator_name.empty()))
     return;
   std::vector<std::string> words = {"cuwhy", "record", "--capture", name};

@@ -138,3 +138,25 @@ def test_cupys_arrays_have_exact_bounds(recorded, torch_python):
     assert recorded(*command, "11", **settings).first["access"]["offset"] == "40"
     recorded(*command, "10", **settings).assert_clean()
     assert recorded(*command, "11", "pool", **settings).verdict == "incomplete"
+
+
+def test_the_last_launch_of_each_gpu_is_checked(recorded, program, marked, place):
+    command, settings = (program, "last_on_another_gpu"), {"options": GUARD, "machine": ["--gpus", "2"]}
+    assert place(recorded(*command, **settings).first) == marked(SOURCE, "last_on_another_gpu")
+    recorded(*command, "fixed", **settings).assert_clean()
+
+
+@pytest.mark.slow
+@pytest.mark.environment
+@pytest.mark.parametrize(("options", "index"), [([], 1 << 30), (GUARD, 10)])
+def test_a_graph_that_cupy_replays_unseen(recorded, torch_python, marked, place, options, index):
+    python = torch_python("cupy-14")
+    command = (python, PROGRAMS / "cupy_graph.py")
+    settings = {"options": options, "env": {"CONDA_PREFIX": python.parent.parent}}
+    for more in ([], ["cold"]):
+        assert place(recorded(*command, str(index), *more, **settings).first) == marked(
+            "cupy_graph.py", "captured"
+        )
+    twin = recorded(*command, "9", **settings)
+    twin.assert_clean()
+    assert ("made during a graph's capture" in twin.stderr) == bool(options)

@@ -280,4 +280,4 @@ def test_a_compiled_kernel_is_named_and_captured(recorded, replayed, torch_pytho
 def test_the_backward_pass_warns_from_pytorchs_own_line(recorded, cuwhy_run, torch_python):
     for start, environment in ((recorded, "torch-2.10"), (cuwhy_run, "torch-release")):
         run = start(torch_python(environment), PROGRAMS / "backward_warning.py")
-        assert run.stdout.splitlines() == ["graph.py", "backward backward _engine_run_backward"]
+        assert run.stdout.splitlines() == ["graph.py", "<module> backward backward _engine_run_backward"]

@@ -8,7 +8,7 @@ import ctypes
 import functools
 import sys
 import time
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any, Callable, ContextManager
 
 import torch
@@ -29,20 +29,15 @@ SECONDS_TO_DROP_A_GRAPH = 0.05
 
 @functools.lru_cache(maxsize=16)
 def call_at(file: str, line: int) -> CodeType:
+    """PyTorch's warnings take their module and line from the innermost frame, and filters go by those."""
     return compile("\n" * (line - 1) + "function()", file, "eval")
 
 
-def call_as(caller: FrameType, function: Callable[[], Any]) -> Any:
-    """PyTorch's warnings take their module and line from the innermost frame, and filters go by those."""
-    try:
-        return eval(
-            call_at(caller.f_code.co_filename, caller.f_lineno), caller.f_globals, {"function": function}
-        )
-    except BaseException as error:
-        own = error.__traceback__
-        if own is not None and own.tb_next is not None:
-            own.tb_next = own.tb_next.tb_next
-        raise
+def drop_own_frames(error: BaseException) -> None:
+    """The one that has caught it, and that of `call_at`. Before Python 3.11 the first stays."""
+    own = error.__traceback__
+    if own is not None and own.tb_next is not None:
+        error.__traceback__ = own.tb_next = own.tb_next.tb_next
 
 
 def follow_engine(core: Any, around: Callable[[], ContextManager[Any]] = contextlib.nullcontext) -> None:
@@ -57,10 +52,16 @@ def follow_engine(core: Any, around: Callable[[], ContextManager[Any]] = context
             caller = sys._getframe(1)
             while caller.f_back and caller.f_code.co_filename.startswith(PACKAGE):
                 caller = caller.f_back
+            call = call_at(caller.f_code.co_filename, caller.f_lineno)
+            function = functools.partial(super().run_backward, *args, **kwargs)
             core.enter_backward()
             try:
                 with around():
-                    return call_as(caller, functools.partial(super().run_backward, *args, **kwargs))
+                    try:
+                        return eval(call, caller.f_globals, {"function": function})
+                    except BaseException as error:
+                        drop_own_frames(error)
+                        raise
             finally:
                 core.leave_backward()
                 Engine.idle_from = time.monotonic() + SECONDS_TO_DROP_A_GRAPH

@@ -14,12 +14,12 @@ from cuwhy.native import core, journal
 from cuwhy.native.facts import fact
 
 
-def watched(choose: Callable[..., Any], pool_type: type) -> Callable[..., Any]:
+def watched(choose: Callable[..., Any], pool_type: type, plain: Any) -> Callable[..., Any]:
     @functools.wraps(choose)
     def choose_allocator(allocator: Any = None) -> Any:
         if isinstance(getattr(allocator, "__self__", None), pool_type):
             journal.append_unchecked(fact("cupy.bounds"), fact("cupy.pooled"), fact("cupy.leave-out-pool"))
-        return choose(allocator)
+        return choose(plain if allocator is None else allocator)
 
     return choose_allocator
 
@@ -44,8 +44,8 @@ def giving_ptx(compile_using_nvcc: Callable[..., Any]) -> Callable[..., Any]:
 def use_allocator(allocator: Any) -> None:
     cuda: Any = sys.modules["cupy.cuda"]
     cuda.set_allocator(allocator)
-    cuda.set_allocator = cuda.memory.set_allocator = watched(cuda.set_allocator, cuda.MemoryPool)
-    cuda.using_allocator = watched(cuda.using_allocator, cuda.MemoryPool)
+    cuda.set_allocator = cuda.memory.set_allocator = watched(cuda.set_allocator, cuda.MemoryPool, allocator)
+    cuda.using_allocator = watched(cuda.using_allocator, cuda.MemoryPool, allocator)
 
 
 def install() -> None:

@@ -7,7 +7,10 @@ import functools
 import sys
 from typing import Any
 
+from cuwhy.compat.features import tell_of_loss
 from cuwhy.integrations.cupy import use_allocator
+from cuwhy.native import recorder
+from cuwhy.native.facts import fact
 
 
 @functools.lru_cache(maxsize=None)
@@ -36,9 +39,12 @@ class Allocation:
 
 def allocate(cuda: Any, usual: Any, size: int) -> Any:
     stream = cuda.get_current_stream()
-    # A graph must keep its memory, and the usual allocator knows what to raise.
-    allocation = Allocation(cuda, size, stream) if size and not stream.is_capturing() else None
-    if allocation is None or not allocation.address:
+    if stream.is_capturing():
+        tell_of_loss(fact("cupy.in-graphs"), fact("cupy.pooled"))
+        return usual(size)
+    allocation = Allocation(cuda, size, stream)
+    if not allocation.address:
+        # It is empty, or the usual allocator knows what to raise.
         return usual(size)
     memory = cuda.UnownedMemory(allocation.address.value, size, allocation, allocation.device.id)
     return cuda.MemoryPointer(memory, 0)
@@ -46,4 +52,6 @@ def allocate(cuda: Any, usual: Any, size: int) -> Any:
 
 def install() -> None:
     cuda: Any = sys.modules["cupy.cuda"]
+    # CuPy enables it by itself, perhaps through a runtime that is linked in.
+    recorder.assume_peer_access()
     use_allocator(functools.partial(allocate, cuda, cuda.get_allocator()))

@@ -66,7 +66,20 @@ struct Running {
   const Launch* replay = nullptr;  // Of that graph.
 };
 
+// A runtime that is linked in may replay a graph unseen, but the markers in it still tell.
+std::vector<Running> running_in_any_graph(const Snapshot& snapshot) {
+  std::vector<Running> running;
+  for (size_t context = 0; context < kContexts; ++context) {
+    for (auto [text, inner] : snapshot.running_in_graphs(context)) {
+      inner.step = snapshot.ring().step;
+      running.push_back({inner, snapshot.place(inner.site), text});
+    }
+  }
+  return running;
+}
+
 std::vector<Running> running_work(const Snapshot& snapshot, std::span<const Stop> stops) {
+  if (stops.empty() || stops.front().running == 0) return running_in_any_graph(snapshot);
   std::vector<Running> running;
   std::set<u32> graphs_read;  // By context.
   for (const Stop& stop : stops) {
@@ -109,6 +122,7 @@ void blame_launch(Verdict& verdict, const Snapshot& snapshot, std::span<const St
   const Running& first = running.front();
   place_at(finding, first.place);
   verdict.step = (first.replay != nullptr ? *first.replay : first.launch).step;
+  verdict.is_in_graph = first.in_graph != 0;
   verdict.hides_kernel = !is_kernel(first) || running.size() > 1;
   finding.notes.push_back(launch_text(snapshot, first.launch, first.place.kind));
   if (first.replay != nullptr) {
@@ -127,7 +141,7 @@ void blame_launch(Verdict& verdict, const Snapshot& snapshot, std::span<const St
   const bool is_alone = running.size() == 1 || snapshot.ring().fault.error == 0;
   finding.message = fmt::format("{}{} {}", title, is_alone ? "" : ", or work that ran beside it,", deed);
   if (is_alone) explain_by_guard_pages(finding, snapshot, first.launch.sequence, first.in_graph, title);
-  if (stops.front().elsewhere) {
+  if (!stops.empty() && stops.front().running != 0 && stops.front().elsewhere) {
     finding.notes.push_back(fmt::format("the error came from GPU {}, which was running no recorded launch",
                                         snapshot.ring().fault.device));
   }
@@ -241,7 +255,7 @@ std::optional<Verdict> find_ending(const Snapshot& snapshot, const std::vector<L
     return verdict;
   }
   const LoggedException logged = exception_on(log, snapshot.ring().fault.device);
-  if (in_flight) {
+  if (in_flight || !running_in_any_graph(snapshot).empty()) {
     blame_launch(verdict, snapshot, stops, error->deed, logged.kernel);
   } else if (!stops.empty() && snapshot.ring().markers_refused == 0) {
     blame_gap(verdict, snapshot, stops.front(), error->deed, logged.kernel);

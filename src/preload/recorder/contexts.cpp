@@ -93,6 +93,10 @@ void doubt_contexts() {
   ++changes;
 }
 
+bool is_surely_alive(const KnownContext& context) {
+  return context.handle != 0 && context.doubts_settled == doubts;
+}
+
 Mapping map_for_gpu(void* host, size_t size) {
   constexpr unsigned kPortableAndMapped = 3;
   constexpr int kAlreadyRegistered = 712;

@@ -24,6 +24,8 @@ std::span<KnownContext, kContexts> known_contexts(const Recording& recording);
 
 // A context may have been destroyed, and its memory unregistered with it.
 void doubt_contexts();
+// Whether it has been used since then.
+bool is_surely_alive(const KnownContext& context);
 
 struct Mapping {
   int result = 0;

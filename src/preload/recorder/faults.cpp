@@ -10,12 +10,15 @@
 #include "preload/recorder/guard/zone_checks.h"
 #include "preload/recorder/markers.h"
 #include "preload/recorder/rule_tests.h"
+#include "preload/recorder/settings.h"
 #include "preload/recorder/sites.h"
 
 namespace cuwhy::recorder {
 namespace {
 
 constinit DriverFunction query_stream("cuStreamQuery");
+constinit DriverFunction push_context("cuCtxPushCurrent_v2");
+constinit DriverFunction pop_context("cuCtxPopCurrent_v2");
 
 // What was found, if anything new.
 const char* collect_evidence(Recording& recording) {
@@ -102,6 +105,15 @@ void look_for_fault() noexcept {
 void note_exit() noexcept {
   Recording* recording = Recording::if_started();
   if (recording == nullptr) return;
+  // The last launches of any GPU may be unchecked still. Only the guard is worth a wait.
+  for (const KnownContext& context : known_contexts(*recording)) {
+    if (!is_surely_alive(context) || recording->is_frozen() || push_context(context.handle.load()) != 0)
+      continue;
+    if (settings().guard_budget) wait_briefly(kLegacyStream);
+    look_for_fault();
+    Handle popped = 0;
+    pop_context(&popped);
+  }
   look_for_fault();
   recording->ring().exited = true;
 }

@@ -8,6 +8,7 @@
 #include "preload/python_frames/context.h"
 #include "preload/recorder/batches.h"
 #include "preload/recorder/capture.h"
+#include "preload/recorder/guard/gaps.h"
 #include "preload/recorder/objects.h"
 #include "preload/recorder/planned_calls.h"
 #include "preload/recorder/rule_tests.h"
@@ -143,6 +144,8 @@ CUWHY_INTERPOSED bool cuwhy_recorder_is_frozen() noexcept {
   const Recording* recording = Recording::if_started();
   return recording != nullptr && recording->is_frozen();
 }
+
+CUWHY_INTERPOSED void cuwhy_recorder_assume_peer_access() noexcept { after_granting_peers(0); }
 
 CUWHY_INTERPOSED u64 cuwhy_recorder_step() noexcept {
   const Recording* recording = Recording::if_started();

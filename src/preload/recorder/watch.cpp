@@ -25,6 +25,9 @@ struct StreamCache {
 
 constinit thread_local StreamCache cached;
 
+// Once CUDA has started, so that it runs before CUDA's own handler.
+void watch_exit() { [[maybe_unused]] static const int registered = std::atexit(note_exit); }
+
 }  // namespace
 
 Watch::Watch(Work& work) noexcept : work_(work) {
@@ -78,8 +81,7 @@ void Watch::lose() {
 }
 
 void Watch::begin(Handle handle, bool late) try {
-  // Now that CUDA has started, so that it runs before CUDA's own handler.
-  [[maybe_unused]] static const int registered = std::atexit(note_exit);
+  watch_exit();
   Launch entry = launch_of(work_, site_of(*recording_, work_));
   const Step step = step_of_work(*recording_, handle, work_);
   entry.step = step.number;
@@ -116,6 +118,7 @@ void Watch::append(Ring& ring, const Launch& entry) {
 }
 
 void Watch::begin_in_graph(Handle handle) try {
+  watch_exit();
   Recording& recording = *recording_;
   KnownContext* context = known_context(recording, handle);
   if (context != nullptr && in_graph_.emplace(recording, *context, work_.stream)) {

@@ -30,7 +30,7 @@ constexpr auto kAdvicePhrases = std::to_array<Phrase>({
      "{marker} is a marker, not an id; replace it before the look-up, with the padding id for instance"},
     {"advice.signed-id", "if the ids were ever int16, {value} is id {id}: keep them as uint16 or wider"},
     {"advice.unsigned-marker",
-     "{value} is -100 as a uint{bits}; convert to int64 before marking what to ignore"},
+     "{value} is {marker} as a uint{bits}: a marker, which needs a signed type and is no id"},
     {"advice.joined-ids",
      "each value is two valid ids, as when a file of {bits}-bit ids is read as {wider}-bit; check its "
      "`dtype`"},

@@ -78,6 +78,7 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"triton.ran-one", "Triton's autotuner was given only the first that fits"},
     {"triton.autotune", "run them all with --autotune"},
     {"cupy.bounds", "the bounds of CuPy's arrays"},
+    {"cupy.in-graphs", "arrays that CuPy made during a graph's capture"},
     {"cupy.pooled", "they share the blocks of a memory pool, where an overrun goes unseen"},
     {"cupy.leave-out-pool", "while checking, leave out the call that makes a `MemoryPool` the allocator"},
     {"nccl.too-old", "this PyTorch is too old for cuwhy to see its collectives, so Gloo's rules applied"},

@@ -17,6 +17,7 @@ def with_one(value):
     [
         (IDS.astype("int16"), ["advice.signed-id"]),
         (with_one(-100).astype("uint16"), ["advice.unsigned-marker"]),
+        (with_one(-1).astype("uint16"), ["advice.unsigned-marker"]),
         (IDS.astype("uint16").view("int32"), ["advice.joined-ids"]),
         (IDS.astype("int32").view("int64"), ["advice.joined-ids"]),
         (with_one(128001).astype("uint32").view("uint16"), ["advice.split-ids"]),

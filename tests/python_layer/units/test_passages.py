@@ -91,6 +91,12 @@ def test_boilerplate_on_one_side_is_only_a_likeness(tmp_path, rest, is_source):
     assert (found.match.element, found.match.after, found.is_source) == ((300,), 1, is_source)
 
 
+def test_so_is_boilerplate_on_both_sides(tmp_path):
+    np.save(tmp_path / "ids.npy", IDS)
+    found = passages.find(np.concatenate([IDS[250:350], IDS[:156]]), 50, [str(tmp_path / "ids.npy")])
+    assert (found.match.element, found.is_source) == ((300,), False)
+
+
 def test_a_search_that_runs_out_of_time_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(passages, "MOST_SECONDS", 0)
     np.save(tmp_path / "ids.npy", IDS)

@@ -15,4 +15,4 @@ print(*{os.path.basename(each.filename) for each in caught if "create_graph" in 
 try:
     torch.ones(()).backward()
 except RuntimeError as error:
-    print(*[each.name for each in traceback.extract_tb(error.__traceback__) if "/torch/" in each.filename])
+    print(*[each.name for each in traceback.extract_tb(error.__traceback__)])

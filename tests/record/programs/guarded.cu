@@ -233,3 +233,10 @@ CASE(without_peer_access) {
   store<<<1, 1>>>(data, 0);
   finish();
 }
+
+CASE(last_on_another_gpu) {
+  OK(cudaSetDevice(1));
+  store<<<1, 1>>>(zeros(4), fixed ? 3 : 4);  // last_on_another_gpu
+  OK(cudaSetDevice(0));
+  finish();
+}

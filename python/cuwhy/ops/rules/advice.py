@@ -32,7 +32,8 @@ def for_labels(
     labels: Tensor, classes: int, ignore_index: int | None = None, is_data: bool = True
 ) -> list[Fact]:
     is_mask = labels.dim() > 2
-    return integer_types.advice_for(labels, classes, ignore_index) or for_label_values(
+    # A mask's 65535 is a marker as it is.
+    return integer_types.advice_for(labels, classes, (-100,), ignore_index) or for_label_values(
         labels.unique().tolist(),
         len(labels) if is_mask else labels.numel(),
         is_mask,
@@ -77,7 +78,7 @@ def for_label_values(
 
 def for_token_ids(ids: Tensor, rows: int) -> list[Fact]:
     low, high = int(ids.min()), int(ids.max())
-    mistyped = integer_types.advice_for(ids, rows)
+    mistyped = integer_types.advice_for(ids, rows, (-1, -100))
     if mistyped or low < 0:
         is_marked = integer_types.is_marker(low) and len(ids[ids < 0].unique()) <= MOST_MARKERS
         return mistyped or [fact("advice.marker-as-id", marker=low)] * is_marked

@@ -31,7 +31,7 @@ def are_split(ids: Tensor) -> bool:
     return bool(alternates) and int(ids.min()) == 0 and 2**15 <= int(ids.max()) < 2**16
 
 
-def advice_for(values: Tensor, size: int, ignored: int | None = None) -> list[Fact]:
+def advice_for(values: Tensor, size: int, markers: tuple[int, ...], ignored: int | None = None) -> list[Fact]:
     """`size` is the number of rows or classes."""
     ids = values.reshape(-1).long()
     ids = ids if ignored is None else ids[ids != ignored]
@@ -42,8 +42,8 @@ def advice_for(values: Tensor, size: int, ignored: int | None = None) -> list[Fa
     if low >= -(2**15) and high + 2**16 < size and not is_marker(low):
         return [fact("advice.signed-id", value=first, id=first + 2**16)]
     for bits in (16, 32):
-        if low == high == 2**bits - 100:
-            return [fact("advice.unsigned-marker", value=first, bits=bits)]
+        if low == high and low - 2**bits in markers and size < 0.9 * low:
+            return [fact("advice.unsigned-marker", value=low, marker=low - 2**bits, bits=bits)]
         if len(ids) >= ENOUGH_FOR_A_PATTERN and 2 * len(bad) > len(ids) and are_joined(ids, size, bits):
             return [fact("advice.joined-ids", bits=bits, wider=2 * bits)]
     return [fact("advice.split-ids")] if len(ids) >= ENOUGH_FOR_A_PATTERN and are_split(ids) else []

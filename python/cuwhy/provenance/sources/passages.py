@@ -16,13 +16,13 @@ import numpy
 
 from cuwhy.provenance.sources import tables
 
-NEIGHBOURS = 64  # On each side.
+NEIGHBOURS = 256  # On each side.
 # In a large file some neighbours agree by chance, so the best place must be this far ahead of the next.
 LEAST_LEAD = 4
 # Positions and padding go in even steps, and so tell nothing.
 LEAST_DIFFERENT_STEPS = 5
-# Another file may have the same boilerplate on one side of the id.
-ENOUGH_ON_A_SIDE = 32
+# Another file may have the same boilerplate around the id.
+ENOUGH_ON_A_SIDE = 128
 CHUNK_BYTES = 8 << 20
 MOST_SECONDS = 30
 
@@ -89,7 +89,9 @@ def in_array(
 def in_raw_file(passage: Passage, path: str, deadline: float) -> Iterator[Match]:
     """It does not say what its type is. A zip file of this name holds weights."""
     value = int(passage.ids[passage.at])
-    names = ("<i2", "<i4", "<i8") if value < 0 else ("<u2", "<i4" if value < 2**31 else "<u4", "<i8")
+    names = (
+        ("<i2", "<i4", "<i8") if value < 0 else ("<u2", "<i4" if passage.ids.max() < 2**31 else "<u4", "<i8")
+    )
     for dtype in () if zipfile.is_zipfile(path) else map(numpy.dtype, names):
         if numpy.iinfo(dtype).min <= value <= numpy.iinfo(dtype).max:
             yield from in_array(passage, path, dtype, 0, (os.path.getsize(path) // dtype.itemsize,), deadline)
