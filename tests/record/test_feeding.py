@@ -84,6 +84,7 @@ def test_a_run_that_ends_before_the_recorded_step_says_so(resumed):
     assert "the program ended before step 12" in run.report["unchecked"][-1]["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [[], ["catches"]])
 def test_a_sample_keeps_its_row_when_this_run_has_another_order(
     recorded, cuwhy_run, torch_python, tmp_path, more
@@ -96,6 +97,7 @@ def test_a_sample_keeps_its_row_when_this_run_has_another_order(
     assert ["the recording's sample" in run.stderr for run in (same, other)] == [False, True]
 
 
+@pytest.mark.slow
 def test_only_the_recorded_rank_is_fed(recorded, cuwhy_run, torch_python):
     python, program = torch_python("torch-2.10"), PROGRAM.with_name("own_tables.py")
     launcher = [python, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
@@ -106,6 +108,7 @@ def test_only_the_recorded_rank_is_fed(recorded, cuwhy_run, torch_python):
     assert cuwhy_run(python, program, options=options).first["causes"][0]["evidence"][0]["value"] == "15"
 
 
+@pytest.mark.slow
 def test_a_failure_after_a_batch_of_another_size_is_not_laid_on_the_program(
     recorded, cuwhy_run, torch_python
 ):

@@ -248,6 +248,7 @@ def test_a_captured_operator_comes_with_a_script_that_repeats_it(recorded, cuwhy
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "operator", "has_rule"),
     [("library_call", "aten::mm", False), ("second_stream", "aten::index_select", True)],
@@ -277,6 +278,7 @@ def test_a_compiled_kernel_is_named_and_captured(recorded, replayed, torch_pytho
     recorded(*command, "3").assert_clean()
 
 
+@pytest.mark.slow
 def test_the_backward_pass_warns_from_pytorchs_own_line(recorded, cuwhy_run, torch_python):
     for start, environment in ((recorded, "torch-2.10"), (cuwhy_run, "torch-release")):
         run = start(torch_python(environment), PROGRAMS / "backward_warning.py")

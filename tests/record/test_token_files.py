@@ -7,6 +7,7 @@ import pytest
 PROGRAM = Path(__file__).parent / "programs/token_files.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "file", "place", "note"),
     [
@@ -27,6 +28,7 @@ def test_the_file_and_the_place(recorded, cuwhy_run, torch_python, kind, file, p
         assert note in run.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["raw", "packed"])
 def test_the_twins_are_silent(recorded, torch_python, kind):
     recorded(torch_python("torch-2.10"), PROGRAM, kind, "fixed").assert_clean()
