@@ -1,4 +1,5 @@
 #include "cli/job.h"
+#include "cli/orphans.h"
 #include "core/support/files.h"
 #include "preload/process/ending.h"
 
@@ -188,12 +189,9 @@ void Job::note_background_processes(report::Report& report, bool use_cuda) const
                                     .reason = "they were still running when the command had ended",
                                     .help = "make the command wait for them",
                                     .executed = !use_cuda});
-  // A daemon, such as PyTorch's manager of shared memory, has left our group and is no part of the job.
-  siginfo_t state{};
-  if (!use_cuda && waitid(P_PGID, getpgrp(), &state, WEXITED | WNOHANG | WNOWAIT) == 0) {
-    report.bad_endings.emplace_back(
-        "a background process outlived the command and may yet use the GPU; make the command wait for it, or "
-        "end it");
+  if (const auto orphan = use_cuda ? std::nullopt : orphan_that_may_use_the_gpu()) {
+    report.bad_endings.push_back(fmt::format(
+        "{} outlived the command and may yet use the GPU; make the command wait for it, or end it", *orphan));
   }
 }
 

@@ -122,12 +122,29 @@ def test_a_process_that_may_yet_use_the_gpu_is_named(recorded, program):
     ]
 
 
-@pytest.mark.parametrize(("start", "verdict"), [("", "incomplete"), ("setsid", "clean")])
-def test_a_late_background_job_is_not_clean_but_a_daemon_is(recorded, cuwhy_run, program, start, verdict):
-    waits = """sh -c 'while test -d "${CUWHY_RECORDING:-$CUWHY_SESSION}"; do sleep 0.1; done'"""
-    command = ("sh", "-c", f'"$0" bad_load fixed; {start} {waits} >/dev/null 2>&1 &', program)
+@pytest.mark.parametrize(
+    ("start", "name", "verdict"),
+    [
+        ("", "trainer", "incomplete"),
+        ("setsid", "trainer", "incomplete"),
+        ("setsid", "torch_shm_manager", "clean"),
+    ],
+)
+def test_a_late_background_job_is_not_clean_but_a_known_helper_is(
+    recorded, cuwhy_run, program, tmp_path, start, name, verdict
+):
+    (tmp_path / name).symlink_to("/bin/sh")
+    waits = """"$1" -c 'while test -d "${CUWHY_RECORDING:-$CUWHY_SESSION}"; do sleep 0.1; done'"""
+    command = (
+        "sh",
+        "-c",
+        f'"$0" bad_load fixed; {start} {waits} >/dev/null 2>&1 &',
+        program,
+        tmp_path / name,
+    )
     for run in (recorded(*command), cuwhy_run(*command)):
         assert (run.status, run.verdict) == (0, verdict)
+        assert (f"`{name}` (process " in run.stderr) == (verdict == "incomplete")
 
 
 def test_a_child_without_an_environment_is_recorded(recorded, program, marked, place):
