@@ -41,6 +41,13 @@ std::string file_name_for(const Finding& finding) {
   return name;
 }
 
+std::string python_for_replay(const Finding& finding, const std::vector<std::string>& command) {
+  if (!finding.kernel.empty() || command.empty()) return "";
+  const std::string& program = command.front();
+  const bool is_default = program == "python" || program == "python3";
+  return file_name_of(program).starts_with("python") && !is_default ? program : "";
+}
+
 Result<> prepare_bundle_folder(const std::string& folder) {
   std::error_code failure;
   fs::create_directories(folder, failure);
@@ -75,6 +82,7 @@ void save_bundles(report::Report& report, const std::string& session_folder, con
                   ? save(finding, report.options, whole_path)
                   : error("the host that met this fault first saves it, if it was given --bundle");
     }
+    if (saved) saved->python = python_for_replay(finding, report.program.command);
     finding.bundle = saved ? std::optional(*saved) : std::nullopt;
     if (!saved) finding.notes.push_back(bundle::kNotSaved + saved.error().message);
   }

@@ -11,6 +11,9 @@ namespace cuwhy::cli {
 // Its kernel or operator, as part of a file's name: "gather_rows".
 std::string file_name_for(const Finding& finding);
 
+// The program's interpreter, if the replay of an operator would otherwise take another.
+std::string python_for_replay(const Finding& finding, const std::vector<std::string>& command);
+
 // Makes it if need be, and finds out now, not after a long job, whether it can be written.
 Result<> prepare_bundle_folder(const std::string& folder);
 

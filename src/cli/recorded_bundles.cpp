@@ -43,6 +43,12 @@ std::string as_argument(const std::string& path) {
   return shown.starts_with('-') ? "./" + shown : shown;
 }
 
+bool was_traced_to_a_batch(const Finding& finding) {
+  if (finding.causes.empty() || finding.causes.front().evidence.empty()) return false;
+  const Evidence& found = finding.causes.front().evidence.front();
+  return !found.sample.empty() || found.tensor.substr(0, found.tensor.find_first_of("[.")) == "batch";
+}
+
 }  // namespace
 
 u64 explain_broken_rule(Finding& finding, const recorder::Snapshot& snapshot,
@@ -153,7 +159,10 @@ void RecordedBundles::save_batches(Finding& finding, const recorder::Snapshot& s
                                    const recorder::Verdict& verdict, u64 step,
                                    const session::Options& machine) const {
   const bool is_fault = finding.severity == Severity::Error;
-  const auto draft = recorder::draft_batches(snapshot, step);
+  // A program may mix its loader's batches anew, or keep their samples for later.
+  const bool may_be_innocent = !was_traced_to_a_batch(finding) &&
+                               (verdict.rule != nullptr || snapshot.ring().latest_copied_step < step);
+  const auto draft = recorder::draft_batches(snapshot, step, may_be_innocent);
   if (draft) finding.notes.insert(finding.notes.end(), draft->notes.begin(), draft->notes.end());
   if (draft && !draft->manifest.empty()) {
     u64 bytes = 0;
@@ -198,6 +207,7 @@ void RecordedBundles::save_capture(Finding& finding, const recorder::Snapshot& s
        data_path, draft.user_bytes, machine);
   if (!finding.bundle || (*captured)->script.empty()) return;
   finding.bundle->can_be_replayed = draft.can_be_replayed;
+  finding.bundle->python = python_for_replay(finding, request_.command);
 
   const std::string stem = finding.bundle->path.substr(0, finding.bundle->path.rfind('.'));
   if (write_unless_present(stem + ".bin", contents_of(data_path)) &&

@@ -210,13 +210,14 @@ std::string trail_text(const Finding& finding) {
 std::string bundle_text(const Finding& finding) {
   const BundleFile& bundle = *finding.bundle;
   const std::string path = short_path(bundle.path);
+  std::vector<std::string> replay = {"cuwhy", "replay", path.starts_with('-') ? "./" + path : path};
+  if (!bundle.python.empty()) replay.insert(replay.end(), {"--python", bundle.python});
   // For the others, the help says what to do.
   return fmt::format(
       "{}\nthe file ({}, compressed) holds {} of your program's data, and its source paths; share it with "
       "care",
-      bundle.can_be_replayed ? command_text({"cuwhy", "replay", path.starts_with('-') ? "./" + path : path})
-                             : path,
-      byte_size(bundle.size), byte_size(bundle.user_bytes));
+      bundle.can_be_replayed ? command_text(replay) : path, byte_size(bundle.size),
+      byte_size(bundle.user_bytes));
 }
 
 void print_missing_line(Page& page, const Finding& finding) {

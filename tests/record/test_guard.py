@@ -212,7 +212,7 @@ def test_a_job_may_catch_its_fault(recorded, torch_python):
 def test_the_advised_capture_replays_to_the_overrun(recorded, replayed, program):
     assert "--capture" not in recorded(program, "overrun_in_a_graph", options=GUARD).stderr
     assert "--capture copy --guard" in recorded(program, "one_past_the_end", options=GUARD).stderr
-    _, capture = recorded(program, "one_past_the_end", options=["--capture", "copy", *GUARD]).findings
+    _, capture = recorded(program, "among_harmless_calls", options=["--capture", "copy", *GUARD]).findings
     (finding,) = replayed(capture)["findings"]
     assert (finding["code"], finding["access"]["offset"]) == ("out-of-bounds", "4096")
 

@@ -1,5 +1,7 @@
 """The GPU tests each rule ahead of its operator, so the run that crashes gives the value."""
 
+import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -57,6 +59,7 @@ def test_values_at_the_edge_of_the_range_pass(recorded, torch_python):
         ("large_and_strided", "12", [700, 500]),
         ("at_a_late_replay", "4", [1]),
         ("after_a_refusal", "5", [0, 1]),
+        ("beside_an_earlier_launch", "5", [0]),
         ("narrow_floats", "-1.5", [2]),
         ("at_a_late_call", "4", [1]),
         ("with_a_smaller_table", "3", [1]),
@@ -80,6 +83,24 @@ def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, c
         marked("values.py", case),
     )
     assert ("2 of its 1200000 values are invalid" in finding["notes"]) == (case == "large_and_strided")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("case", "alarms"), [("refused_and_idle", 0), ("passes_and_idles", 1)])
+def test_only_a_value_that_stands_is_announced(recorded, torch_python, case, alarms):
+    run = recorded(torch_python("torch-2.10"), PROGRAMS / "values.py", case, options=["--guard"])
+    assert (run.stderr.count("an operator was given a bad value"), bool(run.findings)) == (alarms, alarms > 0)
+
+
+@pytest.mark.slow
+def test_the_captured_call_is_the_one_whose_value_passed(recorded, replayed, torch_python):
+    python = torch_python("torch-2.10")
+    options = ["--capture", "aten::embedding_dense_backward"]
+    run = recorded(python, PROGRAMS / "values.py", "passes_among_others", options=options)
+    (command,) = re.findall(r"cuwhy (replay .*)", run.stderr)
+    assert shlex.split(command)[2:] == ["--python", str(python)]
+    (finding,) = replayed(run.findings[-1], "--python", python)["findings"]
+    assert finding["causes"][0]["evidence"][0]["value"] == "4"
 
 
 def test_a_negated_view_is_tested_by_its_values(recorded, torch_python):

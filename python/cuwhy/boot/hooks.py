@@ -42,6 +42,7 @@ AFTER_IMPORT = [
     ("torchsparse.nn.functional.conv.kmap.build_kmap", "cuwhy.integrations.torchsparse"),
     ("cupy", "cuwhy.integrations.cupy"),
     ("datasets", "cuwhy.integrations.datasets"),
+    ("pyarrow.parquet", "cuwhy.integrations.pyarrow"),
     ("numba.cuda.cudadrv.driver", "cuwhy.integrations.numba"),
     *LIBRARIES_WITH_RULES,
     *((client, ours) for client in OTHER_CLIENTS for ours in ("cuwhy.native.frames", "cuwhy.boot.failures")),
@@ -51,6 +52,7 @@ AFTER_IMPORT = [
 WHEN_RECORDED = [
     ("torch", "cuwhy.boot.under_record"),
     ("datasets", "cuwhy.integrations.datasets"),
+    ("pyarrow.parquet", "cuwhy.integrations.pyarrow"),
     ("torch", "cuwhy.boot.failures"),
     *((client, "cuwhy.boot.recorded_frames") for client in OTHER_CLIENTS),
     *((client, "cuwhy.boot.recorded_children") for client in OTHER_CLIENTS),

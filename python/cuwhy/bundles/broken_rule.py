@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cuwhy.boot import opened
 from cuwhy.bundles import replaying, saved
 from cuwhy.native import core
 from cuwhy.native.facts import Fact, fact
@@ -64,7 +65,7 @@ def trace(
     if not numbers:
         return None
     loading.latest.clear()
-    loading.remember(batch.outline(), batch, numbers, file_lists.just_now())
+    loading.remember(batch.outline(), batch, batch.samples or [], file_lists.just_now(), batch.places or ())
     file_lists.save_files(loading.latest[-1].key, batch.files)
     if batch.collator is None:
         return samples.trace(values, position, is_label)
@@ -160,8 +161,10 @@ def replay(stem: str) -> None:
     evidence = preconditions.evidence_of(found)
     origin = Origin()
     if window:
+        for path in opened.paths_in(rule["token_files"]):
+            opened.append_to("token-files", path)
         origin = find_origin(found, window, batches, evidence) or origin
-        token_files.search(origin, window.values, window.at, rule["token_files"])
+        token_files.search(origin, window.values, window.at)
         if origin.files and fact("batch.untraced") in origin.notes:
             origin.notes.remove(fact("batch.untraced"))
         evidence.update(origin.evidence())

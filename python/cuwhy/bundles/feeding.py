@@ -124,6 +124,12 @@ def tell_if_size_may_be_to_blame(error: BaseException) -> None:
         features.tell_of_loss("--batch", reason, fact("feeding.run-all"), is_check=True)
 
 
+def tell_of_displaced() -> None:
+    may_hold_the_fault = bool(bundle()[0].get("may_be_innocent"))
+    reason = fact("feeding.may-be-innocent" if may_hold_the_fault else "feeding.in-their-place")
+    features.tell_of_loss(fact("feeding.displaced"), reason, fact("feeding.run-all"), may_hold_the_fault)
+
+
 def note_met() -> None:
     open(batch_stem() + ".met", "wb").close()
 
@@ -138,9 +144,7 @@ def feed(loaded: loading.Loaded) -> None:
         if kept.identity and kept.identity.is_successor:
             features.tell_of_loss(fact("feeding.which-dataset"), fact("feeding.successor", name=kept.dataset))
     if not loaded.samples or all(each.samples != loaded.samples for each in kept_batches()):
-        features.tell_of_loss(
-            fact("feeding.displaced"), fact("feeding.in-their-place"), fact("feeding.run-all")
-        )
+        tell_of_displaced()
     if kept.samples and loaded.samples and len(kept.samples) != len(loaded.samples):
         _odd_sizes.add(len(kept.samples))
     loading.has_fed = loaded.is_fed = True

@@ -19,6 +19,7 @@ from cuwhy.ops.memory import product
 from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules import sparse
 from cuwhy.ops.rules.table import rules_for
+from cuwhy.provenance.origin import Origin
 
 DTYPES = {name: value for name, value in vars(torch).items() if isinstance(value, torch.dtype)}
 
@@ -96,4 +97,6 @@ def replay(stem: str) -> None:
     core.start_host_operator(operator["name"].encode(), False)
     found = preconditions.first_violation(checks, arguments)
     if found is not None:
+        # Here all values come from the host, whatever made them in the program.
+        found.origin = Origin()
         preconditions.report(found, saving.Call(operator["name"], arguments))

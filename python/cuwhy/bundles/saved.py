@@ -67,8 +67,11 @@ class SavedBatch:
         return [(each["path"], value_of(each["structure"], [])) for each in self._entry.get("numbers", ())]
 
     def outline(self) -> Any:
-        """Its saved tensors in plain containers, without the program's own classes."""
+        """Its saved tensors and lists of texts in plain containers, without the program's own classes."""
         root: dict[Any, Any] = {}
+        whole = self.build([None] * len(self._entry["tensors"])) if self.has_structure() else None
+        if isinstance(whole, dict):
+            root["batch"] = {key: item for key, item in whole.items() if is_texts(item)}
         for path, tensor in self.tensors():
             *outer, last = ["batch", *(key["attribute"] if isinstance(key, dict) else key for key in path)]
             container = root
@@ -100,6 +103,10 @@ class SavedBatch:
 
             gauss, words = state["gauss"], numpy.array(words_of(state), dtype=numpy.uint32)
             numpy.random.set_state(("MT19937", words, state["position"], gauss is not None, gauss or 0.0))
+
+
+def is_texts(item: Any) -> bool:
+    return isinstance(item, (list, tuple)) and set(map(type, item)) == {str}
 
 
 def words_of(state: dict[str, Any]) -> tuple[int, ...]:

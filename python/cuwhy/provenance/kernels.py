@@ -93,7 +93,9 @@ def accessed_tensor(access: dict[str, Any], scene: Scene) -> dict[str, Any]:
     return {} if found is None else {"on_cpu": facts_of(*found)}
 
 
-def loaded_value(evidence: dict[str, Any], is_label: bool, scene: Scene) -> dict[str, Any] | None:
+def loaded_value(
+    evidence: dict[str, Any], is_label: bool, is_in_graph: bool, scene: Scene
+) -> dict[str, Any] | None:
     address, size = int(evidence["address"]), int(evidence["type"].lstrip(string.ascii_lowercase)) // 8
     found = scene.find(
         lambda tensor: tensor.element_size() == size and names.position_in(tensor, address) is not None
@@ -104,6 +106,8 @@ def loaded_value(evidence: dict[str, Any], is_label: bool, scene: Scene) -> dict
     position = names.position_in(tensor, address) or ()
     loaded: dict[str, Any] = {"name": name or "", "index": position}
     values = memory.peek(tensor)
+    if is_in_graph and (values is None or str(values[position].item()) != evidence["value"]):
+        return None
     if values is not None:
         origin = origins.trace(tensor, values, position, is_label)
         loaded.update(origin=origin.evidence(), notes=origin.notes, trail=origin.trail)
@@ -113,16 +117,19 @@ def loaded_value(evidence: dict[str, Any], is_label: bool, scene: Scene) -> dict
 def answer_for(finding: Finding, frame: FrameType | None) -> dict[str, Any]:
     scene = Scene(frame)
     answer: dict[str, Any] = {"loaded": []}
-    if finding.get("access", {}).get("space") == "global" and finding["code"] != "use-after-free":
+    # A graph has run to its end by now, and its temporaries share their memory with other tensors.
+    is_in_graph = finding["is_in_graph"]
+    is_global = finding.get("access", {}).get("space") == "global"
+    if is_global and finding["code"] != "use-after-free" and not is_in_graph:
         answer.update(accessed_tensor(finding["access"], scene))
     for cause_number, cause in enumerate(finding["causes"]):
         for number, evidence in enumerate(cause.get("evidence", [])):
             is_label = cause["id"] == "label-out-of-range"
-            loaded = loaded_value(evidence, is_label, scene) if "address" in evidence else None
+            loaded = loaded_value(evidence, is_label, is_in_graph, scene) if "address" in evidence else None
             if loaded is not None:
                 answer["loaded"].append({"cause": cause_number, "evidence": number, **loaded})
     answer["source"] = compiled.sources.get(finding.get("kernel", ""), [])
-    module = names.module_path(frame)
+    module = None if is_in_graph else names.module_path(frame)
     return answer if module is None else {**answer, "module": module}
 
 

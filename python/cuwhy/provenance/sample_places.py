@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from cuwhy.compat import loader
 from cuwhy.native.facts import fact
-from cuwhy.provenance import containers
+from cuwhy.provenance import containers, row_notes, streams
 from cuwhy.provenance.origin import Origin
+from cuwhy.provenance.row_notes import Witness, add_row
 from cuwhy.provenance.sources import (
     coco,
     collation,
@@ -41,29 +43,6 @@ def reduces_zero_label(batch: loading.Batch) -> bool:
     """An option of OpenMMLab's data sets and of others after them: 0 is ignored, and k becomes k - 1."""
     parts = containers.parts_of("dataset", batch.dataset(), depth=5)
     return any(part.value is True and "reduce_zero_label" in part.name for part in parts)
-
-
-def add_row(origin: Origin, row: rows.Row | None, value: float, is_brief: bool = False) -> None:
-    if row is None:
-        return
-    put_first(origin, row.file, **({"line": row.line} if row.line else {"row": row.number}))
-    if is_brief:
-        return
-    cells = tables.cells_at(row.file, row.number)
-    origin.notes.append(fact("row.is", text=rows.row_text(cells)))
-    column = rows.column_with(value, cells, row.entry, origin.part or "")
-    if column is None:
-        return
-    origin.in_file["column"], cell = column, cells[column]
-    if tables.plain(cell) is None:
-        origin.notes.append(fact("row.empty-cell", column=column, value=files.number_text(value)))
-        origin.help = [fact("advice.fill-cell")]
-    elif not rows.holds(cell, value):
-        origin.notes.append(
-            fact("row.changed-cell", column=column, cell=rows.cell_text(cell), value=files.number_text(value))
-        )
-    elif not isinstance(cell, list):
-        origin.column = row.table.columns[column]
 
 
 def row_in_stream(dataset: Any, values: list[Any]) -> rows.Row | None:
@@ -128,10 +107,6 @@ def add_own_files(origin: Origin, batch: loading.Batch, sample: Tensor, within: 
     return True
 
 
-def put_first(origin: Origin, path: str, **place: int) -> None:
-    origin.files, origin.in_file = list(dict.fromkeys([path, *origin.files])), place
-
-
 def add_preloaded_row(origin: Origin, batch: loading.Batch, sample: Tensor, read: Read) -> None:
     in_arrays = [each for each in read.rows if each[0].lower().endswith(files.ARRAYS)]
     in_tables = [each for each in read.rows if each not in in_arrays]
@@ -142,7 +117,36 @@ def add_preloaded_row(origin: Origin, batch: loading.Batch, sample: Tensor, read
     if holder is not None:
         origin.files, origin.in_file = [holder[0]], {"row": holder[1]}
     elif in_tables and not (origin.files and sample.dim()):
-        put_first(origin, in_tables[0][0], line=in_tables[0][1])
+        origin.put_first(in_tables[0][0], line=in_tables[0][1])
+
+
+def noted_row(batch: loading.Batch, row: int) -> rows.Row | None:
+    return rows.at_line(files_read_for(batch, row).rows)
+
+
+def witnesses_for(batch: loading.Batch, row: int, name: str) -> list[Witness]:
+    """There are none if a collator may have changed the samples' order."""
+    tensors = [part.value for part in loading.with_tensors(batch).tensors if part.name == name]
+    is_in_order = batch.collate is None or loader.only_stacks(batch.collate)
+    if not tensors or tensors[0].shape != (len(batch.samples),) or not is_in_order:
+        return []
+    witnesses = []
+    for other, label in enumerate(tensors[0].tolist()[: row_notes.MOST_WITNESSES]):
+        own = rows.of_sample(batch.dataset(), batch.samples[other]) if batch.is_numbered else None
+        found = own or noted_row(batch, other)
+        witnesses += [Witness(label, found)] if found and other != row else []
+    return witnesses
+
+
+def add_table_row(origin: Origin, batch: loading.Batch, name: str, value: float, is_brief: bool) -> None:
+    own = rows.of_sample(batch.dataset(), batch.samples[origin.row], value) if batch.is_numbered else None
+    found = own if is_brief else own or noted_row(batch, origin.row)
+    witnesses = witnesses_for(batch, origin.row, name) if found and not is_brief else []
+    columns = row_notes.label_columns(witnesses)
+    if own or (columns is not None and batch.is_numbered):
+        add_row(origin, found, value, is_brief, columns)
+    elif found and columns:
+        row_notes.add_present_cell(origin, found, value, columns[0])
 
 
 def origin_in(
@@ -155,6 +159,7 @@ def origin_in(
     is_brief: bool = False,
 ) -> Origin:
     held = sample.reshape(-1)[within].item()
+    is_stream = not batch.is_numbered
     is_renumbered = batch.is_numbered and not collation.is_number_valid(batch, row, name, sample)
     batch = batch._replace(is_numbered=False) if is_renumbered else batch
     origin = Origin(str(batch.samples[row]), batch=batch, row=row, part=name)
@@ -171,14 +176,15 @@ def origin_in(
             add_preloaded_row(origin, batch, sample, read)
     with contextlib.suppress(Exception):
         if "row" not in origin.in_file and (not origin.files or not sample.dim()):
-            dataset = batch.dataset()
-            found = (
-                rows.of_sample(dataset, batch.samples[row], held)
-                if batch.is_numbered
-                else row_in_stream(dataset, longest_row(batch, row, sample))
-            )
-            add_row(origin, found, held, is_brief)
-    if origin.files and not is_in_own_files and not origin.in_file:
+            if not is_stream:
+                add_table_row(origin, batch, name, held, is_brief)
+            if not batch.is_numbered and not origin.in_file:
+                add_row(
+                    origin, row_in_stream(batch.dataset(), longest_row(batch, row, sample)), held, is_brief
+                )
+    if is_stream and not is_brief and not origin.in_file and not is_in_own_files:
+        streams.identify(origin, loading.with_tensors(batch), None if sample.dim() else held)
+    if origin.files and not (is_in_own_files or origin.in_file or origin.has_caveat):
         changed = fact("sample.files-differ") if loading.has_fed else fact("sample.read-files")
         origin.notes.append(changed if sample.dim() else fact("sample.label-elsewhere"))
     elif is_renumbered and not is_in_own_files:

@@ -13,7 +13,8 @@ from torch import Tensor
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers, label_lists, neighbours
 from cuwhy.provenance.origin import Origin
-from cuwhy.provenance.sample_places import add_annotation, add_row, origin_in
+from cuwhy.provenance.row_notes import add_row
+from cuwhy.provenance.sample_places import add_annotation, origin_in
 from cuwhy.provenance.sources import collation, entries, file_lists, files, loading, rows
 
 # Fewer elements than this may be equal but for a shift by chance.

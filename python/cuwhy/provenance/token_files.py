@@ -42,12 +42,12 @@ def add_likeness(origin: Origin, match: Match) -> None:
     )
 
 
-def search(origin: Origin, values: Tensor, at: int, list_file: str = "") -> None:
+def search(origin: Origin, values: Tensor, at: int) -> None:
     """For element `at` of the flattened `values`, if no file is known yet."""
     if origin.files or not origin.is_data or values.is_floating_point() or not values.dim():
         return
     # The latest are searched first, since the time may not be enough for all.
-    paths = opened.paths_in(list_file or opened.list_path("token-files"))[::-1]
+    paths = opened.paths_in(opened.list_path("token-files"))[::-1]
     # It needs a NumPy that suits this PyTorch.
     with contextlib.suppress(ImportError, RuntimeError):
         from cuwhy.provenance.sources import passages

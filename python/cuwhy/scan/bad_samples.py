@@ -18,7 +18,7 @@ from cuwhy.ops.observers import preconditions
 from cuwhy.ops.rules import sparse
 from cuwhy.ops.rules.requirement import INDEX, LABEL, Bounds, Requirement, Violation, first
 from cuwhy.ops.rules.table import Rule
-from cuwhy.provenance import containers, names, samples
+from cuwhy.provenance import containers, names, row_notes, samples
 from cuwhy.provenance.sources import file_lists, loading, rows
 from cuwhy.scan import epochs, guessing, knowledge, passes
 
@@ -122,7 +122,7 @@ def long_samples_of(source: passes.Source, limit: int) -> tuple[list[dict[str, A
     for number in sorted(found):
         origin = samples.Origin(str(number))
         with contextlib.suppress(Exception):
-            samples.add_row(
+            row_notes.add_row(
                 origin,
                 rows.of_sample(source.loader.dataset, number) if len(evidence) < MOST_LISTED else None,
                 0,

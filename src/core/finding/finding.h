@@ -86,6 +86,7 @@ struct BundleFile {
   u64 size = 0;
   u64 user_bytes = 0;  // Of the program's memory or tensors, before compression.
   bool can_be_replayed = true;
+  std::string python{};  // For an operator's replay, if the default may lack PyTorch.
 };
 
 struct Finding {

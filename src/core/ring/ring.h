@@ -212,6 +212,7 @@ struct Ring {
   u64 copies;
   i32 refusal;              // The error of the latest.
   u64 step;                 // How many batches the process has loaded.
+  u64 latest_copied_step;   // Of the batches that were seen to go to the GPU.
   i32 markers_refused;      // The driver's error.
   i32 own_kernels_refused;  // Likewise.
   bool exited;

@@ -94,7 +94,7 @@ Json manifest_of(const Snapshot& snapshot, std::vector<KeptBatch> kept, u64 step
 
 }  // namespace
 
-std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, u64 step) try {
+std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, u64 step, bool may_be_innocent) try {
   std::vector<KeptBatch> kept = nearest_batches(snapshot, step, kBatches);
   if (kept.empty() || step == 0) return std::nullopt;
   BatchDraft draft;
@@ -103,7 +103,9 @@ std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, u64 step) try 
                                       snapshot.ring().step));
     return draft;
   }
-  draft.manifest = json_text(manifest_of(snapshot, std::move(kept), step, draft));
+  Json manifest = manifest_of(snapshot, std::move(kept), step, draft);
+  if (may_be_innocent) manifest["may_be_innocent"] = true;
+  draft.manifest = json_text(manifest);
   return draft;
 } catch (const Json::exception&) {
   return BatchDraft{.notes = {"the batches that were kept are damaged"}};
@@ -177,7 +179,7 @@ std::optional<Result<CaptureDraft>> draft_capture(const Snapshot& snapshot) try 
     finding.bundle->can_be_replayed = captured.at("has_rule");
     title = fmt::format("operator `{}`", finding.operator_name);
   }
-  finding.message = fmt::format("the inputs of the last call of {} were captured", title);
+  finding.message = fmt::format("the inputs of a call of {} were captured", title);
   if (const u64 step = captured.at("step"); step != 0) finding.message += fmt::format(", in step {}", step);
   return CaptureDraft{std::move(finding), manifest.contains("launch") ? "" : contents_of(stem + ".py")};
 } catch (const Json::exception&) {

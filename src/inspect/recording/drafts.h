@@ -12,7 +12,7 @@ struct BatchDraft {
 };
 
 // The batch of this step, and then the three nearest to it. Nothing if none was kept.
-std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, u64 step);
+std::optional<BatchDraft> draft_batches(const Snapshot& snapshot, u64 step, bool may_be_innocent);
 
 // For python/cuwhy/bundles/broken_rule.py: the verdict's rule and its values, with all batches that were
 // kept.

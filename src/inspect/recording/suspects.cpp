@@ -220,9 +220,20 @@ bool markers_mislead(const Snapshot& snapshot, std::span<const Running> running,
   return snapshot.ring().runs_past_exceptions && !running.empty() && !may_include(running, logged);
 }
 
+// Of several busy streams, the likeliest is the one whose operator was given a bad value.
+void put_suspects_first(std::vector<Running>& running, const Snapshot& snapshot) {
+  const Ring& ring = snapshot.ring();
+  const BrokenRule& rule = ring.broken_rule.time != 0 ? ring.broken_rule : ring.suspected_rule;
+  if (rule.time == 0) return;
+  const Stack lines = snapshot.place(rule.site).stack;
+  std::ranges::stable_partition(running,
+                                [&](const Running& each) { return same_lines(each.place.stack, lines); });
+}
+
 std::optional<Verdict> find_ending(const Snapshot& snapshot, const std::vector<LoggedException>& log) {
   const std::vector<Stop> stops = stops_of(snapshot);
-  const std::vector<Running> running = running_work(snapshot, stops);
+  std::vector<Running> running = running_work(snapshot, stops);
+  put_suspects_first(running, snapshot);
   const LoggedException logged = exception_of(snapshot, running, log);
   const StickyError* error = error_of(snapshot, logged);
   const bool in_flight = !stops.empty() && stops.front().running != 0;

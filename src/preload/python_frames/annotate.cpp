@@ -35,7 +35,12 @@ bool was_set_up() { return had_annotator; }
 
 bool can_annotate() { return annotator != nullptr; }
 
-std::string ask_about_tensors(const Finding& finding) { return ask(finding); }
+std::string ask_about_tensors(const Finding& finding, bool is_in_graph) {
+  Json question = finding;
+  question["is_in_graph"] = is_in_graph;
+  return ask(question);
+}
+
 std::string ask_about_module() { return ask(nullptr); }
 
 }  // namespace cuwhy::python

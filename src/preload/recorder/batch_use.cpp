@@ -234,6 +234,7 @@ void note_copy_to_gpu(u64 to, u64 from, u64 size, Handle stream) noexcept try {
   auto& uses = per_process<Uses>(*recording);
   const std::scoped_lock lock(uses.mutex);
   uses.copy({to, size}, from, stream);
+  recording->ring().latest_copied_step = std::max(recording->ring().latest_copied_step, uses.latest());
 } catch (const std::exception&) {
   return;
 }

@@ -191,7 +191,12 @@ void capture_if_wanted(Recording& recording, const Work& work, const Launch& lau
   const std::scoped_lock lock(mutex);
   if (!is_wanted(work.kernel)) return;
   const OutsideCaptures outside;
-  if (noticed("a launch", synchronize(work.stream)) != 0) return;
+  if (after_wait("a launch", synchronize(work.stream)) != 0) return;
+  // The job goes on after a write into a red zone.
+  static Text captured_site = 0;
+  const Overrun& overrun = recording.ring().overrun;
+  if (overrun.time != 0 && !overrun.before_launch && overrun.launch.site == captured_site) return;
+  captured_site = launch.site;
   const std::string refusal = recording.stem() + kRefusalSuffix;
   try {
     save(recording, work, launch, gpu);

@@ -9,7 +9,7 @@ struct Work;
 
 bool captures_kernels();
 
-// Waits for the stream. Each capture replaces the one before, so after a fault the last is left.
+// Waits for the stream. Each capture replaces the one before, unless that has overrun its memory.
 void capture_if_wanted(Recording& recording, const Work& work, const Launch& launch, const Context& gpu);
 
 // One of the pieces into which the program's allocator has cut a CUDA allocation.

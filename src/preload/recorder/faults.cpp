@@ -22,24 +22,31 @@ constinit DriverFunction query_stream("cuStreamQuery");
 
 constexpr i64 kLongestWait = 5'000'000'000;
 
-// What was found, if anything new.
-const char* collect_evidence(Recording& recording) {
-  const char* found = nullptr;
+struct NewEvidence {
+  bool overrun = false;
+  bool broken_rule = false;
+};
+
+NewEvidence collect_evidence(Recording& recording) {
+  NewEvidence found;
   for (const KnownContext& context : known_contexts(recording)) {
     if (context.handle == 0) break;
     Witness* witness = witness_of(recording, context.index);
     if (witness == nullptr) continue;
     // First, since it may be what has spoiled a value.
-    if (collect_overrun(recording, *witness)) found = "something wrote outside a tensor";
-    if (collect_broken_rule(recording, *witness)) found = "an operator was given a bad value";
+    found.overrun |= collect_overrun(recording, *witness);
+    found.broken_rule |= collect_broken_rule(recording, *witness);
   }
   return found;
 }
 
 [[gnu::cold, gnu::noinline]] void save_evidence() noexcept try {
   Recording* recording = Recording::if_started();
-  const char* found = recording == nullptr || recording->is_frozen() ? nullptr : collect_evidence(*recording);
-  if (found != nullptr) tell_of_evidence(*recording, found);
+  if (recording == nullptr || recording->is_frozen()) return;
+  const NewEvidence found = collect_evidence(*recording);
+  if (found.overrun || found.broken_rule) spill_batches(*recording);
+  // The idle watch tells of a broken rule, once it is too late for the operator to withdraw it.
+  if (found.overrun) tell_of_evidence("something wrote outside a tensor");
 } catch (const std::exception&) {
   return;
 }
@@ -96,8 +103,7 @@ void note_fault(const char* function, int error) noexcept {
   }
 }
 
-void tell_of_evidence(Recording& recording, const char* found) {
-  spill_batches(recording);
+void tell_of_evidence(const char* found) {
   std::fprintf(stderr, "cuwhy: in process %d, %s; the report follows when the job ends\n", getpid(), found);
 }
 

@@ -17,8 +17,8 @@ inline int noticed(const char* function, int result) {
   return result;
 }
 
-// Saves the batches, and says so. It alone may throw.
-void tell_of_evidence(Recording& recording, const char* found);
+// On standard error, since the job may go on for hours.
+void tell_of_evidence(const char* found);
 // Whether our own kernels have found something. It only reads host memory.
 void look_for_evidence() noexcept;
 // Both, for a call that waits for the GPU or asks about it.

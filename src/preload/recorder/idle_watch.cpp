@@ -20,11 +20,18 @@ struct IdleWatch {
   std::atomic<bool> is_started = false;
 };
 
-void* watch_for_evidence(void* recording) {
-  // It waits a round, since the operator may yet refuse its arguments and withdraw the test.
-  for (bool was_there = false; !static_cast<Recording*>(recording)->is_frozen();) {
-    std::this_thread::sleep_for(kPause);
+void* watch_for_evidence(void* started) {
+  const Recording& recording = *static_cast<Recording*>(started);
+  bool was_there = false;
+  bool has_told = false;
+  i64 broken_at = 0;
+  // It waits a round for each, since the operator may yet refuse its arguments and withdraw the test.
+  while (!recording.is_frozen()) {
     if (std::exchange(was_there, has_evidence())) look_for_evidence();
+    const i64 before = std::exchange(broken_at, std::atomic_ref(recording.ring().broken_rule.time).load());
+    if (before != 0 && before == broken_at && !std::exchange(has_told, true))
+      tell_of_evidence("an operator was given a bad value");
+    std::this_thread::sleep_for(kPause);
   }
   return nullptr;
 }

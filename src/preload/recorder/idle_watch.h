@@ -5,7 +5,8 @@
 
 namespace cuwhy::recorder {
 
-// Starts, once for each recording, a thread that saves such evidence. It makes no CUDA call.
+// Starts, once for each recording, a thread that saves such evidence, and tells of a bad value. It makes no
+// CUDA call.
 void start_idle_watch(Recording& recording);
 
 }  // namespace cuwhy::recorder

@@ -164,6 +164,14 @@ CUWHY_INTERPOSED void cuwhy_recorder_set_block_lister(BlockLister lister) noexce
 
 CUWHY_INTERPOSED void cuwhy_recorder_set_tensor_namer(TensorNamer namer) noexcept { set_tensor_namer(namer); }
 
+// Of the faults that the job outlives: an overrun into a red zone, and a bad value.
+CUWHY_INTERPOSED int cuwhy_recorder_count_silent_faults() noexcept {
+  const Recording* recording = Recording::if_started();
+  if (recording == nullptr) return 0;
+  look_for_evidence();
+  return (recording->ring().overrun.time != 0 ? 1 : 0) + (recording->ring().broken_rule.time != 0 ? 1 : 0);
+}
+
 CUWHY_INTERPOSED void cuwhy_recorder_look_for_fault() noexcept { look_for_fault(); }
 
 // Before the interpreter frees its objects.

@@ -42,7 +42,8 @@ constexpr auto kAdvicePhrases = std::to_array<Phrase>({
      "the model has {rows} positions: truncate the input, or generate fewer tokens"},
     {"advice.grow-embedding", "if {id} is a real id, the embedding needs {needed} rows or more"},
     {"advice.ids-changed",
-     "the ids changed after the forward pass; give the look-up a copy if their buffer is reused"},
+     "the ids changed after the forward pass; if their buffer is reused, give the look-up a copy; under "
+     "checkpointing, compute them from the function's arguments alone"},
     {"advice.indices-count-from-one",
      "all of 1 to {size} appear and 0 does not, so the indices seem to count from 1"},
     {"advice.mask-padding",

@@ -50,6 +50,16 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"place.element", "element {element}"},
     {"place.line", "line {line}"},
     {"place.row", "row {row}"},
+    {"row.not-the-labels",
+     "the other samples' values are in no column of their rows, so this one was converted, or comes from "
+     "elsewhere"},
+    {"row.stood-in",
+     "the sample's own row, {own}, has {cell} in `{column}`; the data set changed that, or gave another in "
+     "its place, such as {other}"},
+    {"sample.place-in-stream",
+     "a stream has no numbers, so that counts the samples as the loader gave them, after any shuffling"},
+    {"sample.text", "it came with {text} as {name}"},
+    {"row.present-cell", "that row does not hold the value now: its `{column}` is {cell}"},
     {"row.is", "the row is {text}"},
     {"row.empty-cell", "its `{column}` is empty, which became {value}"},
     {"row.changed-cell", "its `{column}` is {cell}, which became {value}"},

@@ -92,7 +92,7 @@ Finding join(Finding found, const Finding& saved) {
     for (Cause& cause : found.causes) {
       for (Evidence& evidence : cause.evidence) evidence.origin.reset();
     }
-    found.notes.push_back("on the GPU, " + saved.message);
+    if (!saved.error.empty()) found.notes.push_back("on the GPU, this call met " + saved.error);
   } else {
     found.notes.push_back("the saved run met another fault: " + saved.message);
   }

@@ -41,6 +41,7 @@ struct ThreadState {
   bool launches_by_chevrons = false;    // Between the end of <<<>>> and its launch.
   bool per_thread_stream = false;       // What stream 0 means in this call.
   const CallSite* work_site = nullptr;  // Set while queued work executes, to where it was submitted.
+  bool runs_queued_work = false;  // Otherwise `work_site` is that of a graph's node, which runs at once.
 };
 
 // Starts the machine, which is never destroyed.

@@ -31,7 +31,13 @@ struct Refusal {
 
 // Never destroyed: static destructors make CUDA calls after the thread's own objects are gone.
 thread_local Refusal* last_refusal = nullptr;
-thread_local std::vector<Finding> awaiting_python;
+
+struct Unannotated {
+  Finding finding;
+  bool is_in_graph;
+};
+
+thread_local std::vector<Unannotated> awaiting_python;
 
 void explain_for_graph(Finding& finding) {
   if (finding.code == Code::StreamRace) {
@@ -77,9 +83,10 @@ void report(Finding finding, const std::function<void(Finding&)>& once_placed) {
   add_site(finding);
   python::add_forward_line(finding);
   if (once_placed) once_placed(finding);
-  if (!finding.kernel.empty() && finding.severity == Severity::Error && this_thread().work_site == nullptr &&
+  // Queued work may run long after its call, and on a thread of ours.
+  if (!finding.kernel.empty() && finding.severity == Severity::Error && !this_thread().runs_queued_work &&
       python::can_annotate()) {
-    awaiting_python.push_back(std::move(finding));
+    awaiting_python.push_back({std::move(finding), this_thread().work_site != nullptr});
   } else {
     session::log(finding);
   }
@@ -88,8 +95,8 @@ void report(Finding finding, const std::function<void(Finding&)>& once_placed) {
 void finish_reports() {
   name_modules_of_new_origins();
   if (awaiting_python.empty()) return;
-  for (Finding& finding : std::exchange(awaiting_python, {})) {
-    wording::name_tensors(finding, python::ask_about_tensors(finding));
+  for (auto& [finding, is_in_graph] : std::exchange(awaiting_python, {})) {
+    wording::name_tensors(finding, python::ask_about_tensors(finding, is_in_graph));
     session::log(finding);
   }
 }

@@ -46,10 +46,12 @@ class AtSite {
  public:
   explicit AtSite(const CallSite& site) : call_(this_thread().call) {
     this_thread().work_site = &site;
+    this_thread().runs_queued_work = true;
     this_thread().call = site.call;
   }
   ~AtSite() {
     this_thread().work_site = nullptr;
+    this_thread().runs_queued_work = false;
     this_thread().call = call_;
   }
 

@@ -58,6 +58,12 @@ CASE(one_past_the_end) {
   finish();
 }
 
+CASE(among_harmless_calls) {
+  int* data = zeros(1024);
+  for (const long index : {0L, fixed ? 1023L : 1024L, 1L}) copy<<<1, 1>>>(data, index, zeros(4), 0);
+  finish();
+}
+
 CASE(pitched) {
   int* data = nullptr;
   size_t pitch = 0;

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import sys
+import time
 
 import torch
 
@@ -31,6 +32,48 @@ def after_a_refusal():
         table.gather(0, torch.tensor([7]).cuda())
     torch.cuda.synchronize()
     table.gather(0, torch.tensor([[0, 5]]).cuda())  # after_a_refusal
+
+
+def refused_and_idle():
+    with contextlib.suppress(RuntimeError):
+        torch.ones(3, 3).cuda().gather(0, torch.tensor([7]).cuda())
+    time.sleep(2)
+
+
+def passes_among_others():
+    for later in (1, 4, 2):
+        ids = torch.tensor([1]).cuda()
+        rows = torch.nn.Embedding(4, 2).cuda()(ids)
+        ids.data.fill_(later)
+        rows.sum().backward()
+
+
+def passes_and_idles():
+    passes_among_others()
+    torch.cuda.synchronize()
+    time.sleep(2)
+
+
+def beside_an_earlier_launch():
+    global tl
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def wait_for(flag):
+        while tl.load(flag, volatile=True) == 0:
+            pass
+
+    table, ids = torch.ones(4, 2).cuda(), torch.tensor([5]).cuda()
+    flag = torch.zeros(1, dtype=torch.int32).pin_memory()
+    # A GPU loads a kernel only when no other is running.
+    table.index_select(0, ids * 0).sum().item()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        wait_for[(1,)](flag)
+        torch.cuda.current_stream().query()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        table.index_select(0, ids)  # beside_an_earlier_launch
+    torch.cuda.synchronize()
 
 
 def narrow_floats():

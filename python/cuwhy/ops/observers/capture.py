@@ -8,6 +8,7 @@ import ctypes
 import json
 import os
 import sys
+import threading
 from typing import Any
 
 import torch
@@ -27,6 +28,8 @@ CONSTANTS = (torch.dtype, torch.layout, torch.memory_format, torch.device)
 
 # What the recorder points at.
 _alive: dict[str, Any] = {}
+# The captured call has overrun its memory or was given a bad value, and the job goes on.
+_is_final = threading.Event()
 
 
 def list_blocks() -> int | None:
@@ -108,23 +111,38 @@ def is_on_gpu(tensor: Tensor) -> bool:
     )
 
 
-def capture(call: OpCall) -> None:
-    if not any(map(is_on_gpu, tensors_in(list(call.arguments.values())))):
-        return
-    stem = recorder.start()
-    if stem is None or recorder.step() < int(os.environ["CUWHY_CAPTURE_FROM_STEP"]):
-        return
+def wait_for_stream() -> bool:
+    """False in a graph's capture, and after a fault: the capture of the call that led to that stays."""
     try:
         if torch.cuda.is_current_stream_capturing():
-            return
+            return False
         torch.cuda.current_stream().synchronize()
     except RuntimeError:
-        # There was a fault, and the capture of the call that led to it stays.
-        return
+        return False
+    return True
+
+
+def capture(call: OpCall) -> bool:
+    if _is_final.is_set() or not any(map(is_on_gpu, tensors_in(list(call.arguments.values())))):
+        return False
+    stem = recorder.start()
+    if stem is None or recorder.step() < int(os.environ["CUWHY_CAPTURE_FROM_STEP"]) or not wait_for_stream():
+        return False
     try:
         save(stem + ".capture", call.signature, call.arguments)
     except Exception as error:
         refuse(stem, saving.reason_for(error))
+    return True
+
+
+def capture_and_proceed(call: OpCall) -> Any:
+    if not capture(call):
+        return proceed(call)
+    faults = recorder.count_silent_faults()
+    result = proceed(call)
+    if wait_for_stream() and recorder.count_silent_faults() > faults:
+        _is_final.set()
+    return result
 
 
 def refuse(stem: str | None, reason: Any) -> None:
@@ -149,6 +167,6 @@ def install() -> None:
     from cuwhy.ops.intercept.dispatcher import put_ahead
 
     with registrar(wanted.partition("::")[0]) as register:
-        intercepted = [put_ahead(name, Pipeline([capture], proceed), register) for name in names]
+        intercepted = [put_ahead(name, Pipeline([], capture_and_proceed), register) for name in names]
     if not any(intercepted):
         refuse(recorder.start(), fact("capture.no-tensors"))

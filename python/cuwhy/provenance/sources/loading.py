@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
+import re
 import time
 import weakref
 from typing import Any, Callable, NamedTuple, Sequence, TypeVar
@@ -20,6 +21,7 @@ from cuwhy.provenance.sources import coco, file_lists, holding
 
 BATCH_DEPTH = 4
 ALWAYS_KEPT = 3
+NAMES = re.compile(r"(key|url|path|file|name|\bid|_id)s?_*'\]")
 
 Result = TypeVar("Result")
 
@@ -32,6 +34,7 @@ class Batch(NamedTuple):
     is_numbered: bool = True  # Otherwise its samples are counted in the order in which they came.
     collate: Any = None
     is_fed: bool = False  # Then its numbers are those of another run.
+    names: Sequence[Part] = ()  # Texts that tell which samples they are.
 
 
 class Member(NamedTuple):
@@ -199,7 +202,7 @@ def remember(
     collate: Any = None,
     is_fed: bool = False,
 ) -> None:
-    tensors = tensors_of(batch)
+    tensors, parts = tensors_of(batch), list(containers.parts_of("batch", batch, BATCH_DEPTH))
     outline = Batch(
         [],
         samples or list(places),
@@ -208,18 +211,17 @@ def remember(
         bool(samples),
         collate,
         is_fed,
+        [part for part in parts if type(part.value) is str and NAMES.search(part.name)],
     )
     for part in tensors:
         note_member(outline, part)
     held = holding.hold([part.value for part in tensors])
     outline = outline._replace(tensors=[part._replace(value=value) for part, value in zip(tensors, held)])
-    if samples or collate:
+    if samples or places or collate:
         latest.append(outline)
     while len(latest) > ALWAYS_KEPT and sum(map(bytes_in, latest)) > more_bytes:
         latest.popleft()
-    label_lists.remember(
-        outline.tensors, list(containers.parts_of("batch", batch, BATCH_DEPTH)), samples, outline.key
-    )
+    label_lists.remember(outline.tensors, parts, samples, outline.key)
 
 
 def bytes_in(batch: Batch) -> int:

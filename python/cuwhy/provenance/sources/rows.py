@@ -15,6 +15,7 @@ from cuwhy.provenance.sources import collation, entries, tables
 from cuwhy.provenance.sources.matching import Entry, Matching, column_name, row_by_itself
 
 PROBES = 32
+LARGEST_READ_AGAIN = 64 << 20
 LONGEST_CELL, LONGEST_ROW = 60, 200
 
 Reader = Callable[[Any, int], Tuple[Entry, Optional[int]]]
@@ -154,6 +155,18 @@ def of_sample(dataset: Any, sample: int, value: float | None = None, may_load: b
             row = search.row_of(index) or of_entry(read(dataset, index)[0])
             if row is not None or search.knows_tables:
                 return row
+    return None
+
+
+def at_line(places: list[tuple[str, int]]) -> Row | None:
+    """The first of these files and lines that is in a table."""
+    for path, line in places:
+        # The job has read it once already, and the user waits for the report.
+        is_quick = path.lower().endswith(opened.TABLES) and os.path.getsize(path) <= LARGEST_READ_AGAIN
+        table = tables.table_of((path,)) if is_quick else None
+        number = table and table.number_at(line)
+        if table and number is not None:
+            return Row(table, path, number, line, Entry({}))
     return None
 
 

@@ -160,6 +160,13 @@ class Table:
         start, path = [each for each in self._starts if each[0] <= number][-1]
         return path, number - start, self._lines[number]
 
+    def index_of(self, path: str, number: int) -> int:
+        """The reverse of `place_of`."""
+        return next(start for start, own in self._starts if own == path) + number
+
+    def number_at(self, line: int) -> int | None:
+        return self._lines.index(line) if line in self._lines else None
+
 
 def without_whole_line(cells: Cells) -> Cells:
     return {name: cell for name, cell in cells.items() if name != WHOLE_LINE}

@@ -4,6 +4,7 @@
 
 #include "core/support/clock.h"
 #include "preload/recorder/batch_use.h"
+#include "preload/recorder/batches.h"
 #include "preload/recorder/faults.h"
 #include "preload/recorder/guard/zone_checks.h"
 #include "preload/recorder/sites.h"
@@ -42,7 +43,10 @@ void check_range(const Copy& copy) noexcept try {
   look_for_evidence();
   found->launch.site = site_of(*recording, named_work(Kind::Library, function, 0));
   found->launch.step = step_of_tensor(*recording, 0, 0, 0);
-  if (keep_overrun(*recording, *found)) tell_of_evidence(*recording, "a copy went outside its memory");
+  if (keep_overrun(*recording, *found)) {
+    spill_batches(*recording);
+    tell_of_evidence("a copy went outside its memory");
+  }
 } catch (const std::exception&) {
   return;
 }

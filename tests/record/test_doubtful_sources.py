@@ -1,0 +1,65 @@
+"""Where a sample's number misleads, `record` and `run` name its true row, or say that they cannot."""
+
+from pathlib import Path
+
+import pytest
+
+PROGRAM = Path(__file__).parent / "programs/doubtful_sources.py"
+
+pytestmark = pytest.mark.slow
+
+
+def place_of(run):
+    (evidence,) = run.first["causes"][0]["evidence"]
+    files = [Path(each).name for each in evidence.get("files", [])]
+    return files, {key: evidence[key] for key in ("line", "row", "column") if key in evidence}
+
+
+@pytest.fixture(params=["record", "run"])
+def start(request, recorded, cuwhy_run, torch_python):
+    command = recorded if request.param == "record" else cuwhy_run
+    return lambda *arguments: command(torch_python("torch-2.10"), PROGRAM, *arguments)
+
+
+def test_a_column_that_holds_the_label_by_chance_is_not_blamed(start):
+    run = start("labels_elsewhere")
+    assert place_of(run) == (["table.csv"], {"line": 23})
+    assert "comes from elsewhere" in run.stderr and "if 5 is a real class" in run.first["help"][0]
+
+
+def test_the_row_of_a_sample_that_was_replaced_is_not_blamed(start):
+    run = start("stands_in")
+    assert place_of(run) == (["table.csv"], {})
+    assert "own row, line 4, has 2 in `label`" in run.stderr and "such as line 23" in run.stderr
+
+
+def test_a_shuffled_streams_row_is_found_by_its_features(start):
+    assert place_of(start("json_lines")) == (["shard-1.jsonl"], {"line": 6, "column": "target"})
+
+
+def test_a_file_that_arrow_opens_is_searched(cuwhy_run, torch_python):
+    run = cuwhy_run(torch_python("libraries"), PROGRAM, "parquet")
+    assert place_of(run) == (["shard.parquet"], {"row": 21, "column": "target"})
+
+
+def test_a_streams_sample_is_named_by_its_key_and_no_command_is_quoted(start):
+    run = start("keys")
+    assert "'image-21' as batch['__key__']" in run.stderr and "a stream has no numbers" in run.stderr
+    assert "secret" not in " ".join(run.first["notes"])
+
+
+def test_a_label_in_a_graph_has_its_sample(start):
+    (evidence,) = start("graph").first["causes"][0]["evidence"]
+    assert (evidence["value"], evidence["sample"]) == ("5", "21")
+
+
+def test_feeding_a_batch_that_may_be_innocent_is_not_clean(recorded, cuwhy_run, torch_python):
+    command = (torch_python("torch-2.10"), PROGRAM, "batched_again")
+    run = cuwhy_run(*command, options=["--batch", recorded(*command).first["bundle"]["path"]])
+    assert (run.verdict, run.status) == ("incomplete", 125)
+    assert "run without `--batch`" in run.stderr
+
+
+@pytest.mark.parametrize("kind", ["stands_in", "json_lines", "batched_again", "graph"])
+def test_the_twins_are_silent(start, kind):
+    start(kind, "fixed").assert_clean()
