@@ -33,13 +33,26 @@ def test_the_row_of_a_sample_that_was_replaced_is_not_blamed(start):
     assert "own row, line 4, has 2 in `label`" in run.stderr and "such as line 23" in run.stderr
 
 
+def test_a_row_that_only_its_label_tells_is_called_a_guess(start):
+    run = start("rare_label")
+    files, place = place_of(run)
+    assert (files, place["line"], run.stderr.count("that row is a guess")) == (["table.csv"], 23, 1)
+
+
+def test_a_row_is_not_guessed_if_the_program_maps_its_labels(start):
+    assert place_of(start("mapped_label")) == ([], {})
+
+
 def test_a_shuffled_streams_row_is_found_by_its_features(start):
     assert place_of(start("json_lines")) == (["shard-1.jsonl"], {"line": 6, "column": "target"})
+    assert place_of(start("csv")) == (["shard.csv"], {"line": 23, "column": "target"})
 
 
-def test_a_file_that_arrow_opens_is_searched(cuwhy_run, torch_python):
-    run = cuwhy_run(torch_python("libraries"), PROGRAM, "parquet")
-    assert place_of(run) == (["shard.parquet"], {"row": 21, "column": "target"})
+@pytest.mark.parametrize("kind", ["parquet", "parquet_in_order"])
+def test_a_file_that_arrow_opens_is_searched(recorded, cuwhy_run, torch_python, kind):
+    for start in (recorded, cuwhy_run):
+        run = start(torch_python("libraries"), PROGRAM, kind)
+        assert place_of(run) == (["shard.parquet"], {"row": 21, "column": "target"})
 
 
 def test_a_streams_sample_is_named_by_its_key_and_no_command_is_quoted(start):

@@ -15,6 +15,7 @@ TABLES = tuple(kind + end for kind in (".jsonl", ".ndjson", ".json", ".csv", ".t
 TABLES += (".parquet",)
 ARRAYS = (".npy", ".npz")
 MOST, MOST_ARRAYS = 256, 64
+SEARCHED = (".bin", ".npy", *TABLES)
 TOKEN_FILES = (".bin", ".npy", *(kind for kind in TABLES if "sv" not in kind))
 # Past the first ones, only those that are too large to be one sample's are listed.
 SMALLEST_SHARD, MOST_SHARDS = 1 << 20, 1 << 16
@@ -78,7 +79,7 @@ def on_event(event: str, arguments: tuple[object, ...]) -> None:
         note(path)
         if len(tables) > known and is_loaders_worker():
             append_to("tables", list(tables)[-1])
-        if path.lower().endswith(TOKEN_FILES):
+        if path.lower().endswith(SEARCHED):
             note_token_file(os.path.abspath(path))
     except (OSError, ValueError):
         return

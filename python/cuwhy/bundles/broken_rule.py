@@ -172,5 +172,7 @@ def replay(stem: str) -> None:
         if is_in_doubt and advice and advice[0] == "for_labels":
             classes, ignore_index = advice[1]
             found.help = for_labels(window.values, classes, ignore_index, is_data=False)
+        if not more["is_float"] and window.value in remedies.NANS_AS_INTEGERS:
+            origin.notes, found.help = [*origin.notes, fact("value.was-nan")], []
         found.help = origin.help or for_positions(found, window, evidence) or found.help
     core.log_finding(preconditions.finding_of(found, rule["operator"] or operator, evidence, origin.notes))

@@ -126,7 +126,7 @@ def tell_if_size_may_be_to_blame(error: BaseException) -> None:
 
 def tell_of_displaced() -> None:
     may_hold_the_fault = bool(bundle()[0].get("may_be_innocent"))
-    reason = fact("feeding.may-be-innocent" if may_hold_the_fault else "feeding.in-their-place")
+    reason = fact("feeding.may-be-innocent") if may_hold_the_fault else fact("feeding.in-their-place")
     features.tell_of_loss(fact("feeding.displaced"), reason, fact("feeding.run-all"), may_hold_the_fault)
 
 

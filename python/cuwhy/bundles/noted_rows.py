@@ -20,7 +20,9 @@ def rows_of(dataset: Any, sample: Any) -> list[str]:
     with contextlib.suppress(Exception):
         found += [f"{path}:{row}" for path, row in preloaded.rows_of(dataset, sample)]
     row = rows.of_sample(dataset, sample, may_load=False)
-    return [*found, f"{row.file}:{row.line}"] if row and row.line else found
+    if row and (row.line or rows.has_no_lines(row.file)):
+        found.append(f"{row.file}:{row.line or row.number}")
+    return found
 
 
 def add_to_list(dataset: Any, samples: list[Any], fetch: file_lists.Fetch, deadline: float) -> bool:

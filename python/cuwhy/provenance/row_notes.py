@@ -81,6 +81,7 @@ def add_row(
     if row is None:
         return
     origin.put_first(row.file, **({"line": row.line} if row.line else {"row": row.number}))
+    origin.notes += [fact("row.by-rarity")] if row.is_guess else []
     if is_brief:
         return
     cells = tables.cells_at(row.file, row.number)

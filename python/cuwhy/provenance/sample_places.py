@@ -117,11 +117,15 @@ def add_preloaded_row(origin: Origin, batch: loading.Batch, sample: Tensor, read
     if holder is not None:
         origin.files, origin.in_file = [holder[0]], {"row": holder[1]}
     elif in_tables and not (origin.files and sample.dim()):
-        origin.put_first(in_tables[0][0], line=in_tables[0][1])
+        path, place = in_tables[0]
+        origin.put_first(path, **{"row" if rows.has_no_lines(path) else "line": place})
+        # Only a rare label finds its row where the other samples find none.
+        others = (files_read_for(batch, row).rows for row in range(len(batch.samples)) if row != origin.row)
+        origin.notes += [fact("row.by-rarity")] if len(batch.samples) > 1 and not any(others) else []
 
 
 def noted_row(batch: loading.Batch, row: int) -> rows.Row | None:
-    return rows.at_line(files_read_for(batch, row).rows)
+    return rows.as_noted(files_read_for(batch, row).rows)
 
 
 def witnesses_for(batch: loading.Batch, row: int, name: str) -> list[Witness]:
@@ -144,6 +148,7 @@ def add_table_row(origin: Origin, batch: loading.Batch, name: str, value: float,
     witnesses = witnesses_for(batch, origin.row, name) if found and not is_brief else []
     columns = row_notes.label_columns(witnesses)
     if own or (columns is not None and batch.is_numbered):
+        origin.notes = [each for each in origin.notes if each != fact("row.by-rarity")]
         add_row(origin, found, value, is_brief, columns)
     elif found and columns:
         row_notes.add_present_cell(origin, found, value, columns[0])

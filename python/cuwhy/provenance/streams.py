@@ -15,20 +15,37 @@ from cuwhy.provenance.sources import entries, loading, rows, tables
 MOST_SECONDS = 30
 MOST_NAMES = 3
 FEWEST_DIFFERENT = 4  # Of a sequence's values, for no other row to have them by chance.
+FEWEST_FRACTIONS = 3
 
 
-def fingerprints(batch: loading.Batch, row: int) -> set[int]:
-    """The keys that a cell would have, if it held one of the sample's sequences."""
-    sequences = [
-        part.value[row].tolist()
-        for part in batch.tensors
-        if part.value.dim() == 2 and row < len(part.value) and part.value.shape[1] <= entries.MOST_ELEMENTS
-    ]
-    forms = [form for each in sequences if each for form in rows.unpadded(each).fields.values()]
-    return {tables.key_of(form) for form in forms if len(set(form)) >= FEWEST_DIFFERENT}
+class Fingerprint:
+    """A sample's sequences. Its row has one in a cell, or each of its numbers in a cell of its own."""
+
+    def __init__(self, batch: loading.Batch, row: int) -> None:
+        sequences = [
+            part.value[row].tolist()
+            for part in batch.tensors
+            if part.value.dim() == 2
+            and row < len(part.value)
+            and 0 < part.value.shape[1] <= entries.MOST_ELEMENTS
+        ]
+        forms = [form for each in sequences for form in rows.unpadded(each).fields.values()]
+        self._keys = {tables.key_of(form) for form in forms if len(set(form)) >= FEWEST_DIFFERENT}
+        self._spread = [
+            set(map(tables.key_of, each))
+            for each in sequences
+            if sum(number % 1 != 0 for number in set(each)) >= FEWEST_FRACTIONS
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._keys or self._spread)
+
+    def fits(self, cells: tables.Cells) -> bool:
+        own = set(map(tables.key_of, cells.values()))
+        return not self._keys.isdisjoint(own) or any(each <= own for each in self._spread)
 
 
-def add_row_in(origin: Origin, path: str, keys: set[int], label: float, deadline: float) -> bool:
+def add_row_in(origin: Origin, path: str, sample: Fingerprint, label: float, deadline: float) -> bool:
     for number, (line, whole) in enumerate(tables.rows_of(path)):
         if time.monotonic() > deadline:
             break
@@ -36,7 +53,7 @@ def add_row_in(origin: Origin, path: str, keys: set[int], label: float, deadline
         columns = [
             name for name, cell in cells.items() if not isinstance(cell, list) and rows.holds(cell, label)
         ]
-        if columns and any(isinstance(cell, list) and tables.key_of(cell) in keys for cell in cells.values()):
+        if columns and sample.fits(cells):
             place: dict[str, Any] = {"line": line} if line else {"row": number}
             origin.files, origin.in_file = (
                 [path],
@@ -49,12 +66,12 @@ def add_row_in(origin: Origin, path: str, keys: set[int], label: float, deadline
 
 def search_tables(origin: Origin, batch: loading.Batch, label: float) -> bool:
     """Those that the job has opened, the latest first."""
-    keys, deadline = fingerprints(batch, origin.row), time.monotonic() + MOST_SECONDS
-    paths = opened.paths_in(opened.list_path("token-files"))[::-1] if keys else []
+    sample, deadline = Fingerprint(batch, origin.row), time.monotonic() + MOST_SECONDS
+    paths = opened.paths_in(opened.list_path("token-files"))[::-1] if sample else []
     for path in dict.fromkeys(each for each in paths if each.lower().endswith(opened.TABLES)):
         # It may be gone or damaged, and each reader has errors of its own.
         with contextlib.suppress(Exception):
-            if time.monotonic() < deadline and add_row_in(origin, path, keys, label, deadline):
+            if time.monotonic() < deadline and add_row_in(origin, path, sample, label, deadline):
                 return True
     return False
 

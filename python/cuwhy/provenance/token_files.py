@@ -47,7 +47,8 @@ def search(origin: Origin, values: Tensor, at: int) -> None:
     if origin.files or not origin.is_data or values.is_floating_point() or not values.dim():
         return
     # The latest are searched first, since the time may not be enough for all.
-    paths = opened.paths_in(opened.list_path("token-files"))[::-1]
+    listed = opened.paths_in(opened.list_path("token-files"))[::-1]
+    paths = [path for path in listed if path.lower().endswith(opened.TOKEN_FILES)]
     # It needs a NumPy that suits this PyTorch.
     with contextlib.suppress(ImportError, RuntimeError):
         from cuwhy.provenance.sources import passages

@@ -11,7 +11,7 @@ constexpr auto kAdvicePhrases = std::to_array<Phrase>({
     {"advice.class-or-mistake",
      "if {label} is a real class, the model needs {needed} outputs; otherwise correct it"},
     {"advice.map-labels", "map the labels to 0 to {highest} when loading them"},
-    {"advice.correct-row", "no other row has this label: correct it, or drop the row"},
+    {"advice.correct-row", "no other row of that file has this label: correct it, or drop the row"},
     {"advice.fill-cell", "fill the empty cell, or drop such rows after reading the file"},
     {"advice.remove-folder", "remove `{folder}`, which is counted as a class"},
     {"advice.one-output-per-folder", "give the model {count} outputs, one for each folder"},

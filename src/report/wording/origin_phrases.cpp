@@ -60,6 +60,8 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
      "a stream has no numbers, so that counts the samples as the loader gave them, after any shuffling"},
     {"sample.text", "it came with {text} as {name}"},
     {"row.present-cell", "that row does not hold the value now: its `{column}` is {cell}"},
+    {"row.by-rarity",
+     "that row is a guess: no other has this label, but the program may have made the value itself"},
     {"row.is", "the row is {text}"},
     {"row.empty-cell", "its `{column}` is empty, which became {value}"},
     {"row.changed-cell", "its `{column}` is {cell}, which became {value}"},

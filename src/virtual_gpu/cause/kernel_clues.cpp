@@ -116,7 +116,7 @@ class Examiner {
     if (size == nullptr || counting(expression_.length()) != nullptr) return {};
     return KernelClue{
         fmt::format("the buffer has one byte for each element that {} ({}) counts", size->name, size->value),
-        help};
+        help + "; if the buffer's size is right, then that count is too large, as for a short last batch"};
   }
 
   // An end that equals the length is valid, and the element at it is not.

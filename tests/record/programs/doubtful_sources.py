@@ -41,6 +41,25 @@ class StandsIn(Table):
         return torch.ones(5), int(self.rows[number]["label"])
 
 
+def by_labels_alone(cells, convert):
+    """Neither the order nor the features tell a sample's row."""
+    labels = [convert(int(row["label"])) for row in Table("label", cells).rows]
+    return DataLoader(
+        TensorDataset(torch.ones(len(labels), 5), torch.tensor(random.Random(0).sample(labels, len(labels)))),
+        8,
+    )
+
+
+def from_csv():
+    with open("shard.csv", "w", newline="") as file:
+        csv.writer(file).writerows(
+            [[*"abcde", "target"], *([*each["features"], each["target"]] for each in RECORDS)]
+        )
+    with open("shard.csv", newline="") as file:
+        for *features, label in list(csv.reader(file))[1:]:
+            yield torch.tensor(list(map(float, features))), int(label)
+
+
 def from_json_lines():
     for shard in range(2):
         with open(f"shard-{shard}.jsonl", "w") as file:
@@ -81,8 +100,14 @@ def batched_again():
 LOADERS = {
     "labels_elsewhere": lambda: DataLoader(LabelsElsewhere("fold", [4 + n % 4 for n in range(32)]), 8),
     "stands_in": lambda: DataLoader(StandsIn("label", LABELS), 8),
+    "rare_label": lambda: by_labels_alone(LABELS + [0, 1, 2, 3, 4] * 20, int),
+    "mapped_label": lambda: by_labels_alone(
+        LABELS + [0, 1, 2, 3, 4] * 20 + [9], lambda code: {5: 4, 9: 5}.get(code, code)
+    ),
+    "csv": lambda: DataLoader(Shuffled(from_csv), 8),
     "json_lines": lambda: DataLoader(Shuffled(from_json_lines), 8),
     "parquet": lambda: DataLoader(Shuffled(from_parquet), 8),
+    "parquet_in_order": lambda: DataLoader(list(from_parquet()), 8),
     "keys": lambda: DataLoader(Shuffled(with_keys), 8),
     "batched_again": batched_again,
     "graph": lambda: DataLoader(TensorDataset(FEATURES, torch.tensor(LABELS)), 8),

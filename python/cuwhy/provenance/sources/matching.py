@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import collections
 import math
-from typing import Any, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
 from cuwhy.provenance.sources.tables import Table, key_of, plain
 
@@ -105,8 +105,18 @@ class Matching:
         rows = self._rows.get(self._key(entry, self.columns), [])
         if self._trusts_places and entry.place in rows:
             return entry.place
-        is_rare = self._trusts_rarity and self._kinds[self._key(entry, self.columns)] <= 1
-        return rows[0] if (self.trusts_contents or is_rare) and len(rows) == 1 else None
+        return rows[0] if self.trusts_contents and len(rows) == 1 else None
+
+    def row_by_rarity(self, entry: Entry) -> int | None:
+        """A guess, since the program may have changed a few labels."""
+        key = self._key(entry, self.columns)
+        rows = self._rows.get(key, [])
+        return rows[0] if self._trusts_rarity and self._kinds[key] <= 1 and len(rows) == 1 else None
+
+    def has_room_for(self, entries: Iterable[Entry]) -> bool:
+        """If the columns are these entries' labels, none is commoner among them than in the table."""
+        counts = collections.Counter(self._key(each, self.columns) for each in entries)
+        return all(count <= len(self._rows.get(key, ())) for key, count in counts.items())
 
 
 def row_by_itself(table: Table, entry: Entry) -> int | None:

@@ -8,6 +8,7 @@ import functools
 import os
 import random
 import sys
+import time
 from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
 
 from cuwhy.boot import opened
@@ -15,6 +16,7 @@ from cuwhy.provenance.sources import collation, entries, tables
 from cuwhy.provenance.sources.matching import Entry, Matching, column_name, row_by_itself
 
 PROBES = 32
+SECONDS_OF_CENSUS = 5
 LARGEST_READ_AGAIN = 64 << 20
 LONGEST_CELL, LONGEST_ROW = 60, 200
 
@@ -27,6 +29,7 @@ class Row(NamedTuple):
     number: int
     line: int
     entry: Entry
+    is_guess: bool = False  # Only its label tells, which no other row has.
 
 
 def row_text(cells: tables.Cells) -> str:
@@ -109,6 +112,9 @@ class Search:
         ]
         self._probes, self._length = [entry for entry, _ in probes], probes[0][1]
         self._matching = functools.lru_cache(None)(lambda table: Matching(table, self._probes, self._length))
+        self._has_all_labels = functools.lru_cache(None)(
+            lambda table: self._matching(table).has_room_for(self._census())
+        )
 
     def row_of(self, index: int) -> Row | None:
         entry, _ = self._read(self.dataset, index)
@@ -119,14 +125,25 @@ class Search:
 
         self.knows_tables = bool(known)
 
-        def number_in(table: tables.Table) -> int | None:
-            return (
-                self._matching(table).row_of(entry)
-                if entry.fields and (table in known or not known)
-                else None
-            )
+        def may_have_it(table: tables.Table) -> bool:
+            return bool(entry.fields) and (table in known or not known)
 
-        return only_row(entry, number_in)
+        def by_rarity(table: tables.Table) -> int | None:
+            number = self._matching(table).row_by_rarity(entry) if may_have_it(table) else None
+            return number if number is not None and self._has_all_labels(table) else None
+
+        row = only_row(
+            entry, lambda table: self._matching(table).row_of(entry) if may_have_it(table) else None
+        )
+        guess = None if row else only_row(entry, by_rarity)
+        return guess._replace(is_guess=True) if guess else row
+
+    def _census(self) -> Iterator[Entry]:
+        deadline = time.monotonic() + SECONDS_OF_CENSUS
+        for index in range(len(self.dataset)):
+            yield self._read(self.dataset, index)[0]
+            if time.monotonic() > deadline:
+                return
 
 
 def only_row(entry: Entry, number_in: Callable[[tables.Table], int | None]) -> Row | None:
@@ -158,15 +175,19 @@ def of_sample(dataset: Any, sample: int, value: float | None = None, may_load: b
     return None
 
 
-def at_line(places: list[tuple[str, int]]) -> Row | None:
-    """The first of these files and lines that is in a table."""
-    for path, line in places:
+def has_no_lines(path: str) -> bool:
+    return path.lower().endswith(".parquet")
+
+
+def as_noted(places: list[tuple[str, int]]) -> Row | None:
+    """The first that is in a table. Each is a file and a line, or a row if the file has no lines."""
+    for path, place in places:
         # The job has read it once already, and the user waits for the report.
         is_quick = path.lower().endswith(opened.TABLES) and os.path.getsize(path) <= LARGEST_READ_AGAIN
         table = tables.table_of((path,)) if is_quick else None
-        number = table and table.number_at(line)
-        if table and number is not None:
-            return Row(table, path, number, line, Entry({}))
+        number = table and (place if has_no_lines(path) else table.number_at(place))
+        if table and number is not None and number < table.length:
+            return Row(table, *table.place_of(number), Entry({}))
     return None
 
 
