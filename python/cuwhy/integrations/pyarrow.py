@@ -17,10 +17,9 @@ def note(source: Any) -> None:
         for each in source:
             note(each)
     elif isinstance(source, (str, os.PathLike)):
-        inside = [
-            os.path.join(folder, name) for folder, _, names in os.walk(source) for name in sorted(names)
-        ]
-        for path in inside or ([source] if os.path.isfile(source) else []):
+        top = os.fsdecode(source)
+        inside = [os.path.join(folder, name) for folder, _, names in os.walk(top) for name in sorted(names)]
+        for path in [top] if os.path.isfile(top) else inside:
             opened.on_event("open", (path, "r"))
 
 

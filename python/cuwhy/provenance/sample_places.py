@@ -180,7 +180,8 @@ def origin_in(
         if not is_in_own_files:
             add_preloaded_row(origin, batch, sample, read)
     with contextlib.suppress(Exception):
-        if "row" not in origin.in_file and (not origin.files or not sample.dim()):
+        is_in_array = "row" in origin.in_file and not rows.has_no_lines(origin.files[0])
+        if not is_in_array and (not origin.files or not sample.dim()):
             if not is_stream:
                 add_table_row(origin, batch, name, held, is_brief)
             if not batch.is_numbered and not origin.in_file:

@@ -226,8 +226,8 @@ void put_suspects_first(std::vector<Running>& running, const Snapshot& snapshot)
   const BrokenRule& rule = ring.broken_rule.time != 0 ? ring.broken_rule : ring.suspected_rule;
   if (rule.time == 0) return;
   const Stack lines = snapshot.place(rule.site).stack;
-  std::ranges::stable_partition(running,
-                                [&](const Running& each) { return same_lines(each.place.stack, lines); });
+  std::stable_partition(running.begin(), running.end(),
+                        [&](const Running& each) { return same_lines(each.place.stack, lines); });
 }
 
 std::optional<Verdict> find_ending(const Snapshot& snapshot, const std::vector<LoggedException>& log) {

@@ -182,11 +182,13 @@ def has_no_lines(path: str) -> bool:
 def as_noted(places: list[tuple[str, int]]) -> Row | None:
     """The first that is in a table. Each is a file and a line, or a row if the file has no lines."""
     for path, place in places:
+        is_table = path.lower().endswith(opened.TABLES) and os.path.isfile(path)
         # The job has read it once already, and the user waits for the report.
-        is_quick = path.lower().endswith(opened.TABLES) and os.path.getsize(path) <= LARGEST_READ_AGAIN
-        table = tables.table_of((path,)) if is_quick else None
-        number = table and (place if has_no_lines(path) else table.number_at(place))
-        if table and number is not None and number < table.length:
+        table = tables.table_of((path,)) if is_table and os.path.getsize(path) <= LARGEST_READ_AGAIN else None
+        if table is None:
+            continue
+        number = place if has_no_lines(path) else table.number_at(place)
+        if number is not None and number < table.length:
             return Row(table, *table.place_of(number), Entry({}))
     return None
 
