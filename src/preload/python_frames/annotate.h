@@ -17,7 +17,7 @@ bool was_set_up();
 
 // What src/report/wording/tensors.h takes; empty if Python has no answer. Call it on the thread that
 // launched the kernel, with none of our locks held. See `with_gil`.
-std::string ask_about_tensors(const Finding& finding, bool is_in_graph = false);
+std::string ask_about_tensors(const Finding& finding, bool is_in_graph);
 // The same, for the module that is running.
 std::string ask_about_module();
 
