@@ -57,6 +57,12 @@ def paths_in(list_file: str) -> list[str]:
         return []
 
 
+def latest_first(suffixes: tuple[str, ...]) -> list[str]:
+    """The job's files, in the order for a search whose time may not be enough for all."""
+    listed = paths_in(list_path("token-files"))[::-1]
+    return list(dict.fromkeys(path for path in listed if path.lower().endswith(suffixes)))
+
+
 def note_token_file(path: str) -> None:
     if path in _token_files or len(_token_files) >= MOST_SHARDS:
         return

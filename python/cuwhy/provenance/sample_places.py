@@ -136,9 +136,11 @@ def witnesses_for(batch: loading.Batch, row: int, name: str) -> list[Witness]:
         return []
     witnesses = []
     for other, label in enumerate(tensors[0].tolist()[: row_notes.MOST_WITNESSES]):
+        if other == row:
+            continue
         own = rows.of_sample(batch.dataset(), batch.samples[other]) if batch.is_numbered else None
         found = own or noted_row(batch, other)
-        witnesses += [Witness(label, found)] if found and other != row else []
+        witnesses += [Witness(label, found)] if found else []
     return witnesses
 
 

@@ -67,8 +67,7 @@ def add_row_in(origin: Origin, path: str, sample: Fingerprint, label: float, dea
 def search_tables(origin: Origin, batch: loading.Batch, label: float) -> bool:
     """Those that the job has opened, the latest first."""
     sample, deadline = Fingerprint(batch, origin.row), time.monotonic() + MOST_SECONDS
-    paths = opened.paths_in(opened.list_path("token-files"))[::-1] if sample else []
-    for path in dict.fromkeys(each for each in paths if each.lower().endswith(opened.TABLES)):
+    for path in opened.latest_first(opened.TABLES) if sample else ():
         # It may be gone or damaged, and each reader has errors of its own.
         with contextlib.suppress(Exception):
             if time.monotonic() < deadline and add_row_in(origin, path, sample, label, deadline):

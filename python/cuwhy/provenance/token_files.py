@@ -10,6 +10,7 @@ from torch import Tensor
 from cuwhy.boot import opened
 from cuwhy.native.facts import fact
 from cuwhy.provenance.origin import Origin
+from cuwhy.provenance.row_notes import place_text
 from cuwhy.provenance.sources import rows, tables
 
 if TYPE_CHECKING:
@@ -33,9 +34,7 @@ def add_likeness(origin: Origin, match: Match) -> None:
     place = (
         fact("place.element", element=list(match.element))
         if match.cells is None
-        else fact("place.line", line=match.line)
-        if match.line
-        else fact("place.row", row=match.row)
+        else place_text(match.row, match.line)
     )
     origin.notes.append(
         fact("file.alike", path=match.path, place=place, before=match.before, after=match.after)
@@ -46,14 +45,12 @@ def search(origin: Origin, values: Tensor, at: int) -> None:
     """For element `at` of the flattened `values`, if no file is known yet."""
     if origin.files or not origin.is_data or values.is_floating_point() or not values.dim():
         return
-    # The latest are searched first, since the time may not be enough for all.
-    listed = opened.paths_in(opened.list_path("token-files"))[::-1]
-    paths = [path for path in listed if path.lower().endswith(opened.TOKEN_FILES)]
+    paths = opened.latest_first(opened.TOKEN_FILES)
     # It needs a NumPy that suits this PyTorch.
     with contextlib.suppress(ImportError, RuntimeError):
         from cuwhy.provenance.sources import passages
 
-        match, is_source, is_cut_short = passages.find(values.numpy(), at, list(dict.fromkeys(paths)))
+        match, is_source, is_cut_short = passages.find(values.numpy(), at, paths)
         if match is not None:
             (add_source if is_source else add_likeness)(origin, match)
         if is_cut_short and not is_source:

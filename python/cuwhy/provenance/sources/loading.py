@@ -8,7 +8,7 @@ import functools
 import re
 import time
 import weakref
-from typing import Any, Callable, NamedTuple, Sequence, TypeVar
+from typing import Any, Callable, Iterable, NamedTuple, Sequence, TypeVar
 
 from torch import Tensor
 
@@ -169,10 +169,13 @@ def on_batch(loaded: Loaded) -> None:
         )
 
 
-def tensors_of(batch: Any) -> list[Part]:
+def tensors_among(parts: Iterable[Part]) -> list[Part]:
     # Holding a CUDA tensor would change how much memory the program has.
-    parts = containers.parts_of("batch", batch, BATCH_DEPTH)
     return [part for part in parts if type(part.value) is Tensor and not part.value.is_cuda]
+
+
+def tensors_of(batch: Any) -> list[Part]:
+    return tensors_among(containers.parts_of("batch", batch, BATCH_DEPTH))
 
 
 def with_tensors(batch: Batch) -> Batch:
@@ -202,7 +205,8 @@ def remember(
     collate: Any = None,
     is_fed: bool = False,
 ) -> None:
-    tensors, parts = tensors_of(batch), list(containers.parts_of("batch", batch, BATCH_DEPTH))
+    parts = list(containers.parts_of("batch", batch, BATCH_DEPTH))
+    tensors = tensors_among(parts)
     outline = Batch(
         [],
         samples or list(places),
