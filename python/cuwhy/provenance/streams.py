@@ -26,6 +26,7 @@ class Fingerprint:
             part.value[row].tolist()
             for part in batch.tensors
             if part.value.dim() == 2
+            and not part.value.is_complex()
             and row < len(part.value)
             and 0 < part.value.shape[1] <= entries.MOST_ELEMENTS
         ]

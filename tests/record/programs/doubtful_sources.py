@@ -79,7 +79,8 @@ def from_parquet():
 
 def with_keys():
     for number, (features, label) in enumerate(zip(FEATURES, LABELS)):
-        yield {"x": features, "y": label, "__key__": f"image-{number}", "__url__": "pipe:curl -u me:secret"}
+        texts = {"__key__": f"image-{number}", "__url__": "pipe:curl -u me:secret"}
+        yield {"x": features, "y": label, "spectrum": features * 1j, **texts}
 
 
 class Shuffled(IterableDataset):
