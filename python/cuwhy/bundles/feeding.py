@@ -113,9 +113,8 @@ def tell_if_skipped() -> None:
         features.tell_of_loss("--batch", fact("feeding.skipped"), is_check=True)
     # Python sets `last_value` when an exception ends the program.
     elif next(_steps) <= kept_batches()[0].step and not hasattr(sys, "last_value"):
-        features.tell_of_loss(
-            fact("feeding.rare-code"), fact("feeding.ended-early", step=kept_batches()[0].step)
-        )
+        reason = fact("feeding.ended-early", step=kept_batches()[0].step)
+        features.tell_of_loss(fact("feeding.rare-code"), reason, fact("feeding.run-on"), is_check=True)
 
 
 def tell_if_size_may_be_to_blame(error: BaseException) -> None:

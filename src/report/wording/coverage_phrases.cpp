@@ -97,6 +97,7 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"feeding.skipped", "the program let go of the recorded batch before it copied anything to the GPU"},
     {"feeding.rare-code", "the recorded batch in code that runs only in some steps"},
     {"feeding.ended-early", "the program ended before step {step}, which failed in the recording"},
+    {"feeding.run-on", "if the recorded line runs only in some steps, let the program reach that one"},
     {"feeding.odd-size",
      "the program may have failed only because a recorded batch of size {count} replaced one of another "
      "size"},
