@@ -43,9 +43,13 @@ std::string as_argument(const std::string& path) {
   return shown.starts_with('-') ? "./" + shown : shown;
 }
 
+Evidence first_evidence(const Finding& finding) {
+  const bool has_none = finding.causes.empty() || finding.causes.front().evidence.empty();
+  return has_none ? Evidence{} : finding.causes.front().evidence.front();
+}
+
 bool was_traced_to_a_batch(const Finding& finding) {
-  if (finding.causes.empty() || finding.causes.front().evidence.empty()) return false;
-  const Evidence& found = finding.causes.front().evidence.front();
+  const Evidence found = first_evidence(finding);
   return !found.sample.empty() || found.tensor.substr(0, found.tensor.find_first_of("[.")) == "batch";
 }
 
@@ -175,11 +179,13 @@ void RecordedBundles::save_batches(Finding& finding, const recorder::Snapshot& s
     finding.help.push_back(
         with_command("to feed that batch to the program on a checked virtual GPU, on any machine",
                      {"cuwhy", "run", "--batch", as_argument(finding.bundle->path)}));
-  } else if (is_fault && verdict.rule == nullptr) {
+  } else if (is_fault && (verdict.rule == nullptr || first_evidence(finding).files.empty())) {
     std::vector<std::string> words = {"cuwhy", "run"};
     if (machine.gpus > 1) words.insert(words.end(), {"--gpus", std::to_string(machine.gpus)});
-    finding.help.push_back(
-        with_command("to run the program on a checked virtual GPU, on any machine", words));
+    finding.help.push_back(with_command(
+        verdict.rule != nullptr ? "to follow the value back to the line that made it, on any machine"
+                                : "to run the program on a checked virtual GPU, on any machine",
+        words));
   }
   if (is_fault && finding.causes.empty()) advise_next_recording(finding, verdict, step);
 }

@@ -83,6 +83,7 @@ def test_the_first_bad_element_is_found(recorded, torch_python, marked, place, c
         marked("values.py", case),
     )
     assert ("2 of its 1200000 values are invalid" in finding["notes"]) == (case == "large_and_strided")
+    assert "cuwhy run -- " in finding["help"][-1]
 
 
 @pytest.mark.slow
