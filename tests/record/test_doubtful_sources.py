@@ -27,6 +27,17 @@ def test_a_column_that_holds_the_label_by_chance_is_not_blamed(start):
     assert "comes from elsewhere" in run.stderr and "if 5 is a real class" in run.first["help"][0]
 
 
+@pytest.mark.parametrize("kind", ["labels_elsewhere_in_pairs", "named_elsewhere"])
+def test_nor_is_it_in_a_small_batch_or_for_a_sound_name(start, kind):
+    assert place_of(start(kind)) == (["table.csv"], {"line": 23})
+
+
+def test_a_misspelt_class_is_to_be_corrected_and_not_ignored(start):
+    run = start("misspelt")
+    assert place_of(run) == (["table.csv"], {"line": 23, "column": "label"})
+    assert "correct 'cta'" in run.first["help"][0] and "ignore_index" not in run.stderr
+
+
 def test_the_row_of_a_sample_that_was_replaced_is_not_blamed(start):
     run = start("stands_in")
     assert place_of(run) == (["table.csv"], {})
@@ -37,6 +48,7 @@ def test_a_row_that_only_its_label_tells_is_called_a_guess(start):
     run = start("rare_label")
     files, place = place_of(run)
     assert (files, place["line"], run.stderr.count("that row is a guess")) == (["table.csv"], 23, 1)
+    assert "no other row of that file" not in run.stderr
 
 
 def test_a_row_is_not_guessed_if_the_program_maps_its_labels(start):
@@ -73,6 +85,6 @@ def test_feeding_a_batch_that_may_be_innocent_is_not_clean(recorded, cuwhy_run, 
     assert "run without `--batch`" in run.stderr
 
 
-@pytest.mark.parametrize("kind", ["stands_in", "json_lines", "batched_again", "graph"])
+@pytest.mark.parametrize("kind", ["stands_in", "misspelt", "json_lines", "batched_again", "graph"])
 def test_the_twins_are_silent(start, kind):
     start(kind, "fixed").assert_clean()

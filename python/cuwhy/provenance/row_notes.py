@@ -17,6 +17,7 @@ from cuwhy.provenance.sources.matching import column_name
 FEWEST_WITNESSES, MOST_WITNESSES = 3, 9
 # One of them may be a stand-in too.
 LEAST_AGREEMENT = 0.75
+FEWEST_REPEATS = 2
 
 
 class Witness(NamedTuple):
@@ -24,8 +25,30 @@ class Witness(NamedTuple):
     row: rows.Row
 
     def holders(self) -> list[str]:
-        at, key = self.row.table.index_of(self.row.file, self.row.number), tables.key_of(self.label)
-        return [name for name, keys in self.row.table.columns.items() if keys[at] == key]
+        return [name for name, key in keys_of(self.row).items() if key == tables.key_of(self.label)]
+
+
+def keys_of(row: rows.Row) -> dict[str, int]:
+    at = row.table.index_of(row.file, row.number)
+    return {name: keys[at] for name, keys in row.table.columns.items()}
+
+
+def has_class_names(column: str, witnesses: list[Witness]) -> bool:
+    """Whether its cells are equal just where the labels are. Without repeats, any column's would be."""
+    pairs = {(each.label, keys_of(each.row).get(column)) for each in witnesses}
+    labels, names = {label for label, _ in pairs}, {name for _, name in pairs}
+    return len(labels) == len(names) == len(pairs) <= len(witnesses) - FEWEST_REPEATS
+
+
+def columns_with_odd_name(row: rows.Row, witnesses: list[Witness]) -> list[str]:
+    """Those that have the classes' names, and in this row a far rarer one, as a misspelt name is."""
+    cells, found = tables.cells_at(row.file, row.number), []
+    for column, key in keys_of(row).items():
+        if isinstance(tables.plain(cells.get(column)), str) and has_class_names(column, witnesses):
+            counts = collections.Counter(row.table.columns[column])
+            if all(2 * counts[key] < counts[keys_of(each.row)[column]] for each in witnesses):
+                found.append(column)
+    return found
 
 
 def label_columns(witnesses: list[Witness]) -> list[str] | None:
@@ -100,5 +123,8 @@ def add_row(
         origin.notes.append(
             fact("row.changed-cell", column=column, cell=rows.cell_text(cell), value=files.number_text(value))
         )
+        # A usual name may become -1 too, by a needless subtraction.
+        if value == -1 and isinstance(tables.plain(cell), str) and columns == [column]:
+            origin.help = [fact("advice.unknown-name", cell=rows.cell_text(cell))]
     elif not isinstance(cell, list):
         origin.column = row.table.columns[column]

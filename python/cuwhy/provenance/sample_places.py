@@ -144,13 +144,30 @@ def witnesses_for(batch: loading.Batch, row: int, name: str) -> list[Witness]:
     return witnesses
 
 
+def sampled_witnesses(batch: loading.Batch, row: int, name: str) -> list[Witness]:
+    """From the data set, for a batch that has too few. Each is collated alone, so their order is known."""
+    witnesses = []
+    # The program's own data set is read here.
+    with contextlib.suppress(Exception):
+        for sample, label in collation.more_values(batch, name, row_notes.MOST_WITNESSES).items():
+            is_label = label.shape == (1,) and sample != batch.samples[row]
+            found = rows.of_sample(batch.dataset(), sample) if is_label else None
+            witnesses += [Witness(label.item(), found)] if found else []
+    return witnesses
+
+
 def add_table_row(origin: Origin, batch: loading.Batch, name: str, value: float, is_brief: bool) -> None:
     own = rows.of_sample(batch.dataset(), batch.samples[origin.row], value) if batch.is_numbered else None
     found = own if is_brief else own or noted_row(batch, origin.row)
     witnesses = witnesses_for(batch, origin.row, name) if found and not is_brief else []
     columns = row_notes.label_columns(witnesses)
+    if columns is None and own and batch.collate and not is_brief:
+        witnesses = sampled_witnesses(batch, origin.row, name)
+        columns = row_notes.label_columns(witnesses)
     if own or (columns is not None and batch.is_numbered):
         origin.notes = [each for each in origin.notes if each != fact("row.by-rarity")]
+        if found and columns == []:
+            columns = row_notes.columns_with_odd_name(found, witnesses)
         add_row(origin, found, value, is_brief, columns)
     elif found and columns:
         row_notes.add_present_cell(origin, found, value, columns[0])

@@ -12,6 +12,11 @@ constexpr auto kAdvicePhrases = std::to_array<Phrase>({
      "if {label} is a real class, the model needs {needed} outputs; otherwise correct it"},
     {"advice.map-labels", "map the labels to 0 to {highest} when loading them"},
     {"advice.correct-row", "no other row of that file has this label: correct it, or drop the row"},
+    {"advice.check-guessed-row",
+     "see whether the program renumbers its labels; if it does not, correct that row, or drop it"},
+    {"advice.unknown-name",
+     "a look-up gives -1 for a name that it lacks: correct {cell}, or add it to the classes; if it means "
+     "\"no label\", drop such rows"},
     {"advice.fill-cell", "fill the empty cell, or drop such rows after reading the file"},
     {"advice.remove-folder", "remove `{folder}`, which is counted as a class"},
     {"advice.one-output-per-folder", "give the model {count} outputs, one for each folder"},

@@ -52,8 +52,10 @@ Advice minus_one(const LabelClues& clues, i64 bad) {
   if (!clues.ignored || !clues.values.contains(0) || !clues.values.contains(clues.classes - 1))
     return std::nullopt;
   return LabelAdvice{
-      fmt::format("the labels have both 0 and {}, so -1 seems to mark a missing one", clues.classes - 1),
-      "give the loss `ignore_index=-1`", bad};
+      fmt::format(
+          "the labels have both 0 and {}, so -1 marks a missing one, or a name that a look-up did not find",
+          clues.classes - 1),
+      "if it is meant to be left out, give the loss `ignore_index=-1`", bad};
 }
 
 Advice one_too_many(const LabelClues& clues, i64 bad) {

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
 
 KIND = sys.argv[1]
 LABELS = [5 if number == 21 and "fixed" not in sys.argv else number % 5 for number in range(32)]
+NAMES = ["cat", "dog", "fox", "hen", "owl"]
 FEATURES = torch.randn(32, 5, generator=torch.Generator().manual_seed(0))
 RECORDS = [{"features": row, "target": label} for row, label in zip(FEATURES.tolist(), LABELS)]
 
@@ -32,6 +33,12 @@ class LabelsElsewhere(Table):
     def __getitem__(self, number):
         record = int(self.rows[number]["name"][6:-4])
         return FEATURES[record], LABELS[record]
+
+
+class Named(Table):
+    def __getitem__(self, number):
+        numbers = {name: at for at, name in enumerate(NAMES)}
+        return FEATURES[number], numbers.get(self.rows[number]["label"], -1)
 
 
 class StandsIn(Table):
@@ -100,6 +107,9 @@ def batched_again():
 
 LOADERS = {
     "labels_elsewhere": lambda: DataLoader(LabelsElsewhere("fold", [4 + n % 4 for n in range(32)]), 8),
+    "labels_elsewhere_in_pairs": lambda: DataLoader(LOADERS["labels_elsewhere"]().dataset, 2),
+    "misspelt": lambda: DataLoader(Named("label", [[*NAMES, "cta"][each] for each in LABELS]), 8),
+    "named_elsewhere": lambda: DataLoader(LabelsElsewhere("kind", [NAMES[n % 5] for n in range(32)]), 8),
     "stands_in": lambda: DataLoader(StandsIn("label", LABELS), 8),
     "rare_label": lambda: by_labels_alone(LABELS + [0, 1, 2, 3, 4] * 20, int),
     "mapped_label": lambda: by_labels_alone(

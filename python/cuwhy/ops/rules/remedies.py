@@ -32,10 +32,11 @@ def for_label(found: Violation, origin: Origin, bounds: Bounds, label: int) -> v
     keys = [key for key in origin.column if key != tables.EMPTY]
     bad = [key for key in keys if not 0 <= key < classes and key != bounds.ignored]
     if bad == [label] and len(keys) >= 10 * classes and 0 in keys:
-        return notes, [fact("advice.correct-row")]
+        is_guess = fact("row.by-rarity") in origin.notes
+        return notes, [fact("advice.check-guessed-row") if is_guess else fact("advice.correct-row")]
     values, samples = {label, *keys}, len(keys)
     if not keys and origin.batch and origin.batch.collate and origin.batch.is_numbered and origin.part:
-        more = collation.more_values(origin.batch, origin.part)
+        more = collation.more_values(origin.batch, origin.part).values()
         values, samples = values.union(*(each.unique().tolist() for each in more)), len(more)
     is_mask = found.requirement.tensor.dim() > 2
     return notes, advice.for_label_values(

@@ -185,15 +185,15 @@ def owner_of(batch: loading.Batch, part: Part, position: tuple[int, ...]) -> Own
     return by_layout(batch, part, position)
 
 
-def more_values(batch: loading.Batch, name: str) -> list[Tensor]:
-    """That tensor of some other samples, as far as they load in a moment."""
-    dataset, deadline, found = batch.dataset(), time.monotonic() + SECONDS_OF_SAMPLING, []
+def more_values(batch: loading.Batch, name: str, most: int = MOST_SAMPLED) -> dict[int, Tensor]:
+    """That tensor of some samples by their numbers, as far as they load in a moment."""
+    dataset, deadline, found = batch.dataset(), time.monotonic() + SECONDS_OF_SAMPLING, {}
     with undisturbed():
-        for sample in random.Random(0).sample(range(len(dataset)), min(len(dataset), MOST_SAMPLED)):
+        for sample in random.Random(0).sample(range(len(dataset)), min(len(dataset), most)):
             part = counterpart(loader.fetch_with(dataset, batch.collate, [sample]), Part(name, None))
             if part is None or time.monotonic() > deadline:
                 break
-            found.append(part.value)
+            found[sample] = part.value
     return found
 
 
