@@ -1,5 +1,6 @@
 """`record --guard` names the kernel that overruns or uses freed memory, and not its victim."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,13 @@ def places(finding, role, place):
     [
         ("one_past_the_end", "out-of-bounds", "kernel `copy` wrote past the end", 4096),
         ("one_before_the_start", "out-of-bounds", "kernel `store` wrote before the start", -4),
+        ("zone_onto_zone", "out-of-bounds", "kernel `copy` wrote past the end", 16),
+        ("zone_onto_zone_before", "out-of-bounds", "kernel `copy` wrote before the start", -4),
+        ("zone_onto_itself", "out-of-bounds", "kernel `copy` wrote past the end", 16),
+        ("byte_onto_byte", "out-of-bounds", "kernel `copy_bytes` wrote past the end", 7),
+        ("clamped", "out-of-bounds", "kernel `clamp` wrote past the end", 24),
+        ("barely_changed", "out-of-bounds", "kernel `add_little` wrote past the end", 16),
+        ("counted_in_doubles", "out-of-bounds", "kernel `count` wrote past the end", 24),
         ("into_the_slack", "out-of-bounds", "kernel `store` wrote past the end", (2 << 20) + 4),
         (
             "read_past_a_large_one",
@@ -63,6 +71,12 @@ def test_the_culprit_is_named(recorded, program, marked, place, case, code, mess
     twin = recorded(program, case, "fixed", options=GUARD)
     twin.assert_clean()
     assert (twin.findings, twin.report["unchecked"]) == ([], [])
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
+def test_nvidias_assembler_takes_the_recorders_own_kernels(nvcc_path, tmp_path, arch):
+    source = Path(__file__).parents[2] / "src/preload/recorder/own_kernels.ptx"
+    subprocess.run([nvcc_path, "-cubin", f"-arch={arch}", source, "-o", tmp_path / "own.cubin"], check=True)
 
 
 def test_without_the_guard_the_overrun_passes(recorded, program):

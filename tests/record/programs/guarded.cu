@@ -14,6 +14,10 @@ __global__ void store(int* data, long index) { data[index] = 7; }
 __global__ void copy(int* to, long to_index, const int* from, long from_index) {
   to[to_index] = from[from_index];
 }
+__global__ void copy_bytes(char* to, const char* from) { to[threadIdx.x] = from[threadIdx.x]; }
+__global__ void clamp(float* data) { data[threadIdx.x] = fminf(fmaxf(data[threadIdx.x], -1.F), 1.F); }
+__global__ void add_little(float* data, long index) { data[index] += 1e-9F; }
+__global__ void count(double* bins, long index) { atomicAdd(bins + index, 1.0); }
 __global__ void store_through(int** table, long index) { table[0][index] = 7; }
 __global__ void store_when(const volatile int* flag, int* data) {
   while (*flag == 0) {
@@ -55,6 +59,46 @@ CASE(one_past_the_end) {
   OK(cudaMalloc(&data, 4096));  // first_allocation
 
   copy<<<1, 1>>>(data, fixed ? 1023 : 1024, zeros(4), 0);  // one_past_the_end
+  finish();
+}
+
+CASE(zone_onto_zone) {
+  copy<<<1, 1>>>(zeros(4), 4 - fixed, zeros(4), 4 - fixed);  // zone_onto_zone
+  finish();
+}
+
+CASE(zone_onto_zone_before) {
+  copy<<<1, 1>>>(zeros(4), fixed - 1, zeros(4), fixed - 1);  // zone_onto_zone_before
+  finish();
+}
+
+CASE(zone_onto_itself) {
+  int* data = zeros(4);
+  copy<<<1, 1>>>(data, 4 - fixed, data, 5 - 3 * fixed);  // zone_onto_itself
+  finish();
+}
+
+CASE(byte_onto_byte) {
+  char* to = nullptr;
+  char* from = nullptr;
+  OK(cudaMalloc(&to, 7));
+  OK(cudaMalloc(&from, 7));
+  copy_bytes<<<1, 8 - fixed>>>(to, from);  // byte_onto_byte
+  finish();
+}
+
+CASE(clamped) {
+  clamp<<<1, fixed ? 4 : 32>>>(reinterpret_cast<float*>(zeros(4)));  // clamped
+  finish();
+}
+
+CASE(barely_changed) {
+  add_little<<<1, 1>>>(reinterpret_cast<float*>(zeros(4)), 4 - fixed);  // barely_changed
+  finish();
+}
+
+CASE(counted_in_doubles) {
+  count<<<1, 1>>>(reinterpret_cast<double*>(zeros(4)), fixed ? 1 : 3);  // counted_in_doubles
   finish();
 }
 

@@ -1,6 +1,9 @@
 #include "preload/recorder/guard/slot.h"
 
+#include <atomic>
 #include <vector>
+
+#include "preload/recorder/guard/zone_pattern.h"
 
 namespace cuwhy::recorder {
 namespace {
@@ -18,14 +21,15 @@ constinit DriverFunction can_access_peer("cuDeviceCanAccessPeer");
 constinit DriverFunction allocate("cuMemAlloc_v2");
 constinit DriverFunction allocate_from_pool("cuMemAllocAsync");
 constinit DriverFunction free_memory("cuMemFree_v2");
-constinit DriverFunction fill("cuMemsetD8Async");
+constinit DriverFunction copy_to_device("cuMemcpyHtoDAsync_v2");
 constinit DriverFunction synchronize("cuStreamSynchronize");
 
 constexpr u64 kAlignment = 256;  // What cudaMalloc promises.
-constexpr u8 kPattern = 0xa5;
 // A zone tells which tensor was overrun, and a page also stops a read. Large tensors are those that end where
 // their memory does without us, so that a read just past one is a crash to reproduce.
 constexpr u64 kEndsAtPage = 1 << 20;
+
+std::atomic<u16> slots_made = 0;
 
 // As CUmemLocation, CUmemAllocationProp and CUmemAccessDesc.
 struct Location {
@@ -75,6 +79,17 @@ int map_pages(SlotMemory& slot, int device) {
   return result;
 }
 
+int fill_zones(const SlotMemory& slot, Handle stream) {
+  std::array<u8, 2 * kZoneBefore + kAlignment> zones{};
+  for (u64 i = 0; i < kZoneBefore + slot.zone_after; ++i)
+    zones.at(i) = zone_byte(slot.zone_key, static_cast<i32>(i - kZoneBefore));
+  int result = copy_to_device(slot.address - kZoneBefore, zones.data(), kZoneBefore, stream);
+  if (result == 0 && slot.zone_after != 0)
+    result = copy_to_device(slot.address + slot.size, &zones[kZoneBefore], slot.zone_after, stream);
+  const int waited = synchronize(stream);
+  return result != 0 ? result : waited;
+}
+
 }  // namespace
 
 bool reaches_pages(int peer, int device) {
@@ -102,10 +117,8 @@ int map_slot(SlotMemory& slot, int device, Handle stream, bool from_pool) {
                                  : allocate(&slot.start, slot.bytes);
   if (result != 0) return result;
   slot.address = slot.start + slot.bytes - slot.zone_after - slot.size;
-  result = fill(slot.address - kZoneBefore, kPattern, kZoneBefore, stream);
-  if (result == 0 && slot.zone_after != 0)
-    result = fill(slot.address + slot.size, kPattern, slot.zone_after, stream);
-  if (const int waited = synchronize(stream); result == 0) result = waited;
+  slot.zone_key = slots_made++;
+  result = fill_zones(slot, stream);
   if (result != 0) {
     unmap_slot(slot);
     forget_slot(slot);

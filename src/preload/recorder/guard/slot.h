@@ -16,9 +16,10 @@ struct SlotMemory {
   u64 address = 0;
   u64 size = 0;
   u64 zone_after = 0;
-  u64 start = 0;    // Of what it takes from the GPU.
-  u64 bytes = 0;    // Likewise.
-  u64 granule = 0;  // 0 without pages.
+  u64 start = 0;     // Of what it takes from the GPU.
+  u64 bytes = 0;     // Likewise.
+  u64 granule = 0;   // 0 without pages.
+  u16 zone_key = 0;  // Makes its zones differ from other slots'.
 
   u64 padding() const { return bytes - size; }
   bool is_near(u64 pointer) const {

@@ -22,6 +22,7 @@ class ZoneList {
     u16 graph_number;
     bool is_argument;
     bool has_pages;
+    u16 zone_key;
   };
 
   ZoneList(const OwnKernels& kernels, Handle stream, u64 ticket)
@@ -35,7 +36,8 @@ class ZoneList {
                                     static_cast<u16>(slot.memory.zone_after),
                                     in_graph ? slot.graph_number : u16{0},
                                     is_argument,
-                                    facts.has_pages};
+                                    facts.has_pages,
+                                    slot.memory.zone_key};
     if (count_ == kTensorsInACheck) launch();
   }
 
