@@ -43,7 +43,12 @@ void offer_batches(const bundle::Contents& batches, const std::string& session_f
   if (!written) throw std::runtime_error(written.error().message);
 }
 
-std::optional<Unchecked> unfed_batches(const std::string& session_folder) {
+std::optional<Unchecked> gap_in_feeding(const std::string& session_folder, bool found_fault) {
+  if (exists(stem_in(session_folder) + ".doubted") && !found_fault) {
+    return Unchecked{.name = "some of the program's own batches",
+                     .reason = "the recorded ones took their place, and the fault was not traced to those",
+                     .help = "run without `--batch`"};
+  }
   if (exists(stem_in(session_folder) + ".met")) return std::nullopt;
   return Unchecked{
       .name = "--batch",

@@ -92,6 +92,12 @@ u64 explain_broken_rule(Finding& finding, const recorder::Snapshot& snapshot,
   return recorder::step_with_sample(snapshot, found.causes.at(0).evidence.at(0).sample, verdict.step);
 }
 
+bool has_value_in_a_batch(const recorder::Snapshot& snapshot, const recorder::Verdict& verdict) {
+  Finding finding = verdict.finding;
+  explain_broken_rule(finding, snapshot, verdict);
+  return was_traced_to_a_batch(finding);
+}
+
 std::string RecordedBundles::with_command(std::string_view purpose, std::vector<std::string> words) const {
   words.emplace_back("--");
   words.insert(words.end(), request_.command.begin(), request_.command.end());

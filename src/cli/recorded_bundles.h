@@ -12,6 +12,9 @@ namespace cuwhy::cli {
 u64 explain_broken_rule(Finding& finding, const recorder::Snapshot& snapshot,
                         const recorder::Verdict& verdict);
 
+// Whether the rule's bad value is in a batch of this process.
+bool has_value_in_a_batch(const recorder::Snapshot& snapshot, const recorder::Verdict& verdict);
+
 class RecordedBundles {
  public:
   explicit RecordedBundles(const RecordRequest& request) : request_(request) {}

@@ -46,6 +46,7 @@ class Reader {
     if (!has_fault_ && !raised && job_.program().exit_status != 0) {
       for (auto& [process, entry] : unfinished_) journals_.at(process).entries.push_back(std::move(entry));
     }
+    put_loading_rank_first();
     report::Report report = report::merge(job_.program(), machine_, std::move(journals_));
     RecordedBundles bundles(request_);
     for (Finding& finding : report.findings) {
@@ -103,6 +104,33 @@ class Reader {
   }
 
  private:
+  struct BrokenRule {
+    size_t process;
+    size_t entry;
+  };
+
+  // All ranks fail on a gathered value, and only the one that loaded it has the batch.
+  void put_loading_rank_first() {
+    if (broken_rules_.size() < 2) return;
+    const auto entry_of = [this](const BrokenRule& rule) -> report::Entry& {
+      return journals_.at(rule.process).entries.at(rule.entry);
+    };
+    std::ranges::sort(broken_rules_, {}, [&](const BrokenRule& rule) { return entry_of(rule).time; });
+    report::Entry& first = entry_of(broken_rules_.front());
+    for (const BrokenRule& rule : broken_rules_) {
+      const auto& finding = std::get<Finding>(entry_of(rule).content);
+      if (!finding.bundle || !recorder::same_lines(finding.stack, std::get<Finding>(first.content).stack))
+        continue;
+      const Result<Snapshot> snapshot = Snapshot::read(finding.bundle->path);
+      if (!snapshot) continue;
+      const std::vector<recorder::Verdict> verdicts = recorder::find_verdicts(*snapshot, driver_.exceptions);
+      const auto verdict =
+          std::ranges::find_if(verdicts, [](const auto& each) { return each.rule != nullptr; });
+      if (verdict != verdicts.end() && has_value_in_a_batch(*snapshot, *verdict))
+        return std::swap(first.time, entry_of(rule).time);
+    }
+  }
+
   size_t journal_of(const Snapshot& snapshot) {
     const auto found = std::ranges::find_if(journals_, [&](const Journal& process) {
       return process.pid == snapshot.pid() && process.host == snapshot.host();
@@ -150,6 +178,7 @@ class Reader {
         continue;
       }
       if (!verdict.finding.error.empty()) recorder::add_gpu_events(verdict, *snapshot, driver_.events);
+      if (verdict.rule != nullptr && process.rank) broken_rules_.push_back({index, process.entries.size()});
       process.entries.push_back({std::move(verdict.finding), false, verdict.time});
       machine_ = machine_of(*snapshot, verdict.lane);
       has_fault_ = true;
@@ -217,6 +246,7 @@ class Reader {
   const DriverReports& driver_;
   std::vector<Journal> journals_;
   std::vector<std::pair<size_t, report::Entry>> unfinished_;
+  std::vector<BrokenRule> broken_rules_;
   std::vector<Unchecked> unchecked_;
   std::set<std::string> aborted_;  // By stem.
   session::Options machine_{.recorded = true};

@@ -82,8 +82,9 @@ class Run {
       if (auto runtime = find_static_runtime(request_.command.front()))
         report.unchecked.insert(report.unchecked.begin(), *std::move(runtime));
     }
-    if (auto unfed = request_.batch.empty() ? std::nullopt : unfed_batches(session_.path()))
-      report.unchecked.insert(report.unchecked.begin(), *std::move(unfed));
+    const bool found_fault = report.count(Severity::Error) > 0;
+    if (auto gap = request_.batch.empty() ? std::nullopt : gap_in_feeding(session_.path(), found_fault))
+      report.unchecked.insert(report.unchecked.begin(), *std::move(gap));
     save_bundles(report, session_.path(), request_.bundle_folder);
     return report;
   }

@@ -54,7 +54,17 @@ void add_samples(Finding& merged, const Finding& repeat) {
   }
 }
 
-Finding merge_repeats(const std::vector<const Finding*>& repeats, bool is_scan) {
+bool names_a_sample(const Finding* finding) {
+  if (finding->causes.empty()) return false;
+  return std::ranges::any_of(finding->causes.front().evidence,
+                             [](const Evidence& each) { return !each.sample.empty(); });
+}
+
+Finding merge_repeats(std::vector<const Finding*> repeats, bool is_scan) {
+  // All ranks fail on a gathered value, and only the one that loaded it knows its sample.
+  const auto loader = std::ranges::find_if(repeats, names_a_sample);
+  if (loader != repeats.end() && (*loader)->rank != repeats.front()->rank)
+    std::iter_swap(repeats.begin(), loader);
   Finding merged = earliest_with_count(repeats);
   std::set<int> others;
   for (const Finding* repeat : repeats) {

@@ -44,6 +44,9 @@ class Window:
         self.position = position_of(self.first, shape)
         self.use = neighbours.Use(shape, self.position, int(repeats))
 
+    def is_a_range(self) -> bool:
+        return len(self.flat) > 1 and bool((self.flat[1:] - self.flat[:-1] == 1).all())
+
 
 def may_be_joined(batch: saved.SavedBatch, values: Tensor) -> bool:
     """Whether the batch has uneven lengths that add up to theirs, as for CTC's targets."""
@@ -69,7 +72,8 @@ def trace(
     file_lists.save_files(loading.latest[-1].key, batch.files)
     if batch.collator is None:
         return samples.trace(values, position, is_label)
-    origin = samples.by_files(loading.latest[-1], values, position)
+    loaded = loading.latest[-1]
+    origin = samples.by_files(loaded, values, position) or samples.by_cells(loaded, values, position)
     if origin is not None:
         return origin
     origin = samples.trace(values, position, is_label)
@@ -116,10 +120,17 @@ def find_origin(
 ) -> Origin | None:
     for batch, name, tensor in candidates(batches, window, found.requirement.cause == LABEL):
         at = neighbours.place_of(window.flat, window.at, tensor, window.is_from_batch, window.use)
-        if at is not None:
-            position = position_of(at, tensor.shape)
-            evidence.update(tensor=name, index=list(position))
-            return trace(batch, tensor, position, is_label=False)
+        if at is None:
+            continue
+        # What `arange` makes is often equal to the samples' numbers, and may even reuse their memory.
+        doubts = [fact("batch.only-counts", name=name)] if window.is_a_range() else []
+        if doubts and not window.is_from_batch:
+            return Origin(notes=[fact("batch.untraced"), *doubts])
+        position = position_of(at, tensor.shape)
+        evidence.update(tensor=name, index=list(position))
+        origin = trace(batch, tensor, position, is_label=False) or Origin()
+        origin.notes += doubts
+        return origin
     if not batches:
         return None
     untraced = Origin(notes=[fact("batch.untraced")])
@@ -131,13 +142,16 @@ def find_origin(
     )
 
 
-def for_positions(found: Violation, window: Window, evidence: dict[str, Any]) -> list[Fact]:
+def for_positions(found: Violation, window: Window, origin: Origin, evidence: dict[str, Any]) -> list[Fact]:
     """A longer table would only move the fault to a longer sample."""
     grows = next((each for each in found.help if each["fact"] == "advice.grow-embedding"), None)
-    counts_up = len(window.flat) == window.total and remedies.counts_up(window.values, found.position)
-    if grows is None or not (counts_up or "position" in str(evidence.get("tensor"))):
+    if grows is None:
         return []
-    return [fact("advice.fewer-positions", rows=found.requirement.problem["count"])]
+    rows = found.requirement.problem["count"]
+    counts_up = len(window.flat) == window.total and remedies.counts_up(window.values, found.position)
+    if counts_up or "position" in str(evidence.get("tensor")):
+        return [fact("advice.fewer-positions", rows=rows)]
+    return remedies.allowing_for_positions(found.help, origin, rows)
 
 
 def replay(stem: str) -> None:
@@ -174,5 +188,5 @@ def replay(stem: str) -> None:
             found.help = for_labels(window.values, classes, ignore_index, is_data=False)
         if not more["is_float"] and window.value in remedies.NANS_AS_INTEGERS:
             origin.notes, found.help = [*origin.notes, fact("value.was-nan")], []
-        found.help = origin.help or for_positions(found, window, evidence) or found.help
+        found.help = origin.help or for_positions(found, window, origin, evidence) or found.help
     core.log_finding(preconditions.finding_of(found, rule["operator"] or operator, evidence, origin.notes))

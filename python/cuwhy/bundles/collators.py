@@ -12,7 +12,9 @@ from cuwhy.compat import loader
 from cuwhy.provenance.containers import attributes_of
 from cuwhy.provenance.names import is_users_file
 
-REORDERING = re.compile(r"(arg|lex)?sort(ed|_values)?|shuffle|randperm|permutation|sample|topk|reversed?")
+REORDERING = re.compile(
+    r"(arg|lex)?sort(ed|_values)?|shuffle|randperm|permutation|sample|topk|reversed?|flip(ud)?|roll"
+)
 CALLED_UNNAMED = {"__call__", "__init__", "forward"}
 MOST_OWNERS = 500
 

@@ -123,14 +123,18 @@ def tell_if_size_may_be_to_blame(error: BaseException) -> None:
         features.tell_of_loss("--batch", reason, fact("feeding.run-all"), is_check=True)
 
 
+def leave_mark(name: str) -> None:
+    """For src/cli/batch.cpp, which knows in the end whether any process had a fault."""
+    open(f"{batch_stem()}.{name}", "wb").close()
+
+
 def tell_of_displaced() -> None:
-    may_hold_the_fault = bool(bundle()[0].get("may_be_innocent"))
-    reason = fact("feeding.may-be-innocent") if may_hold_the_fault else fact("feeding.in-their-place")
-    features.tell_of_loss(fact("feeding.displaced"), reason, fact("feeding.run-all"), may_hold_the_fault)
-
-
-def note_met() -> None:
-    open(batch_stem() + ".met", "wb").close()
+    if bundle()[0].get("may_be_innocent"):
+        leave_mark("doubted")
+    else:
+        features.tell_of_loss(
+            fact("feeding.displaced"), fact("feeding.in-their-place"), fact("feeding.run-all")
+        )
 
 
 def feed(loaded: loading.Loaded) -> None:
@@ -139,7 +143,7 @@ def feed(loaded: loading.Loaded) -> None:
     if kept is None:
         return
     if kept is kept_batches()[0]:
-        note_met()
+        leave_mark("met")
         if kept.identity and kept.identity.is_successor:
             features.tell_of_loss(fact("feeding.which-dataset"), fact("feeding.successor", name=kept.dataset))
     if not loaded.samples or all(each.samples != loaded.samples for each in kept_batches()):
@@ -160,7 +164,7 @@ def on_batch(loaded: loading.Loaded) -> None:
     try:
         feed(loaded)
     except Exception as error:
-        note_met()
+        leave_mark("met")
         features.tell_of_loss("--batch", fact("feeding.failed", error=error_text(error)), is_check=True)
 
 

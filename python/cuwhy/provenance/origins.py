@@ -82,7 +82,9 @@ def made_on_device(path: walking.Path, is_label: bool) -> Origin | None:
     changers = list(filter(short_name, changers_on(path)))
     if changers:
         return Origin(notes=[fact("value.computed", operator=short_name(changers[0]))], is_data=False)
-    name = short_name(path.first)
+    name = "arange" if "arange_cuda_out" in first.get("kernel", "") else short_name(path.first)
+    if first.get("operator", "").startswith("c10d::"):
+        return Origin(notes=[fact("value.from-ranks", operator=name)], is_data=False)
     is_remembered = path.first.writer in walking.history.calls
     if name.rstrip("_") in CONSTANTS[: None if is_remembered else 2]:
         return Origin(notes=[fact("value.constant", operator=name)], is_data=False)
@@ -118,6 +120,9 @@ def by_lineage(paths: list[walking.Path], value: Any, is_label: bool) -> Origin 
         origin.is_data, origin.help = False, []
         if path.value == 1 and type(path.value) is float and type(value) is int:
             origin.help = [fact("advice.clamp-cell", last=value - 1)]
+    elif any(each.is_index for each in path.elements()):
+        origin.notes.append(fact("value.looked-up", value=names.value_text(value)))
+        origin.is_data, origin.part, origin.help = False, None, [fact("advice.check-table")]
     return origin
 
 

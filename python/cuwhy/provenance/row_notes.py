@@ -33,6 +33,16 @@ def keys_of(row: rows.Row) -> dict[str, int]:
     return {name: keys[at] for name, keys in row.table.columns.items()}
 
 
+def in_order_of(own_rows: list[rows.Row | None], labels: list[float]) -> list[float] | None:
+    """Labels that a collator may have mixed, in their samples' order, if one column has just these."""
+    keys, by_key = [keys_of(row) for row in own_rows if row], {tables.key_of(each): each for each in labels}
+    if len(keys) != len(labels) or len(keys) < FEWEST_WITNESSES:
+        return None
+    columns = {tuple(each.get(name, tables.EMPTY) for each in keys) for name in keys[0]}
+    fitting = [column for column in columns if sorted(column) == sorted(map(tables.key_of, labels))]
+    return [by_key[key] for key in fitting[0]] if len(fitting) == 1 else None
+
+
 def has_class_names(column: str, witnesses: list[Witness]) -> bool:
     """Whether its cells are equal just where the labels are. Without repeats, any column's would be."""
     pairs = {(each.label, keys_of(each.row).get(column)) for each in witnesses}

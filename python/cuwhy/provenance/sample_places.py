@@ -128,20 +128,20 @@ def noted_row(batch: loading.Batch, row: int) -> rows.Row | None:
     return rows.as_noted(files_read_for(batch, row).rows)
 
 
+def row_of(batch: loading.Batch, row: int) -> rows.Row | None:
+    own = rows.of_sample(batch.dataset(), batch.samples[row]) if batch.is_numbered else None
+    return own or noted_row(batch, row)
+
+
 def witnesses_for(batch: loading.Batch, row: int, name: str) -> list[Witness]:
     """There are none if a collator may have changed the samples' order."""
     tensors = [part.value for part in loading.with_tensors(batch).tensors if part.name == name]
     is_in_order = batch.collate is None or loader.only_stacks(batch.collate)
     if not tensors or tensors[0].shape != (len(batch.samples),) or not is_in_order:
         return []
-    witnesses = []
-    for other, label in enumerate(tensors[0].tolist()[: row_notes.MOST_WITNESSES]):
-        if other == row:
-            continue
-        own = rows.of_sample(batch.dataset(), batch.samples[other]) if batch.is_numbered else None
-        found = own or noted_row(batch, other)
-        witnesses += [Witness(label, found)] if found else []
-    return witnesses
+    labels = enumerate(tensors[0].tolist()[: row_notes.MOST_WITNESSES])
+    found = [(label, row_of(batch, other)) for other, label in labels if other != row]
+    return [Witness(label, own) for label, own in found if own]
 
 
 def sampled_witnesses(batch: loading.Batch, row: int, name: str) -> list[Witness]:

@@ -13,8 +13,8 @@ from torch import Tensor
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers, label_lists, neighbours
 from cuwhy.provenance.origin import Origin
-from cuwhy.provenance.row_notes import add_row
-from cuwhy.provenance.sample_places import add_annotation, origin_in
+from cuwhy.provenance.row_notes import add_row, in_order_of
+from cuwhy.provenance.sample_places import add_annotation, origin_in, row_of
 from cuwhy.provenance.sources import collation, entries, file_lists, files, loading, rows
 
 # Fewer elements than this may be equal but for a shift by chance.
@@ -113,6 +113,22 @@ def by_files(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) ->
                     batch, row, names[0], found[0].to(values.dtype), found[1], values[position].item()
                 )
     return None
+
+
+def by_cells(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -> Origin | None:
+    """Or by its row in a table, if it has one label."""
+    parts = [part for part in batch.tensors if is_source(part.value, values, 0, allow_shift=False)]
+    if not parts or values.shape != (len(batch.samples),):
+        return None
+    value = values[position].item()
+    labels = in_order_of([row_of(batch, row) for row in range(len(values))], values.tolist())
+    if labels is None or value not in labels:
+        return None
+    # With a list of its own, it is not taken for the batch that is remembered.
+    in_order = batch._replace(
+        tensors=[parts[0]._replace(value=values.new_tensor(labels))], samples=list(batch.samples)
+    )
+    return origin_in(in_order, labels.index(value), parts[0].name, values[position], 0, value)
 
 
 def in_label_lists(values: Tensor, value: float) -> Origin | None:

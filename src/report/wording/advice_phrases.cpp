@@ -46,6 +46,10 @@ constexpr auto kAdvicePhrases = std::to_array<Phrase>({
     {"advice.fewer-positions",
      "the model has {rows} positions: truncate the input, or generate fewer tokens"},
     {"advice.grow-embedding", "if {id} is a real id, the embedding needs {needed} rows or more"},
+    {"advice.position-or-id",
+     "if this is a position, truncate the input or generate fewer tokens; if it is a real id, the embedding "
+     "needs {needed} rows or more"},
+    {"advice.check-table", "check that entry of the table before you change the data or the model"},
     {"advice.ids-changed",
      "the ids changed after the forward pass; if their buffer is reused, give the look-up a copy; under "
      "checkpointing, compute them from the function's arguments alone"},

@@ -92,7 +92,6 @@ constexpr auto kCoveragePhrases = std::to_array<Phrase>({
     {"feeding.successor", "it came from a later `{name}`, and was fed to the first too"},
     {"feeding.displaced", "some of the program's own batches"},
     {"feeding.in-their-place", "the recorded ones took their place"},
-    {"feeding.may-be-innocent", "the recorded ones took their place, and the fault was not traced to those"},
     {"feeding.run-all", "if the recorded fault did not recur, run without `--batch`"},
     {"feeding.skipped", "the program let go of the recorded batch before it copied anything to the GPU"},
     {"feeding.rare-code", "the recorded batch in code that runs only in some steps"},

@@ -60,6 +60,13 @@ def counts_up(values: Tensor, position: tuple[int, ...] | None) -> bool:
     return int(row[0]) <= 2 and bool((row[1:] == row[:-1] + 1).all())
 
 
+def allowing_for_positions(help: list[Fact], origin: Origin, rows: int) -> list[Fact]:
+    """A decoder's position passes its table by just one, and comes from no sample."""
+    grows = fact("advice.grow-embedding", id=rows, needed=rows + 1)
+    is_in_doubt = grows in help and not origin.sample and not origin.files
+    return [fact("advice.position-or-id", needed=rows + 1)] if is_in_doubt else help
+
+
 def for_row(found: Violation, origin: Origin, id_: int, rows: int) -> vocabulary.Meaning:
     """Of an embedding."""
     notes = vocabulary.table_size(rows)
@@ -70,7 +77,7 @@ def for_row(found: Violation, origin: Origin, id_: int, rows: int) -> vocabulary
     meaning, help = vocabulary.token(id_, rows, "input_ids" in (origin.element or [""])[0])
     # It goes before the advice on padding, since a new padding token needs a row too.
     origin.help = help or origin.help
-    return meaning + notes, found.help
+    return meaning + notes, allowing_for_positions(found.help, origin, rows)
 
 
 def revise(found: Violation, origin: Origin) -> list[Fact]:

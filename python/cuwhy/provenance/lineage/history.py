@@ -85,7 +85,8 @@ class Remembering:
         self._schema, self._execute = schema, execute
         self._is_copy = schema.base_name == "copy"
         self._moved = operators.MOVED.get(schema.base_name, ())
-        self._without_values = ("self",) if self._is_copy else self._moved
+        self._is_fill = schema.base_name in operators.FILLING
+        self._without_values = ("self",) if self._is_copy or self._is_fill else self._moved
 
     def _is_wanted(self, arguments: Arguments) -> bool:
         if self._is_copy:
@@ -95,6 +96,10 @@ class Remembering:
             if source.dtype in INTEGERS or (source.dtype in FLOATS and target.dtype in INTEGERS):
                 return is_small(source)
             return is_followed_float(source) and is_small(source)
+        if self._is_fill:
+            target = arguments["self"]
+            is_dense = target.is_cuda and target.layout is torch.strided
+            return is_dense and lineage.writer_at(target.data_ptr(), False) in history.calls
         if not self._moved:
             first = arguments["self"]
             if isinstance(first, Tensor) and first.dtype not in INTEGERS and not is_followed_float(first):

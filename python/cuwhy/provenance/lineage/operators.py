@@ -53,7 +53,9 @@ ELEMENTWISE_ON_HOST = {
 }
 # The first result holds some of the input's values.
 SELECTING = {"sort", "topk", "max", "min", "amax", "amin", "_unique2", "unique_consecutive", "unique_dim"}
-FOLLOWED_IN_KERNELS = {*MOVED, *ELEMENTWISE, *SELECTING}
+# A path ends at these, unless they wrote only other elements of the storage.
+FILLING = {"fill", "zero"}
+FOLLOWED_IN_KERNELS = {*MOVED, *ELEMENTWISE, *SELECTING, *FILLING}
 FOLLOWED = FOLLOWED_IN_KERNELS | ELEMENTWISE_ON_HOST
 MOST_OCCURRENCES = 64
 
@@ -107,6 +109,8 @@ def sources_of(schema: Schema, arguments: Arguments, position: Position, value: 
     name = schema.base_name
     if name in MOVED:
         return moved_from(schema, arguments, position)
+    if name in FILLING:
+        return [(each, ()) for each in operands_in(arguments.get("value"))]
     if name in SELECTING and "other" not in arguments:
         return holders_of(arguments["self"], arguments["self"].values(), value)
     read = (

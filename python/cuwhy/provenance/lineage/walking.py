@@ -24,6 +24,7 @@ class Element(NamedTuple):
     value: Any
     later: Element | None = None  # The one that was made from it.
     is_sure: bool = True  # Otherwise a kernel may have put it elsewhere.
+    is_index: bool = False  # It only chose the later one from a table.
 
 
 class Path(NamedTuple):
@@ -133,9 +134,8 @@ def paths_to(last: Element, follows_indices: bool) -> Iterator[Path]:
                 continue
             earlier = list(earlier_than(element, sources, call.schema.base_name in operators.MOVED))
             if follows_indices:
-                earlier += earlier_than(
-                    element, operators.index_behind(call.schema, call.arguments, position), False
-                )
+                indices = operators.index_behind(call.schema, call.arguments, position)
+                earlier += [each._replace(is_index=True) for each in earlier_than(element, indices, False)]
         if not earlier:
             yield Path(element)
         # The largest operand is taken first, since it mostly decides the result.

@@ -122,6 +122,13 @@ def counterparts(batch: loading.Batch, part: Part) -> Iterator[tuple[int, Part]]
             yield row, found
 
 
+def has_one_label_each(tensor: Tensor, own: list[Tensor], samples: int) -> bool:
+    """It may be repeated, for each view of the sample."""
+    return tensor.dim() == 1 and all(
+        samples * each.numel() == len(tensor) and len(each.unique()) == 1 for each in own
+    )
+
+
 def by_collating(batch: loading.Batch, part: Part, position: tuple[int, ...]) -> Owner | None:
     tensor, value, rows = part.value, part.value[position].item(), range(len(batch.samples))
     remaining = counterparts(batch, part)
@@ -138,6 +145,9 @@ def by_collating(batch: loading.Batch, part: Part, position: tuple[int, ...]) ->
         for axis in range(tensor.dim())
         if len(own) == len(rows) and sum(each.shape[axis] for each in own) == tensor.shape[axis]
     ]
+    if holders and len(rows) > 1 and has_one_label_each(tensor, own, len(rows)):
+        row = position[0] * len(rows) // len(tensor)
+        return Owner(row if row in holders else holders[0], tensor[position], ())
     if not axes:
         return Owner(holders[0], tensor, position) if len(holders) == 1 else None
     axis, row, start = axes[0], 0, 0
