@@ -94,6 +94,14 @@ def in_share(values: Tensor, at: int, tensor: Tensor) -> int | None:
     return same[0] + at if len(same) == 1 else None
 
 
+def in_joined(values: Tensor, at: int, loaded: Tensor) -> int | None:
+    """As `cat` joins it to others of its size, from other ranks or other views."""
+    if not LEAST_COMPARED < len(loaded) < len(values) or len(values) % len(loaded):
+        return None
+    part, there = divmod(at, len(loaded))
+    return there if bool(equal(values.view(-1, len(loaded))[part], loaded).all()) else None
+
+
 def place_of(
     values: Tensor, at: int, tensor: Tensor, is_a_batchs: bool = False, use: Use | None = None
 ) -> int | None:
@@ -112,6 +120,8 @@ def place_of(
     there = in_column(values, at, loaded.view(tensor.shape))
     if there is None:
         there = in_share(values, at, loaded.view(tensor.shape))
+    if there is None:
+        there = in_joined(values, at, loaded)
     if there is None:
         there = by_neighbours(values, at, loaded.view(tensor.shape), places, use)
     if there is not None:

@@ -79,7 +79,7 @@ def gathered():
     rank = int(os.environ["RANK"])
     torch.cuda.set_device(rank)
     distributed.init_process_group("nccl")
-    for labels in DataLoader(torch.tensor(LABELS), 8, sampler=DistributedSampler(LABELS, shuffle=False)):
+    for labels in DataLoader(torch.tensor(LABELS), 4, sampler=DistributedSampler(LABELS, shuffle=False)):
         own = labels.cuda()
         parts = [torch.empty_like(own) for _ in range(2)]
         distributed.all_gather(parts, own)
