@@ -54,6 +54,8 @@ def places(finding, role, place):
         ),
         ("after_free", "use-after-free", "kernel `store` was given memory that had been freed", None),
         ("after_free_in_stream", "use-after-free", "kernel `copy` was given memory", None),
+        ("freed_in_a_table", "use-after-free", "kernel `store_through` was given memory", None),
+        ("freed_in_a_streams_table", "use-after-free", "kernel `store_through` was given memory", None),
         ("overrun_in_a_graph", "out-of-bounds", "kernel `store` wrote past the end", 16),
         ("graph_outlives_its_input", "use-after-free", "kernel `store` was given memory", None),
         ("pitched", "out-of-bounds", "kernel `store` wrote past the end", 1024),
@@ -89,6 +91,15 @@ def test_the_allocation_and_the_free_are_named(recorded, program, marked, place)
     assert places(recorded(program, "after_free", options=GUARD).first, "free", place) == [
         marked(SOURCE, "the_free")
     ]
+
+
+@pytest.mark.parametrize(
+    ("case", "kernel"), [("after_free", "store"), ("freed_in_a_streams_table", "store_through")]
+)
+def test_a_captured_use_after_free_replays_as_one(recorded, replayed, program, case, kernel):
+    run = recorded(program, case, options=[*GUARD, "--capture", kernel])
+    (captured,) = (each for each in run.findings if "bundle" in each)
+    assert replayed(captured)["findings"][0]["code"] == "use-after-free"
 
 
 def test_a_later_user_of_the_tensor_is_not_blamed(recorded, program, marked, place):

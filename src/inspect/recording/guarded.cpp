@@ -153,6 +153,9 @@ void explain_by_guard_pages(Finding& finding, const Snapshot& snapshot, u64 sequ
     finding.message =
         fmt::format("{} was given memory that had been freed, and accessed an illegal address", title);
     name_suspects(finding, snapshot, freed);
+    if (!live.empty())
+      finding.notes.emplace_back(
+          "if it never follows that pointer, it has overrun another of its tensors instead");
   } else if (!live.empty()) {
     finding.code = Code::OutOfBounds;
     finding.message =

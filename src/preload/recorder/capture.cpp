@@ -25,8 +25,6 @@ constinit DriverFunction synchronize("cuStreamSynchronize");
 constinit DriverFunction address_range("cuMemGetAddressRange_v2");
 constinit DriverFunction copy_to_host("cuMemcpyDtoH_v2");
 
-// Tables of pointers are small. In a larger allocation, a word that looks like an address is data.
-constexpr u64 kLargestTable = 64 << 10;
 constexpr u64 kKeptAlignment = 4096;
 
 std::atomic<BlockLister> block_lister = nullptr;
@@ -76,7 +74,8 @@ class SavedMemory {
 
  private:
   std::optional<Block> block_at(u64 address) const {
-    if (const auto slot = guarded_extent(address)) return Block{slot->address, slot->size, slot->size};
+    if (const auto slot = guarded_extent(address))
+      return Block{slot->address, slot->size, slot->is_freed ? 0 : slot->size};
     const auto after = std::ranges::upper_bound(blocks_, address, {}, &Block::address);
     if (after != blocks_.begin() && address - std::prev(after)->address < std::prev(after)->size)
       return *std::prev(after);

@@ -167,7 +167,7 @@ CUWHY_HOOK(cuMemFree_v2, (u64 address)) {
 
 CUWHY_HOOK(cuMemGetAddressRange_v2, (u64 * start, u64* size, u64 pointer)) {
   const std::optional<Extent> slot = guarded_extent(pointer);
-  if (!slot) return realcuMemGetAddressRange_v2(start, size, pointer);
+  if (!slot || slot->is_freed) return realcuMemGetAddressRange_v2(start, size, pointer);
   if (start != nullptr) *start = slot->address;
   if (size != nullptr) *size = slot->size;
   return 0;

@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <unistd.h>
 
+#include <array>
 #include <thread>
 
 #include "../../cuda/programs/cases.h"
@@ -101,6 +102,19 @@ CASE(counted_in_doubles) {
   count<<<1, 1>>>(reinterpret_cast<double*>(zeros(4)), fixed ? 1 : 3);  // counted_in_doubles
   finish();
 }
+
+// The twin leaves the freed one in its table too, and does not use it.
+void free_in_a_table(bool fixed, bool is_in_stream) {
+  std::array<int*, 2> both = {in_stream(4, nullptr), in_stream(4, nullptr)};
+  int** table = reinterpret_cast<int**>(zeros(4));
+  OK(cudaMemcpy(table, both.data(), sizeof both, cudaMemcpyHostToDevice));
+  OK(is_in_stream ? cudaFreeAsync(both[0], nullptr) : cudaFree(both[0]));
+  store_through<<<1, 1>>>(table + fixed, 0);  // freed_in_a_table freed_in_a_streams_table
+  finish();
+}
+
+CASE(freed_in_a_table) { free_in_a_table(fixed, false); }
+CASE(freed_in_a_streams_table) { free_in_a_table(fixed, true); }
 
 CASE(among_harmless_calls) {
   int* data = zeros(1024);

@@ -265,8 +265,7 @@ std::optional<Extent> guarded_extent(u64 pointer) noexcept try {
   const auto [context, slot] = slot_near(*recording, pointer);
   if (!slot) return std::nullopt;
   const std::scoped_lock lock(context->heap.mutex);
-  if (slot->state != Slot::State::Live) return std::nullopt;
-  return Extent{slot->memory.address, slot->memory.size};
+  return Extent{slot->memory.address, slot->memory.size, slot->state != Slot::State::Live};
 } catch (const std::exception&) {
   return std::nullopt;
 }

@@ -45,10 +45,13 @@ void free_slots_before_reset() noexcept;
 void give_back_freed_slots() noexcept;
 // Another process cannot be given a slot. Returns whether this is one, and counts the refusal.
 bool refuses_to_share(u64 address) noexcept;
-// The live slot that a pointer is in or next to.
+// Tables of pointers are small. In a larger allocation, a word that looks like an address is data.
+inline constexpr u64 kLargestTable = 64 << 10;
+// The slot that a pointer is in or next to.
 struct Extent {
   u64 address;
   u64 size;
+  bool is_freed;
 };
 std::optional<Extent> guarded_extent(u64 pointer) noexcept;
 // Whether it is the current GPU's default pool, and cudaMallocAsync takes from it too.

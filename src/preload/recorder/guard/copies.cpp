@@ -1,6 +1,10 @@
 #include "preload/recorder/guard/copies.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <bit>
 
 #include "core/support/clock.h"
 #include "preload/recorder/batch_use.h"
@@ -30,6 +34,24 @@ std::optional<Overrun> misuse_of(Recording& recording, u64 address, u64 size, Ov
   return Overrun{.time = nanoseconds_now(), .tensor = tensor, .first = first, .last = last, .copy = side};
 }
 
+// Kernels over many tensors read their addresses from a table, which may outlive them.
+void note_pointers(Recording& recording, const Copy& copy) {
+  if (copy.from == 0 || copy.size > kLargestTable || copy.size % sizeof(u64) != 0) return;
+  const auto [context, table] = slot_near(recording, copy.to);
+  if (!table || slot_near(recording, copy.from).second) return;
+  // The source may be any address, so Linux reads it for us.
+  std::vector<u64> words(copy.size / sizeof(u64));
+  const iovec to{words.data(), copy.size};
+  const iovec from{std::bit_cast<void*>(copy.from), copy.size};
+  if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) != static_cast<ssize_t>(copy.size)) return;
+  const std::scoped_lock lock(context->heap.mutex);
+  if (copy.size == table->memory.size || table->pointees.size() > kLargestTable / sizeof(u64))
+    table->pointees.clear();
+  for (const u64 word : words) {
+    if (const SharedSlot slot = context->heap.near(word)) table->pointees.push_back(slot);
+  }
+}
+
 }  // namespace
 
 void check_range(const Copy& copy) noexcept try {
@@ -38,7 +60,7 @@ void check_range(const Copy& copy) noexcept try {
   if (recording == nullptr || recording->is_frozen()) return;
   std::optional<Overrun> found = misuse_of(*recording, to, size, Overrun::Copy::Writes);
   if (!found) found = misuse_of(*recording, from, size, Overrun::Copy::Reads);
-  if (!found) return;
+  if (!found) return note_pointers(*recording, copy);
   // An earlier overrun may be what has spoiled the size.
   look_for_evidence();
   found->launch.site = site_of(*recording, named_work(Kind::Library, function, 0));

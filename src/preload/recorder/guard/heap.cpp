@@ -46,6 +46,7 @@ u64 Heap::excess_with(const SlotMemory& planned) const {
 void Heap::make_live(const SharedSlot& slot) {
   slot->state = Slot::State::Live;
   slot->freed = 0;
+  slot->pointees.clear();
   slot->place_ = live_.insert(live_.end(), slot);
   live_bytes_ += slot->memory.size;
   peak_bytes_ = std::max(peak_bytes_, live_bytes_);

@@ -19,10 +19,11 @@ struct Slot {
   State state = State::Live;
   Text allocated = 0;
   Text freed = 0;
-  u16 graph_number = 0;         // In `Witness::is_unmapped`, if a graph checks its zones.
-  bool is_in_graph = false;     // Then it is never reused: a replay after its free must fault.
-  std::atomic<int> checks = 0;  // That are about to be launched.
-  u32 given_to_peers = 0;       // A bit for each context.
+  u16 graph_number = 0;                       // In `Witness::is_unmapped`, if a graph checks its zones.
+  bool is_in_graph = false;                   // Then it is never reused: a replay after its free must fault.
+  std::atomic<int> checks = 0;                // That are about to be launched.
+  u32 given_to_peers = 0;                     // A bit for each context.
+  std::vector<std::weak_ptr<Slot>> pointees;  // If the host has copied a table of pointers into it.
 
  private:
   friend class Heap;

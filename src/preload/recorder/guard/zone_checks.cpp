@@ -90,7 +90,19 @@ void ZoneChecks::pick_arguments(std::span<const ArgumentWord> words) {
       } else {
         known->may_be_stale &= word.may_be_stale;
       }
+      if (!word.may_be_stale) pick_freed_pointees(*owner, *slot);
     }
+  }
+}
+
+void ZoneChecks::pick_freed_pointees(GuardedContext& owner, const Slot& table) {
+  for (const std::weak_ptr<Slot>& pointee : table.pointees) {
+    const SharedSlot slot = pointee.lock();
+    if (!slot || slot->freed == 0 || slot->memory.granule == 0) continue;
+    // All are unmapped at their first launch. After that a few are enough for the report.
+    const bool is_wanted = slot->state == Slot::State::Freed || tensors_.size() < kTensorsInACheck / 2;
+    if (is_wanted && std::ranges::count(tensors_, slot, &Tensor::slot) == 0)
+      tensors_.push_back({&owner, slot, describe(*slot), kNoWord, true});
   }
 }
 
@@ -167,7 +179,8 @@ void ZoneChecks::name_arguments(const Work& work, Text site) {
     const auto names = python::with_gil([namer, tensors = tensors_, thread = pthread_self()] {
       std::map<u32, std::string> found;
       for (const Tensor& tensor : tensors) {
-        if (const char* name = namer(tensor.facts.address, thread)) found[tensor.word] = name;
+        const char* name = tensor.word != kNoWord ? namer(tensor.facts.address, thread) : nullptr;
+        if (name != nullptr) found[tensor.word] = name;
       }
       return found;
     });

@@ -20,11 +20,13 @@ class ZoneChecks {
   void check_before(u64 launch);
   void check_after() const noexcept;
 
+  static constexpr u32 kNoWord = ~u32{0};
+
   struct Tensor {
     GuardedContext* owner;
     SharedSlot slot;
     GuardedTensor facts;
-    u32 word = 0;  // Of the arguments.
+    u32 word = kNoWord;  // Of the arguments.
     bool is_argument = false;
     bool may_be_stale = false;
     bool is_checked = false;
@@ -32,6 +34,7 @@ class ZoneChecks {
 
  private:
   void pick_arguments(std::span<const ArgumentWord> words);
+  void pick_freed_pointees(GuardedContext& owner, const Slot& table);
   void unmap_freed(const Work& work);
   void hold_peers(Tensor& tensor, const KnownContext& user);
   void hold(GuardedContext& context);
