@@ -20,6 +20,7 @@ from cuwhy.bundles import collators
 from cuwhy.bundles.datasets import identity_at
 from cuwhy.bundles.generator_states import States, states_of, take_torch_states
 from cuwhy.bundles.outlines import Layout, layout_of, outline_of
+from cuwhy.bundles.probes import probe_of
 from cuwhy.compat import features, generators, loader
 from cuwhy.native import journal, recorder
 from cuwhy.native.facts import encode, fact
@@ -134,6 +135,8 @@ def keep(loaded: loading.Loaded) -> None:
     members = b"%s,%s" % (layout.manifest, members_for(loaded.iterator))
     if loaded.places:
         members += b',"places":[%d,%d]' % (loaded.places[0], loaded.places[-1] + 1)
+    if sum(size for _, size in layout.saved) > recorder.BATCH_BYTES // 2:
+        members += b',"probes":%a' % [[number, probe_of(tensors[number])] for number, _ in layout.saved]
     if hand_over(manifest_of(dataset, loaded, members), states, layout, tensors) == 1:
         atexit.register(recorder.finish)
         tell_rank()

@@ -50,7 +50,7 @@ def with_part(container: Any, path: list[Any], part: Any) -> Any:
 
 
 def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
-    tensors = kept.tensors()
+    tensors = kept.tensors_as_loaded()
     is_whole = all(tensor is not None for _, tensor in tensors)
     if is_whole and kept.has_structure():
         return kept.build([tensor for _, tensor in tensors])

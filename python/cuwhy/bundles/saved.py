@@ -12,6 +12,7 @@ from torch import Tensor
 
 from cuwhy.bundles import replaying
 from cuwhy.bundles.datasets import Identity
+from cuwhy.bundles.probes import probe_of
 from cuwhy.ops.memory import product
 
 MOST_PLACES = 1 << 20
@@ -55,6 +56,19 @@ class SavedBatch:
     def tensors(self) -> list[tuple[list[Any], Tensor | None]]:
         """Each with its path in the batch. One that was too large to save is None."""
         return [(saved["path"], self._tensor(saved)) for saved in self._entry["tensors"]]
+
+    def tensors_as_loaded(self) -> list[tuple[list[Any], Tensor | None]]:
+        """One that the program had changed is None too, or it would be changed twice."""
+        probes = dict(self._entry.get("probes", ()))
+        return [
+            (
+                path,
+                tensor
+                if tensor is None or number not in probes or probes[number] == probe_of(tensor)
+                else None,
+            )
+            for number, (path, tensor) in enumerate(self.tensors())
+        ]
 
     def has_structure(self) -> bool:
         return "structure" in self._entry
