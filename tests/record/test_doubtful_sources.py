@@ -32,10 +32,16 @@ def test_nor_is_it_in_a_small_batch_or_for_a_sound_name(start, kind):
     assert place_of(start(kind)) == (["table.csv"], {"line": 23})
 
 
-def test_a_misspelt_class_is_to_be_corrected_and_not_ignored(start):
-    run = start("misspelt")
+@pytest.mark.parametrize("kind", ["misspelt", "misspelt_alone"])
+def test_a_misspelt_class_is_to_be_corrected_and_not_ignored(start, kind):
+    run = start(kind)
     assert place_of(run) == (["table.csv"], {"line": 23, "column": "label"})
-    assert "correct 'cta'" in run.first["help"][0] and "ignore_index" not in run.stderr
+    assert "'cta' at line 23, which looks like 'cat'" in run.stderr and "ignore_index" not in run.stderr
+
+
+def test_a_misspelt_class_that_shifts_the_others_is_named(start):
+    run = start("misspelt_and_counted")
+    assert "'Dog' at line 23, which looks like 'dog'" in run.stderr and "needs 6 outputs" not in run.stderr
 
 
 def test_the_row_of_a_sample_that_was_replaced_is_not_blamed(start):
@@ -85,6 +91,8 @@ def test_feeding_a_batch_that_may_be_innocent_is_not_clean(recorded, cuwhy_run, 
     assert "run without `--batch`" in run.stderr
 
 
-@pytest.mark.parametrize("kind", ["stands_in", "misspelt", "json_lines", "batched_again", "graph"])
+@pytest.mark.parametrize(
+    "kind", ["stands_in", "misspelt", "misspelt_and_counted", "json_lines", "batched_again", "graph"]
+)
 def test_the_twins_are_silent(start, kind):
     start(kind, "fixed").assert_clean()

@@ -19,10 +19,27 @@ def start(request, recorded, cuwhy_run, torch_python):
     return lambda *arguments: command(torch_python("torch-2.10"), PROGRAM, *arguments)
 
 
-@pytest.mark.parametrize("case", ["flipped", "rotated"])
-def test_a_label_that_the_collator_has_moved_keeps_its_row(start, case):
+@pytest.mark.parametrize("case", ["flipped", "rotated", "in_a_global"])
+def test_a_label_that_is_moved_or_held_elsewhere_keeps_its_row(start, case):
     evidence = evidence_of(start(case))
     assert (evidence["sample"], evidence["line"], evidence["column"]) == ("21", 23, "label")
+
+
+def test_so_does_one_in_a_batch_of_two(start):
+    evidence = evidence_of(start("reversed_in_pairs"))
+    assert (evidence["sample"], evidence["line"]) == ("21", 23)
+
+
+def test_a_collator_that_reverses_by_a_slice_names_no_innocent_sample(start):
+    assert evidence_of(start("reversed_without_a_table")).get("sample", "21") == "21"
+
+
+def test_a_large_batch_is_not_edited_twice_when_it_is_fed(recorded, cuwhy_run, torch_python):
+    command = (torch_python("torch-2.10"), PROGRAM, "edited_in_place")
+    options = ["--batch", recorded(*command).first["bundle"]["path"]]
+    evidence = evidence_of(cuwhy_run(*command, options=options))
+    assert (evidence["value"], evidence["index"]) == ("8", [1, 3, 7])
+    assert cuwhy_run(*command, "fixed", options=options).findings == []
 
 
 def test_a_range_is_not_taken_for_the_samples_numbers(start):

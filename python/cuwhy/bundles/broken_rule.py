@@ -181,6 +181,7 @@ def replay(stem: str) -> None:
         token_files.search(origin, window.values, window.at)
         if origin.files and fact("batch.untraced") in origin.notes:
             origin.notes.remove(fact("batch.untraced"))
+        remedies.look_for_misspelling(found, origin)
         evidence.update(origin.evidence())
         is_in_doubt = not origin.is_data or fact("batch.untraced") in origin.notes
         if is_in_doubt and advice and advice[0] == "for_labels":

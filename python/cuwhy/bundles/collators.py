@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import functools
 import re
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -20,7 +21,15 @@ MOST_OWNERS = 500
 
 
 def names_in(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(names_in(each) for each in code.co_consts if type(each) is CodeType))
+    """`[::-1]` counts as `reversed`."""
+    has_step = any(
+        (each.opname, each.argval) == ("BUILD_SLICE", 3) or (type(each.argval) is slice and each.argval.step)
+        for each in dis.get_instructions(code)
+    )
+    return set(code.co_names).union(
+        ["reversed"] if has_step else [],
+        *(names_in(each) for each in code.co_consts if type(each) is CodeType),
+    )
 
 
 def members_of(owner: Any, names: set[str]) -> list[Any]:

@@ -19,6 +19,7 @@ from cuwhy.provenance.sources import collation
 CONSTANTS = ("fill", "zero", "masked_fill", "index_fill", "scatter", "where", "_index_put_impl")
 # A value that only these have changed is the batch's, plus a constant.
 SHIFTS = ("add", "sub", "copy")
+GATHERING = re.compile("all_?gather|all_?to_?all|^broadcast_?$|^recv_?$")
 BLENDING = re.compile(r"upsample_(bi|tri)?(linear|cubic)")
 
 
@@ -83,8 +84,6 @@ def made_on_device(path: walking.Path, is_label: bool) -> Origin | None:
     if changers:
         return Origin(notes=[fact("value.computed", operator=short_name(changers[0]))], is_data=False)
     name = "arange" if "arange_cuda_out" in first.get("kernel", "") else short_name(path.first)
-    if first.get("operator", "").startswith("c10d::"):
-        return Origin(notes=[fact("value.from-ranks", operator=name)], is_data=False)
     is_remembered = path.first.writer in walking.history.calls
     if name.rstrip("_") in CONSTANTS[: None if is_remembered else 2]:
         return Origin(notes=[fact("value.constant", operator=name)], is_data=False)
@@ -133,7 +132,12 @@ def trace(tensor: Tensor, values: Tensor, position: tuple[int, ...], is_label: b
     with contextlib.suppress(Exception):
         paths = walking.paths_from(tensor, position, value) if tensor.is_cuda else []
         trail = paths[0].trail() if paths else []
-        origin = by_lineage(paths, value, is_label) if paths else None
+        if paths and not changers_on(paths[0]) and GATHERING.search(short_name(paths[0].first)):
+            origin = by_contents(values, position, is_label) or Origin(
+                notes=[fact("value.from-ranks", operator=short_name(paths[0].first))], is_data=False
+            )
+        elif paths:
+            origin = by_lineage(paths, value, is_label)
     story = lineage.non_finite_story(tensor.data_ptr()) if value - value != 0 else None
     if story is not None and (origin is None or not origin.sample):
         origin = Origin()

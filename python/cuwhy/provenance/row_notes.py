@@ -17,7 +17,6 @@ from cuwhy.provenance.sources.matching import column_name
 FEWEST_WITNESSES, MOST_WITNESSES = 3, 9
 # One of them may be a stand-in too.
 LEAST_AGREEMENT = 0.75
-FEWEST_REPEATS = 2
 
 
 class Witness(NamedTuple):
@@ -36,29 +35,11 @@ def keys_of(row: rows.Row) -> dict[str, int]:
 def in_order_of(own_rows: list[rows.Row | None], labels: list[float]) -> list[float] | None:
     """Labels that a collator may have mixed, in their samples' order, if one column has just these."""
     keys, by_key = [keys_of(row) for row in own_rows if row], {tables.key_of(each): each for each in labels}
-    if len(keys) != len(labels) or len(keys) < FEWEST_WITNESSES:
+    if len(keys) != len(labels):
         return None
     columns = {tuple(each.get(name, tables.EMPTY) for each in keys) for name in keys[0]}
     fitting = [column for column in columns if sorted(column) == sorted(map(tables.key_of, labels))]
     return [by_key[key] for key in fitting[0]] if len(fitting) == 1 else None
-
-
-def has_class_names(column: str, witnesses: list[Witness]) -> bool:
-    """Whether its cells are equal just where the labels are. Without repeats, any column's would be."""
-    pairs = {(each.label, keys_of(each.row).get(column)) for each in witnesses}
-    labels, names = {label for label, _ in pairs}, {name for _, name in pairs}
-    return len(labels) == len(names) == len(pairs) <= len(witnesses) - FEWEST_REPEATS
-
-
-def columns_with_odd_name(row: rows.Row, witnesses: list[Witness]) -> list[str]:
-    """Those that have the classes' names, and in this row a far rarer one, as a misspelt name is."""
-    cells, found = tables.cells_at(row.file, row.number), []
-    for column, key in keys_of(row).items():
-        if isinstance(tables.plain(cells.get(column)), str) and has_class_names(column, witnesses):
-            counts = collections.Counter(row.table.columns[column])
-            if all(2 * counts[key] < counts[keys_of(each.row)[column]] for each in witnesses):
-                found.append(column)
-    return found
 
 
 def label_columns(witnesses: list[Witness]) -> list[str] | None:
@@ -133,8 +114,5 @@ def add_row(
         origin.notes.append(
             fact("row.changed-cell", column=column, cell=rows.cell_text(cell), value=files.number_text(value))
         )
-        # A usual name may become -1 too, by a needless subtraction.
-        if value == -1 and isinstance(tables.plain(cell), str) and columns == [column]:
-            origin.help = [fact("advice.unknown-name", cell=rows.cell_text(cell))]
     elif not isinstance(cell, list):
         origin.column = row.table.columns[column]

@@ -166,8 +166,6 @@ def add_table_row(origin: Origin, batch: loading.Batch, name: str, value: float,
         columns = row_notes.label_columns(witnesses)
     if own or (columns is not None and batch.is_numbered):
         origin.notes = [each for each in origin.notes if each != fact("row.by-rarity")]
-        if found and columns == []:
-            columns = row_notes.columns_with_odd_name(found, witnesses)
         add_row(origin, found, value, is_brief, columns)
     elif found and columns:
         row_notes.add_present_cell(origin, found, value, columns[0])

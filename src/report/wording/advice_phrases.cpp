@@ -14,9 +14,10 @@ constexpr auto kAdvicePhrases = std::to_array<Phrase>({
     {"advice.correct-row", "no other row of that file has this label: correct it, or drop the row"},
     {"advice.check-guessed-row",
      "see whether the program renumbers its labels; if it does not, correct that row, or drop it"},
-    {"advice.unknown-name",
-     "a look-up gives -1 for a name that it lacks: correct {cell}, or add it to the classes; if it means "
-     "\"no label\", drop such rows"},
+    {"advice.correct-name",
+     "correct that name, or add it to the classes: a look-up gives -1 for one that it lacks"},
+    {"advice.extra-names",
+     "correct that name: if the classes come from that column, it makes them {count} and shifts the labels"},
     {"advice.fill-cell", "fill the empty cell, or drop such rows after reading the file"},
     {"advice.remove-folder", "remove `{folder}`, which is counted as a class"},
     {"advice.one-output-per-folder", "give the model {count} outputs, one for each folder"},

@@ -55,7 +55,7 @@ Advice minus_one(const LabelClues& clues, i64 bad) {
       fmt::format(
           "the labels have both 0 and {}, so -1 marks a missing one, or a name that a look-up did not find",
           clues.classes - 1),
-      "if it is meant to be left out, give the loss `ignore_index=-1`", bad};
+      "correct such a name; if it is meant to be left out, give the loss `ignore_index=-1`", bad};
 }
 
 Advice one_too_many(const LabelClues& clues, i64 bad) {

@@ -65,6 +65,7 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
     {"row.present-cell", "that row does not hold the value now: its `{column}` is {cell}"},
     {"row.by-rarity",
      "that row is a guess: no other has this label, but the program may have made the value itself"},
+    {"row.misspelt", "`{column}` has the rare {name} at {place}, which looks like {right}"},
     {"row.is", "the row is {text}"},
     {"row.empty-cell", "its `{column}` is empty, which became {value}"},
     {"row.changed-cell", "its `{column}` is {cell}, which became {value}"},

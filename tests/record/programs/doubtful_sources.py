@@ -41,6 +41,12 @@ class Named(Table):
         return FEATURES[number], numbers.get(self.rows[number]["label"], -1)
 
 
+class Counted(Table):
+    def __getitem__(self, number):
+        names = sorted({row["label"] for row in self.rows})
+        return FEATURES[number], names.index(self.rows[number]["label"])
+
+
 class StandsIn(Table):
     def __getitem__(self, number):
         if self.rows[number]["name"] == "image-2.png":
@@ -109,6 +115,10 @@ LOADERS = {
     "labels_elsewhere": lambda: DataLoader(LabelsElsewhere("fold", [4 + n % 4 for n in range(32)]), 8),
     "labels_elsewhere_in_pairs": lambda: DataLoader(LOADERS["labels_elsewhere"]().dataset, 2),
     "misspelt": lambda: DataLoader(Named("label", [[*NAMES, "cta"][each] for each in LABELS]), 8),
+    "misspelt_alone": lambda: DataLoader(LOADERS["misspelt"]().dataset),
+    "misspelt_and_counted": lambda: DataLoader(
+        Counted("label", [[*NAMES, "Dog"][each] for each in LABELS]), 8
+    ),
     "named_elsewhere": lambda: DataLoader(LabelsElsewhere("kind", [NAMES[n % 5] for n in range(32)]), 8),
     "stands_in": lambda: DataLoader(StandsIn("label", LABELS), 8),
     "rare_label": lambda: by_labels_alone(LABELS + [0, 1, 2, 3, 4] * 20, int),

@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler, TensorData
 
 FIXED = "fixed" in sys.argv
 LABELS = [5 if number == 21 and not FIXED else number % 5 for number in range(32)]
+ROWS = []
 
 
 class Table(Dataset):
@@ -45,6 +46,38 @@ def flipped():
 
 def rotated():
     mixed(lambda samples: default_collate(samples[1:] + samples[:1]))
+
+
+def reversed_in_pairs():
+    for labels in DataLoader(Table(), 2, collate_fn=lambda samples: default_collate(samples[::-1])):
+        loss(labels.cuda())
+
+
+def reversed_without_a_table():
+    for labels in DataLoader(LABELS, 8, collate_fn=lambda samples: default_collate(samples[::-1])):
+        loss(labels.cuda())
+
+
+class InAGlobal(Dataset):
+    def __len__(self):
+        return len(ROWS)
+
+    def __getitem__(self, number):
+        return int(ROWS[number]["label"])
+
+
+def in_a_global():
+    ROWS.extend(Table().rows)
+    for labels in DataLoader(InAGlobal(), 8):
+        loss(labels.cuda())
+
+
+def edited_in_place():
+    masks = torch.ones(8, 256, 256).long()
+    masks[5, 3, 7] = 1 if FIXED else 9
+    for labels in DataLoader(masks, 4):
+        labels -= 1
+        F.cross_entropy(torch.zeros(4, 2, 256, 256).cuda(), labels.cuda()).item()
 
 
 def counted():
@@ -83,7 +116,6 @@ def gathered():
         own = labels.cuda()
         parts = [torch.empty_like(own) for _ in range(2)]
         distributed.all_gather(parts, own)
-        parts[rank] = own
         # The innocent rank fails first, and stays until the other has failed.
         time.sleep(rank / 2)
         try:

@@ -121,6 +121,7 @@ def explain(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> Or
     if found.position is None:
         return Origin()
     origin = origin_of(found)
+    remedies.look_for_misspelling(found, origin)
     evidence.update(origin.evidence())
     if origin.is_non_finite:
         evidence["origin_stack"] = origin.trail[-1].get("stack", [])

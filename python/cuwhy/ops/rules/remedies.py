@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from torch import Tensor
 
 from cuwhy.native.facts import Fact, fact
 from cuwhy.ops import memory
 from cuwhy.ops.rules import advice, integer_types
 from cuwhy.ops.rules.requirement import LABEL, Bounds, Violation
-from cuwhy.provenance import vocabulary
+from cuwhy.provenance import misspellings, vocabulary
 from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.sources import collation, entries, tables
 
@@ -42,6 +44,13 @@ def for_label(found: Violation, origin: Origin, bounds: Bounds, label: int) -> v
     return notes, advice.for_label_values(
         list(map(int, values)), samples, is_mask, classes, bounds.ignored
     ) if samples else found.help
+
+
+def look_for_misspelling(found: Violation, origin: Origin) -> None:
+    if found.requirement.cause == LABEL:
+        # The file may be in any state by now.
+        with contextlib.suppress(Exception):
+            misspellings.explain(origin, int(str(found.value)), found.requirement.problem["count"])
 
 
 def advises_truncating(found: Violation) -> bool:

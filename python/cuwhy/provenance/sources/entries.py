@@ -21,6 +21,7 @@ from cuwhy.provenance.sources.matching import Entry
 DEEPEST = 6
 MOST_ELEMENTS, MOST_CELLS = 1 << 17, 32
 WHOLE = "value"
+GLOBAL = "global "
 
 
 def is_a(value: Any, module: str, *kinds: str) -> bool:
@@ -61,14 +62,17 @@ def is_own_index(node: Any, parameter: str) -> bool:
 
 
 def attribute_under(node: Any, owner: str) -> tuple[str, bool] | None:
-    """Of `self.frame["label"].iloc`, "frame"; and whether pandas would index it by position."""
+    """Of `self.frame["label"].iloc`, "frame"; and whether pandas would index it by position.
+
+    A variable has `GLOBAL` before its name.
+    """
     by_position = False
     while isinstance(node, (ast.Attribute, ast.Subscript)):
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == owner:
             return node.attr, by_position
         by_position |= getattr(node, "attr", "") in ("iloc", "iat", "values")
         node = node.value
-    return None
+    return (GLOBAL + node.id, by_position) if isinstance(node, ast.Name) and node.id != owner else None
 
 
 def first_index(node: ast.Subscript) -> Any:
@@ -106,13 +110,24 @@ def indexed_attributes(kind: Any) -> list[tuple[str, bool, str | None]]:
     return list(dict.fromkeys(found))
 
 
+def globals_used_by(function: Any) -> dict[str, Any]:
+    """A script often keeps its rows in one."""
+    if not inspect.isfunction(function):
+        return {}
+    code, known = function.__code__, function.__globals__
+    return {
+        GLOBAL + name: known[name] for name in code.co_names if name in known and name not in code.co_varnames
+    }
+
+
 def members_of(dataset: Any, index: int) -> list[tuple[str, Any, int, bool]]:
-    attributes = containers.attributes_of(dataset)
     kind: Any = type(dataset)
+    attributes = {**globals_used_by(getattr(kind, "__getitem__", None)), **containers.attributes_of(dataset)}
     return [
         (name, attributes[name], int(attributes[order][index]) if order else index, by_position)
         for name, by_position, order in indexed_attributes(kind)
         if name in attributes
+        and (order is None or order in attributes)
         and (order is None or isinstance(attributes[order][index], (numbers.Integral, Tensor)))
     ]
 
