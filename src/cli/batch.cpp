@@ -49,6 +49,13 @@ std::optional<Unchecked> gap_in_feeding(const std::string& session_folder, bool 
                      .reason = "the recorded ones took their place, and the fault was not traced to those",
                      .help = "run without `--batch`"};
   }
+  if (exists(stem_in(session_folder) + ".reloaded") && !found_fault) {
+    return Unchecked{.name = "the recorded batch as it was",
+                     .reason =
+                         "a tensor was too large to save or had been edited in place, so it was loaded "
+                         "again, and a random transform may have given other values",
+                     .help = "run without `--batch`"};
+  }
   if (exists(stem_in(session_folder) + ".met")) return std::nullopt;
   return Unchecked{
       .name = "--batch",

@@ -14,7 +14,7 @@ Result<bundle::Contents> read_batches(RunRequest& request);
 // Throws if it cannot.
 void offer_batches(const bundle::Contents& batches, const std::string& session_folder);
 
-// If the program never took them, or if they hid its own batches and may not hold the fault.
+// If the program never took them, or if what it took may not hold the fault.
 std::optional<Unchecked> gap_in_feeding(const std::string& session_folder, bool found_fault);
 
 }  // namespace cuwhy::cli

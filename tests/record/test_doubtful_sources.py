@@ -41,7 +41,12 @@ def test_a_misspelt_class_is_to_be_corrected_and_not_ignored(start, kind):
 
 def test_a_misspelt_class_that_shifts_the_others_is_named(start):
     run = start("misspelt_and_counted")
-    assert "'Dog' at line 23, which looks like 'dog'" in run.stderr and "needs 6 outputs" not in run.stderr
+    assert "'Dog' at line 23, which looks like 'dog'" in run.stderr
+    assert "if that is a misspelling" in run.first["help"][0] and "needs 6 outputs" in run.first["help"][1]
+
+
+def test_a_misspelling_in_another_column_is_not_named(start):
+    assert "looks like" not in start("misspelt_elsewhere").stderr
 
 
 def test_the_row_of_a_sample_that_was_replaced_is_not_blamed(start):

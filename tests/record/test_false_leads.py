@@ -19,7 +19,9 @@ def start(request, recorded, cuwhy_run, torch_python):
     return lambda *arguments: command(torch_python("torch-2.10"), PROGRAM, *arguments)
 
 
-@pytest.mark.parametrize("case", ["flipped", "rotated", "in_a_global"])
+@pytest.mark.parametrize(
+    "case", ["flipped", "rotated", "flipped_if_even", "flipped_and_given_twice", "in_a_global"]
+)
 def test_a_label_that_is_moved_or_held_elsewhere_keeps_its_row(start, case):
     evidence = evidence_of(start(case))
     assert (evidence["sample"], evidence["line"], evidence["column"]) == ("21", 23, "label")
@@ -39,7 +41,8 @@ def test_a_large_batch_is_not_edited_twice_when_it_is_fed(recorded, cuwhy_run, t
     options = ["--batch", recorded(*command).first["bundle"]["path"]]
     evidence = evidence_of(cuwhy_run(*command, options=options))
     assert (evidence["value"], evidence["index"]) == ("8", [1, 3, 7])
-    assert cuwhy_run(*command, "fixed", options=options).findings == []
+    repaired = cuwhy_run(*command, "fixed", options=options)
+    assert (repaired.findings, repaired.verdict) == ([], "incomplete") and "loaded again" in repaired.stderr
 
 
 def test_a_range_is_not_taken_for_the_samples_numbers(start):

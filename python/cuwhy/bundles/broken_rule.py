@@ -181,7 +181,7 @@ def replay(stem: str) -> None:
         token_files.search(origin, window.values, window.at)
         if origin.files and fact("batch.untraced") in origin.notes:
             origin.notes.remove(fact("batch.untraced"))
-        remedies.look_for_misspelling(found, origin)
+        spelling = remedies.look_for_misspelling(found, origin)
         evidence.update(origin.evidence())
         is_in_doubt = not origin.is_data or fact("batch.untraced") in origin.notes
         if is_in_doubt and advice and advice[0] == "for_labels":
@@ -189,5 +189,5 @@ def replay(stem: str) -> None:
             found.help = for_labels(window.values, classes, ignore_index, is_data=False)
         if not more["is_float"] and window.value in remedies.NANS_AS_INTEGERS:
             origin.notes, found.help = [*origin.notes, fact("value.was-nan")], []
-        found.help = origin.help or for_positions(found, window, origin, evidence) or found.help
+        found.help = spelling + (origin.help or for_positions(found, window, origin, evidence) or found.help)
     core.log_finding(preconditions.finding_of(found, rule["operator"] or operator, evidence, origin.notes))

@@ -54,6 +54,8 @@ def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
     is_whole = all(tensor is not None for _, tensor in tensors)
     if is_whole and kept.has_structure():
         return kept.build([tensor for _, tensor in tensors])
+    if not is_whole and kept is kept_batches()[0]:
+        leave_mark("reloaded")
     # The program's own objects, and the tensors that were not saved, come from loading those samples again.
     if kept.samples is not None:
         fresh = loader.fetch_with(loader.dataset_of(iterator), loader.collator_of(iterator), kept.samples)

@@ -5,21 +5,25 @@ from __future__ import annotations
 import collections
 import difflib
 import os
+from typing import Dict, List, Tuple
 
 from cuwhy.boot import opened
-from cuwhy.native.facts import fact
+from cuwhy.native.facts import Fact, fact
 from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.row_notes import place_text
 from cuwhy.provenance.sources import rows, tables
 
 MOST_SPARE_NAMES = 16
 # The right spelling is at least so many times as common.
-COMMONER = 3
+COMMONER = 5
+
+# For each text of a column, the number and the line of each row that has it.
+Places = Dict[str, List[Tuple[int, int]]]
 
 
-def names_by_column(path: str, most: int) -> dict[str, dict[str, list[tuple[int, int]]]]:
-    """The number and the line of each row, by its text, in the columns that have few texts."""
-    found: dict[str, dict[str, list[tuple[int, int]]]] = collections.defaultdict(dict)
+def names_by_column(path: str, most: int) -> dict[str, Places]:
+    """Of the columns that have few different texts."""
+    found: dict[str, Places] = collections.defaultdict(dict)
     for number, (line, cells) in enumerate(tables.rows_of(path)):
         for column, cell in cells.items():
             if isinstance(tables.plain(cell), str) and len(found[column]) <= most:
@@ -27,41 +31,58 @@ def names_by_column(path: str, most: int) -> dict[str, dict[str, list[tuple[int,
     return {column: names for column, names in found.items() if len(names) <= most}
 
 
-def right_spelling(name: str, names: dict[str, list[tuple[int, int]]]) -> str | None:
-    common = {each.casefold(): each for each in names if len(names[each]) >= COMMONER * len(names[name])}
+def right_spelling(name: str, names: Places) -> str | None:
+    fewest = COMMONER * len(names[name])
+    common = {each.strip().casefold(): each for each in names if len(names[each]) >= fewest}
     alike = difflib.get_close_matches(name.strip().casefold(), common, n=1)
     return common[alike[0]] if alike else None
 
 
-def explain(origin: Origin, label: int, classes: int) -> None:
-    """For a label whose row is known."""
+def misspelt_in(names: Places) -> dict[str, str]:
+    return {name: right for name in names for right in [right_spelling(name, names)] if right}
+
+
+def add_note(origin: Origin, column: str, name: str, right: str, names: Places) -> None:
+    place, (name, right) = (
+        place_text(*names[name][0]),
+        (repr(each[: rows.LONGEST_CELL]) for each in (name, right)),
+    )
+    origin.notes = [each for each in origin.notes if each != fact("row.not-the-labels")]
+    origin.notes.append(fact("row.misspelt", column=column, name=name, place=place, right=right))
+
+
+def explain_minus_one(origin: Origin, columns: dict[str, Places]) -> None:
+    own_place = origin.in_file.get("line") or origin.in_file.get("row")
+    for column, names in columns.items():
+        for name, right in misspelt_in(names).items():
+            if any((line or number) == own_place for number, line in names[name]):
+                add_note(origin, column, name, right, names)
+                origin.in_file["column"], origin.help = column, [fact("advice.correct-name")]
+
+
+def explain_extra_class(origin: Origin, columns: dict[str, Places], label: int, classes: int) -> list[Fact]:
+    help = []
+    for column, names in columns.items():
+        may_have_classes = classes <= label < len(names) and column not in origin.unlike_labels
+        misspelt = misspelt_in(names) if may_have_classes else {}
+        if misspelt and len(names) - len(misspelt) == classes:
+            for name, right in misspelt.items():
+                add_note(origin, column, name, right, names)
+            help.append(fact("advice.extra-names", column=column, count=len(names)))
+    return help
+
+
+def explain(origin: Origin, label: int, classes: int) -> list[Fact]:
+    """For a label whose row is known. Returns help to go before the usual, since a rare class may be real."""
     path = origin.files[0] if origin.is_data and origin.in_file else ""
     is_table = path.lower().endswith(opened.TABLES) and os.path.isfile(path)
     if not is_table or os.path.getsize(path) > rows.LARGEST_READ_AGAIN:
-        return
-    own_place = origin.in_file.get("line") or origin.in_file.get("row")
-    for column, names in names_by_column(path, classes + MOST_SPARE_NAMES).items():
-        is_other_column = origin.in_file.get("column", column) != column
-        if is_other_column or (label != -1 and not classes <= label < len(names)):
-            continue
-        misspelt = {name: right for name in names for right in [right_spelling(name, names)] if right}
-        own = [name for name in misspelt if any((line or at) == own_place for at, line in names[name])]
-        # Without them, the column must have room in the classes.
-        blamed = own if label == -1 else list(misspelt) if len(names) - len(misspelt) == classes else []
-        if not blamed:
-            continue
-        if own:
-            origin.in_file["column"] = column
-        origin.notes = [each for each in origin.notes if each != fact("row.not-the-labels")]
-        for name in blamed:
-            texts = {
-                "name": repr(name[: rows.LONGEST_CELL]),
-                "right": repr(misspelt[name][: rows.LONGEST_CELL]),
-            }
-            origin.notes.append(
-                fact("row.misspelt", column=column, place=place_text(*names[name][0]), **texts)
-            )
-        origin.help = [
-            fact("advice.correct-name") if label == -1 else fact("advice.extra-names", count=len(names))
-        ]
-        return
+        return []
+    columns = {
+        column: names
+        for column, names in names_by_column(path, classes + MOST_SPARE_NAMES).items()
+        if origin.in_file.get("column", column) == column
+    }
+    if label == -1:
+        explain_minus_one(origin, columns)
+    return explain_extra_class(origin, columns, label, classes)

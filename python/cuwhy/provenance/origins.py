@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cuwhy.native import lineage
 from cuwhy.native.facts import fact
-from cuwhy.provenance import names, sample_places, samples, token_files
+from cuwhy.provenance import names, samples, token_files
 from cuwhy.provenance.containers import Part
 from cuwhy.provenance.lineage import operators, walking
 from cuwhy.provenance.origin import Origin
@@ -44,15 +44,7 @@ def from_batch(paths: list[walking.Path], value: Any) -> Origin | None:
     batch, part, position, owner = found[0]
     if owner is None or len({each[3] and str(each[0].samples[each[3].row]) for each in found}) > 1:
         return Origin()
-    within = samples.flat_position(owner.values.shape, owner.position)
-    if owner.is_in_sample:
-        origin = sample_places.origin_in(
-            batch, owner.row, part.name, owner.values, within, owner.values[owner.position].item()
-        )
-    else:
-        origin = Origin(str(batch.samples[owner.row]), help=[fact("advice.valid-padding")], is_data=False)
-    origin.notes[:0] = filter(None, [owner.note])
-    origin.part = origin.part if owner.note is None else None
+    origin = samples.of_owner(batch, part.name, owner)
     origin.element = (part.name, position) if part.value[position].item() == value else None
     return origin
 

@@ -42,6 +42,15 @@ def in_order_of(own_rows: list[rows.Row | None], labels: list[float]) -> list[fl
     return [by_key[key] for key in fitting[0]] if len(fitting) == 1 else None
 
 
+def columns_unlike_labels(witnesses: list[Witness]) -> list[str]:
+    """Those whose cells are not equal just where the labels are."""
+    pairs = collections.defaultdict(set)
+    for each in witnesses:
+        for column, key in keys_of(each.row).items():
+            pairs[column].add((each.label, key))
+    return [column for column, own in pairs.items() if any(len(set(side)) < len(own) for side in zip(*own))]
+
+
 def label_columns(witnesses: list[Witness]) -> list[str] | None:
     """Those whose cells are these samples' labels. None if they are too few or too alike to tell."""
     if len(witnesses) < FEWEST_WITNESSES or len({each.label for each in witnesses}) < 2:
@@ -100,6 +109,13 @@ def add_row(
         return
     cells = tables.cells_at(row.file, row.number)
     column = column_of(value, cells, row, origin.part or "", columns)
+    # A feature may be called `y`, as the data set's labels are.
+    if (
+        column in origin.unlike_labels
+        and isinstance(tables.plain(cells.get(column)), float)
+        and not rows.holds(cells[column], value)
+    ):
+        column = None
     if column and columns and add_stand_in(origin, row, cells.get(column), column, value):
         return
     origin.notes.append(fact("row.is", text=rows.row_text(cells)))

@@ -164,6 +164,7 @@ def add_table_row(origin: Origin, batch: loading.Batch, name: str, value: float,
     if columns is None and own and batch.collate and not is_brief:
         witnesses = sampled_witnesses(batch, origin.row, name)
         columns = row_notes.label_columns(witnesses)
+    origin.unlike_labels = row_notes.columns_unlike_labels(witnesses)
     if own or (columns is not None and batch.is_numbered):
         origin.notes = [each for each in origin.notes if each != fact("row.by-rarity")]
         add_row(origin, found, value, is_brief, columns)

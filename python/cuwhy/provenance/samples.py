@@ -12,6 +12,7 @@ from torch import Tensor
 
 from cuwhy.native.facts import fact
 from cuwhy.provenance import containers, label_lists, neighbours
+from cuwhy.provenance.names import position_of
 from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.row_notes import add_row, in_order_of
 from cuwhy.provenance.sample_places import add_annotation, origin_in, row_of
@@ -41,16 +42,38 @@ def is_source(loaded: Tensor, values: Tensor, flat: int, allow_shift: bool) -> b
     return len(values) >= ENOUGH_FOR_A_SHIFT and bool(agrees.mean() > 0.9) and bool(foreground.mean() > 0.9)
 
 
+def in_row(batch: loading.Batch, part: containers.Part, flat: int, value: float, crops: int = 1) -> Origin:
+    """For an element of a tensor that has `crops` rows for each sample."""
+    row, within = divmod(flat, part.value[0].numel())
+    if crops > 1 or not collation.has_own_collator(batch):
+        return origin_in(batch, row // crops, part.name, part.value[row], within, value)
+    owner = collation.owner_of(batch, part, position_of(flat, part.value.shape))
+    return Origin() if owner is None else of_owner(batch, part.name, owner, value)
+
+
+def of_owner(batch: loading.Batch, name: str, owner: collation.Owner, value: float | None = None) -> Origin:
+    """`value` is what became of the element, if that is not its own."""
+    if owner.is_in_sample:
+        within = flat_position(owner.values.shape, owner.position)
+        value = owner.values[owner.position].item() if value is None else value
+        origin = origin_in(batch, owner.row, name, owner.values, within, value)
+    else:
+        origin = Origin(str(batch.samples[owner.row]), help=[fact("advice.valid-padding")], is_data=False)
+    origin.notes[:0] = filter(None, [owner.note])
+    origin.part = origin.part if owner.note is None else None
+    return origin
+
+
 def in_stacked(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -> Origin | None:
     flat = flat_position(values.shape, position)
     for allow_shift in (False, True):
-        for name, loaded, _, _ in batch.tensors:
+        for part in batch.tensors:
+            loaded = part.value
             crops, rest = divmod(len(loaded) if loaded.dim() else 0, len(batch.samples))
             # A data set of images or volumes may cut several crops from each.
             is_stacked = not rest and (crops == 1 or (crops > 1 and loaded.dim() >= 4))
             if is_stacked and is_source(loaded, values, flat, allow_shift):
-                row, within = divmod(flat, loaded[0].numel())
-                return origin_in(batch, row // crops, name, loaded[row], within, values[position].item())
+                return in_row(batch, part, flat, values[position].item(), crops)
     return None
 
 
@@ -75,12 +98,12 @@ def in_listed(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -
 def in_rearranged(batch: loading.Batch, values: Tensor, position: tuple[int, ...]) -> Origin | None:
     flat = flat_position(values.shape, position)
     use = neighbours.Use(values.shape, position, int(neighbours.equal(values, values[position]).sum()))
-    for name, loaded, _, _ in batch.tensors:
+    for part in batch.tensors:
+        loaded = part.value
         is_stacked = loaded.shape[:1] == (len(batch.samples),) and loaded.numel() <= 4 * values.numel()
         there = neighbours.place_of(values.reshape(-1), flat, loaded, use=use) if is_stacked else None
         if there is not None:
-            row, within = divmod(there, loaded[0].numel())
-            return origin_in(batch, row, name, loaded[row], within, values[position].item())
+            return in_row(batch, part, there, values[position].item())
     return None
 
 

@@ -155,7 +155,7 @@ void explain_by_guard_pages(Finding& finding, const Snapshot& snapshot, u64 sequ
     name_suspects(finding, snapshot, freed);
     if (!live.empty())
       finding.notes.emplace_back(
-          "if it never follows that pointer, it has overrun another of its tensors instead");
+          "if it never follows that pointer, another of its pointers or indices is wrong");
   } else if (!live.empty()) {
     finding.code = Code::OutOfBounds;
     finding.message =

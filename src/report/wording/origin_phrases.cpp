@@ -40,8 +40,7 @@ constexpr auto kOriginPhrases = std::to_array<Phrase>({
      "way"},
     {"sample.renumbered",
      "that is the recording's sample; in this run its number gives other values, as after a repair, a random "
-     "transform or a "
-     "split without a seed"},
+     "transform, a split without a seed, or an edit in place by the recorded loop"},
     {"sample.length", "that sample's length is {length}"},
     {"value.was-nan",
      "this is what a cast on the CPU makes of a NaN, such as pandas gives for a missing value"},

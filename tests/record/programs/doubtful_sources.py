@@ -119,6 +119,9 @@ LOADERS = {
     "misspelt_and_counted": lambda: DataLoader(
         Counted("label", [[*NAMES, "Dog"][each] for each in LABELS]), 8
     ),
+    "misspelt_elsewhere": lambda: DataLoader(
+        LabelsElsewhere("pet", ["Dog", *(NAMES[n * 5 // 31] for n in range(31))]), 8
+    ),
     "named_elsewhere": lambda: DataLoader(LabelsElsewhere("kind", [NAMES[n % 5] for n in range(32)]), 8),
     "stands_in": lambda: DataLoader(StandsIn("label", LABELS), 8),
     "rare_label": lambda: by_labels_alone(LABELS + [0, 1, 2, 3, 4] * 20, int),

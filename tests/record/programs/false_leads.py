@@ -48,6 +48,21 @@ def rotated():
     mixed(lambda samples: default_collate(samples[1:] + samples[:1]))
 
 
+def flipped_if_even():
+    def collate(samples):
+        assert len(samples) % 2 == 0
+        return default_collate(samples).flip(0)
+
+    mixed(collate)
+
+
+def flipped_and_given_twice():
+    for labels, _ in DataLoader(
+        Table(), 8, collate_fn=lambda samples: [default_collate(samples).flip(0)] * 2
+    ):
+        loss(labels.cuda())
+
+
 def reversed_in_pairs():
     for labels in DataLoader(Table(), 2, collate_fn=lambda samples: default_collate(samples[::-1])):
         loss(labels.cuda())

@@ -121,7 +121,7 @@ def explain(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> Or
     if found.position is None:
         return Origin()
     origin = origin_of(found)
-    remedies.look_for_misspelling(found, origin)
+    spelling = remedies.look_for_misspelling(found, origin)
     evidence.update(origin.evidence())
     if origin.is_non_finite:
         evidence["origin_stack"] = origin.trail[-1].get("stack", [])
@@ -129,6 +129,7 @@ def explain(found: Violation, evidence: dict[str, Any], notes: list[Fact]) -> Or
     with contextlib.suppress(Exception):
         name_element(found, origin, evidence)
         notes += remedies.revise(found, origin)
+    found.help = spelling + found.help
     return origin
 
 

@@ -46,11 +46,12 @@ def for_label(found: Violation, origin: Origin, bounds: Bounds, label: int) -> v
     ) if samples else found.help
 
 
-def look_for_misspelling(found: Violation, origin: Origin) -> None:
+def look_for_misspelling(found: Violation, origin: Origin) -> list[Fact]:
     if found.requirement.cause == LABEL:
         # The file may be in any state by now.
         with contextlib.suppress(Exception):
-            misspellings.explain(origin, int(str(found.value)), found.requirement.problem["count"])
+            return misspellings.explain(origin, int(str(found.value)), found.requirement.problem["count"])
+    return []
 
 
 def advises_truncating(found: Violation) -> bool:

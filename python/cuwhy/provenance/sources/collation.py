@@ -122,6 +122,16 @@ def counterparts(batch: loading.Batch, part: Part) -> Iterator[tuple[int, Part]]
             yield row, found
 
 
+def by_repeating(batch: loading.Batch, part: Part, position: tuple[int, ...]) -> Owner | None:
+    """A collator that mixes its samples may refuse a single one. It gets a full batch of each."""
+    owner, value, holders = by_layout(batch, part, position), part.value[position].item(), []
+    for row, sample in enumerate(batch.samples[:MOST_SAMPLED]):
+        with undisturbed():
+            own = counterpart(batch.collate([batch.dataset()[sample]] * len(batch.samples)), part)
+        holders += [row] if own is not None and bool((own.value == value).any()) else []
+    return owner._replace(row=holders[0]) if owner and holders and owner.row not in holders else owner
+
+
 def has_one_label_each(tensor: Tensor, own: list[Tensor], samples: int) -> bool:
     """It may be repeated, for each view of the sample."""
     return tensor.dim() == 1 and all(
@@ -135,7 +145,7 @@ def by_collating(batch: loading.Batch, part: Part, position: tuple[int, ...]) ->
     first_row, first = next(remaining, (0, None))
     place = part.row_among(len(rows))
     if first is None:
-        return by_layout(batch, part, position)
+        return by_repeating(batch, part, position)
     if place and first.row_among(1):
         return Owner(place.number, tensor, position)
     kept = {row: each.value for row, each in [(first_row, first), *remaining]}
@@ -182,13 +192,14 @@ def adds_it(batch: loading.Batch, row: int, part: Part, value: float) -> bool:
     return again is not None and bool((again.value == value).any())
 
 
+def has_own_collator(batch: loading.Batch) -> bool:
+    """One that can be run again, and may do more than stack."""
+    can_run = batch.collate is not None and batch.is_numbered and len(batch.samples) <= MOST_SAMPLES
+    return can_run and not loader.only_stacks(batch.collate)
+
+
 def owner_of(batch: loading.Batch, part: Part, position: tuple[int, ...]) -> Owner | None:
-    if (
-        batch.collate is not None
-        and batch.is_numbered
-        and len(batch.samples) <= MOST_SAMPLES
-        and not loader.only_stacks(batch.collate)
-    ):
+    if has_own_collator(batch):
         # The data set's own code runs here.
         with contextlib.suppress(Exception):
             return by_collating(batch, part, position)
