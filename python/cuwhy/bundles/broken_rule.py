@@ -45,7 +45,9 @@ class Window:
         self.use = neighbours.Use(shape, self.position, int(repeats))
 
     def is_a_range(self) -> bool:
-        return len(self.flat) > 1 and bool((self.flat[1:] - self.flat[:-1] == 1).all())
+        return len(self.flat) > neighbours.LEAST_COMPARED and bool(
+            (self.flat[1:] - self.flat[:-1] == 1).all()
+        )
 
 
 def may_be_joined(batch: saved.SavedBatch, values: Tensor) -> bool:

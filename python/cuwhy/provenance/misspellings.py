@@ -13,7 +13,8 @@ from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.row_notes import place_text
 from cuwhy.provenance.sources import rows, tables
 
-MOST_SPARE_NAMES = 16
+# Each name is compared with all others.
+MOST_CLASSES, MOST_SPARE_NAMES = 1000, 16
 # The right spelling is at least so many times as common.
 COMMONER = 5
 
@@ -38,15 +39,9 @@ def right_spelling(name: str, names: Places) -> str | None:
     return common[alike[0]] if alike else None
 
 
-def misspelt_in(names: Places) -> dict[str, str]:
-    return {name: right for name in names for right in [right_spelling(name, names)] if right}
-
-
 def add_note(origin: Origin, column: str, name: str, right: str, names: Places) -> None:
-    place, (name, right) = (
-        place_text(*names[name][0]),
-        (repr(each[: rows.LONGEST_CELL]) for each in (name, right)),
-    )
+    place = place_text(*names[name][0])
+    name, right = (repr(each[: rows.LONGEST_CELL]) for each in (name, right))
     origin.notes = [each for each in origin.notes if each != fact("row.not-the-labels")]
     origin.notes.append(fact("row.misspelt", column=column, name=name, place=place, right=right))
 
@@ -54,8 +49,10 @@ def add_note(origin: Origin, column: str, name: str, right: str, names: Places) 
 def explain_minus_one(origin: Origin, columns: dict[str, Places]) -> None:
     own_place = origin.in_file.get("line") or origin.in_file.get("row")
     for column, names in columns.items():
-        for name, right in misspelt_in(names).items():
-            if any((line or number) == own_place for number, line in names[name]):
+        for name, places in names.items():
+            is_own = any((line or number) == own_place for number, line in places)
+            right = right_spelling(name, names) if is_own else None
+            if right:
                 add_note(origin, column, name, right, names)
                 origin.in_file["column"], origin.help = column, [fact("advice.correct-name")]
 
@@ -63,9 +60,10 @@ def explain_minus_one(origin: Origin, columns: dict[str, Places]) -> None:
 def explain_extra_class(origin: Origin, columns: dict[str, Places], label: int, classes: int) -> list[Fact]:
     help = []
     for column, names in columns.items():
-        may_have_classes = classes <= label < len(names) and column not in origin.unlike_labels
-        misspelt = misspelt_in(names) if may_have_classes else {}
-        if misspelt and len(names) - len(misspelt) == classes:
+        if label >= len(names) or column in origin.unlike_labels:
+            continue
+        misspelt = {name: right for name in names for right in [right_spelling(name, names)] if right}
+        if len(names) - len(misspelt) == classes:
             for name, right in misspelt.items():
                 add_note(origin, column, name, right, names)
             help.append(fact("advice.extra-names", column=column, count=len(names)))
@@ -74,6 +72,8 @@ def explain_extra_class(origin: Origin, columns: dict[str, Places], label: int, 
 
 def explain(origin: Origin, label: int, classes: int) -> list[Fact]:
     """For a label whose row is known. Returns help to go before the usual, since a rare class may be real."""
+    if classes > MOST_CLASSES or not (label == -1 or classes <= label < classes + MOST_SPARE_NAMES):
+        return []
     path = origin.files[0] if origin.is_data and origin.in_file else ""
     is_table = path.lower().endswith(opened.TABLES) and os.path.isfile(path)
     if not is_table or os.path.getsize(path) > rows.LARGEST_READ_AGAIN:
@@ -85,4 +85,5 @@ def explain(origin: Origin, label: int, classes: int) -> list[Fact]:
     }
     if label == -1:
         explain_minus_one(origin, columns)
+        return []
     return explain_extra_class(origin, columns, label, classes)

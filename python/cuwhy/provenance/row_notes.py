@@ -111,7 +111,8 @@ def add_row(
     column = column_of(value, cells, row, origin.part or "", columns)
     # A feature may be called `y`, as the data set's labels are.
     if (
-        column in origin.unlike_labels
+        column is not None
+        and column in origin.unlike_labels
         and isinstance(tables.plain(cells.get(column)), float)
         and not rows.holds(cells[column], value)
     ):
