@@ -83,7 +83,7 @@ def test_the_batches_that_were_replaced_are_named_as_unchecked(resumed):
 def test_a_run_that_ends_before_the_recorded_step_is_not_clean(resumed):
     run = resumed("at_times", "0", "stops")
     assert (run.status, run.verdict) == (125, "incomplete")
-    assert "the program ended before step 12" in run.stderr
+    assert "the program ended before step 12" in run.report["unchecked"][0]["reason"]
 
 
 @pytest.mark.slow

@@ -20,13 +20,15 @@ CALLED_UNNAMED = {"__call__", "__init__", "forward"}
 MOST_OWNERS = 500
 
 
-def names_in(code: CodeType) -> set[str]:
+# The search asks again in each of its rounds, and in each pass of the job.
+@functools.lru_cache(maxsize=4 * MOST_OWNERS)
+def names_in(code: CodeType) -> frozenset[str]:
     """`[::-1]` counts as `reversed`."""
     has_step = any(
         (each.opname, each.argval) == ("BUILD_SLICE", 3) or (type(each.argval) is slice and each.argval.step)
         for each in dis.get_instructions(code)
     )
-    return set(code.co_names).union(
+    return frozenset(code.co_names).union(
         ["reversed"] if has_step else [],
         *(names_in(each) for each in code.co_consts if type(each) is CodeType),
     )

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import collections
 import difflib
-import os
 from typing import Dict, List, Tuple
 
-from cuwhy.boot import opened
 from cuwhy.native.facts import Fact, fact
 from cuwhy.provenance.origin import Origin
 from cuwhy.provenance.row_notes import place_text
@@ -75,8 +73,7 @@ def explain(origin: Origin, label: int, classes: int) -> list[Fact]:
     if classes > MOST_CLASSES or not (label == -1 or classes <= label < classes + MOST_SPARE_NAMES):
         return []
     path = origin.files[0] if origin.is_data and origin.in_file else ""
-    is_table = path.lower().endswith(opened.TABLES) and os.path.isfile(path)
-    if not is_table or os.path.getsize(path) > rows.LARGEST_READ_AGAIN:
+    if not rows.is_small_table(path):
         return []
     columns = {
         column: names

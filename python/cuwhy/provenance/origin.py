@@ -28,9 +28,7 @@ class Origin:
     longest_allowed: int = 0  # If the sample is at fault for its length.
     element: tuple[str, tuple[int, ...]] | None = None  # The batch's tensor, if it holds this very value.
     column: Sequence[int] = ()  # The keys of all the rows in the file's column, if that holds it.
-    unlike_labels: Sequence[
-        str
-    ] = ()  # Columns that other samples show not to be their labels by other names.
+    unlike_labels: Sequence[str] = ()  # Columns whose cells do not pair off with other samples' labels.
 
     def put_first(self, path: str, **place: int) -> None:
         self.files, self.in_file = list(dict.fromkeys([path, *self.files])), place

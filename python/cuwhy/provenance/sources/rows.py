@@ -179,12 +179,16 @@ def has_no_lines(path: str) -> bool:
     return path.lower().endswith(".parquet")
 
 
+def is_small_table(path: str) -> bool:
+    """The job has read it once already, and the user waits for the report."""
+    is_table = path.lower().endswith(opened.TABLES) and os.path.isfile(path)
+    return is_table and os.path.getsize(path) <= LARGEST_READ_AGAIN
+
+
 def as_noted(places: list[tuple[str, int]]) -> Row | None:
     """The first that is in a table. Each is a file and a line, or a row if the file has no lines."""
     for path, place in places:
-        is_table = path.lower().endswith(opened.TABLES) and os.path.isfile(path)
-        # The job has read it once already, and the user waits for the report.
-        table = tables.table_of((path,)) if is_table and os.path.getsize(path) <= LARGEST_READ_AGAIN else None
+        table = tables.table_of((path,)) if is_small_table(path) else None
         if table is None:
             continue
         number = place if has_no_lines(path) else table.number_at(place)
