@@ -56,6 +56,11 @@ std::optional<Unchecked> gap_in_feeding(const std::string& session_folder, bool 
                          "again, and a random transform may have given other values",
                      .help = "run without `--batch`"};
   }
+  if (exists(stem_in(session_folder) + ".edited") && !found_fault) {
+    return Unchecked{.name = "the recorded batch as it was",
+                     .reason = "the program edits it in place, and it may have been saved after that edit",
+                     .help = "run without `--batch`"};
+  }
   if (exists(stem_in(session_folder) + ".met")) return std::nullopt;
   return Unchecked{
       .name = "--batch",

@@ -45,6 +45,12 @@ def test_a_large_batch_is_not_edited_twice_when_it_is_fed(recorded, cuwhy_run, t
     assert (repaired.findings, repaired.verdict) == ([], "incomplete") and "loaded again" in repaired.stderr
 
 
+def test_a_second_edit_that_hides_the_fault_is_not_clean(recorded, cuwhy_run, torch_python):
+    command = (torch_python("torch-2.10"), PROGRAM, "edited_in_few_places")
+    run = cuwhy_run(*command, options=["--batch", recorded(*command).first["bundle"]["path"]])
+    assert run.verdict == "incomplete" and "edits it in place" in run.report["unchecked"][0]["reason"]
+
+
 def test_a_range_is_not_taken_for_the_samples_numbers(start):
     evidence = evidence_of(start("counted"))
     assert evidence["value"] == "20" and "sample" not in evidence and "batch" not in evidence["tensor"]

@@ -120,6 +120,13 @@ def hand_over(manifest: bytes, states: States, layout: Layout, tensors: list[Ten
     return step
 
 
+def probes_for(layout: Layout, tensors: list[Tensor]) -> list[list[int]]:
+    """The first tensors are copied at once, whatever the manifest and the generators take."""
+    ends = itertools.accumulate(size for _, size in layout.saved)
+    late = (number for (number, _), end in zip(layout.saved, ends) if end > recorder.BATCH_BYTES // 2)
+    return [[number, probe_of(tensors[number])] for number in late]
+
+
 def keep(loaded: loading.Loaded) -> None:
     if get_worker_info() is not None or recorder.start() is None:
         return
@@ -136,7 +143,7 @@ def keep(loaded: loading.Loaded) -> None:
     if loaded.places:
         members += b',"places":[%d,%d]' % (loaded.places[0], loaded.places[-1] + 1)
     if sum(size for _, size in layout.saved) > recorder.BATCH_BYTES // 2:
-        members += b',"probes":%a' % [[number, probe_of(tensors[number])] for number, _ in layout.saved]
+        members += b',"probes":%a' % probes_for(layout, tensors)
     if hand_over(manifest_of(dataset, loaded, members), states, layout, tensors) == 1:
         atexit.register(recorder.finish)
         tell_rank()

@@ -19,12 +19,19 @@ from cuwhy.bundles.datasets import identity_at
 from cuwhy.bundles.offers import Offer
 from cuwhy.compat import features, loader
 from cuwhy.native.facts import error_text, fact
+from cuwhy.provenance import neighbours
 from cuwhy.provenance.sources import file_lists, loading
 
 _offers: list[Offer] = []
 # Of fed batches that took the place of one of another size, as a pass's last one does.
 _odd_sizes: set[int] = set()
 _steps = itertools.count(1)
+# The failing batch's tensors that were saved only at the fault, each with a copy from when it was fed.
+_saved_late: list[tuple[Tensor, Tensor]] = []
+
+
+def is_edited(tensor: Tensor, as_fed: Tensor) -> bool:
+    return not bool(neighbours.equal(tensor, as_fed).all())
 
 
 def with_part(container: Any, path: list[Any], part: Any) -> Any:
@@ -51,6 +58,13 @@ def with_part(container: Any, path: list[Any], part: Any) -> Any:
 
 def rebuilt(kept: Any, iterator: Any, fresh: Any) -> Any:
     tensors = kept.tensors_as_loaded()
+    if kept is kept_batches()[0]:
+        # An alias, since an offer sees by the tensor itself whether the program has let go of it.
+        _saved_late[:] = [
+            (tensor.detach(), tensor.clone())
+            for number, (_, tensor) in enumerate(tensors)
+            if tensor is not None and number in kept.probes
+        ] + [pair for pair in _saved_late if is_edited(*pair)][:1]
     is_whole = all(tensor is not None for _, tensor in tensors)
     if is_whole and kept.has_structure():
         return kept.build([tensor for _, tensor in tensors])
@@ -119,6 +133,12 @@ def tell_if_skipped() -> None:
         features.tell_of_loss(fact("feeding.rare-code"), reason, fact("feeding.run-on"), is_check=True)
 
 
+def tell_if_edited() -> None:
+    """Then the recorded program has edited it too, in too few places for a probe to show it."""
+    if any(is_edited(*pair) for pair in _saved_late):
+        leave_mark("edited")
+
+
 def tell_if_size_may_be_to_blame(error: BaseException) -> None:
     if _odd_sizes and failures.classify(error)["kind"] == "other":
         reason = fact("feeding.odd-size", count=min(_odd_sizes))
@@ -174,3 +194,4 @@ def install() -> None:
     loading.listen(on_batch)
     failures.explainers.append(tell_if_size_may_be_to_blame)
     atexit.register(tell_if_skipped)
+    atexit.register(tell_if_edited)

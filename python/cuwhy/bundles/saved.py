@@ -40,6 +40,7 @@ class SavedBatch:
         self.collator: str | None = entry.get("collator")
         self.collator_sorts = bool(entry.get("collator_sorts"))
         self.identity = Identity(**entry["identity"]) if entry.get("identity") else None
+        self.probes: dict[int, int] = dict(entry.get("probes", ()))
         self.places = range(*entry["places"])[:MOST_PLACES] if "places" in entry else None
 
     def _tensor(self, saved: dict[str, Any]) -> Tensor | None:
@@ -59,16 +60,11 @@ class SavedBatch:
 
     def tensors_as_loaded(self) -> list[tuple[list[Any], Tensor | None]]:
         """One that the program had changed is None too, or it would be changed twice."""
-        probes = dict(self._entry.get("probes", ()))
-        return [
-            (
-                path,
-                tensor
-                if tensor is None or number not in probes or probes[number] == probe_of(tensor)
-                else None,
-            )
-            for number, (path, tensor) in enumerate(self.tensors())
-        ]
+        tensors = self.tensors()
+        for number, (path, tensor) in enumerate(tensors):
+            if tensor is not None and number in self.probes and self.probes[number] != probe_of(tensor):
+                tensors[number] = path, None
+        return tensors
 
     def has_structure(self) -> bool:
         return "structure" in self._entry

@@ -95,6 +95,14 @@ def edited_in_place():
         F.cross_entropy(torch.zeros(4, 2, 256, 256).cuda(), labels.cuda()).item()
 
 
+def edited_in_few_places():
+    masks = torch.zeros(8, 256, 256).long()
+    masks[5, 3, 7] = 3
+    for labels in DataLoader(masks, 4):
+        labels[labels > 0] -= 1
+        F.cross_entropy(torch.zeros(4, 2, 256, 256).cuda(), labels.cuda()).item()
+
+
 def counted():
     queue = torch.zeros(20).cuda()
     for step, (numbers,) in enumerate(DataLoader(TensorDataset(torch.arange(32)), 8)):
